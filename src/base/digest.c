@@ -1,0 +1,54 @@
+#include "base/digest.h"
+
+#include <string.h>
+
+/* The direct functions skip the provider lookup, which costs more than hashing a ledger line. */
+#define OPENSSL_SUPPRESS_DEPRECATED
+#include <openssl/sha.h>
+
+struct digest digest_of(struct bytes data)
+{
+    struct digest digest;
+    SHA256_CTX context;
+    SHA256_Init(&context);
+    SHA256_Update(&context, data.data, data.size);
+    SHA256_Final(digest.bytes, &context);
+    return digest;
+}
+
+bool digest_is_zero(const struct digest *digest)
+{
+    static const struct digest zero;
+    return memcmp(digest, &zero, sizeof zero) == 0;
+}
+
+void hex_encode(const uint8_t *data, size_t size, char *hex)
+{
+    static const char digits[] = "0123456789abcdef";
+    for (size_t i = 0; i < size; i++) {
+        hex[2 * i] = digits[data[i] >> 4];
+        hex[2 * i + 1] = digits[data[i] & 15];
+    }
+    hex[2 * size] = 0;
+}
+
+static int digit_value(char digit)
+{
+    if (digit >= '0' && digit <= '9')
+        return digit - '0';
+    int lower = digit | 0x20;
+    return lower >= 'a' && lower <= 'f' ? lower - 'a' + 10 : -1;
+}
+
+bool hex_decode(const char *hex, uint8_t *data, size_t size)
+{
+    if (strlen(hex) != 2 * size)
+        return false;
+    for (size_t i = 0; i < size; i++) {
+        int high = digit_value(hex[2 * i]), low = digit_value(hex[2 * i + 1]);
+        if (high < 0 || low < 0)
+            return false;
+        data[i] = (uint8_t)(high << 4 | low);
+    }
+    return true;
+}

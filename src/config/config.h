@@ -1,0 +1,57 @@
+/* The three configuration files. Each is YAML that mirrors its struct; a path in one is relative to
+ * the file. Loading checks everything that can be checked without the network, and an error gives
+ * the file, line and column, with the nearest key for an unknown one. Absent text is "". */
+#ifndef ALLOT_CONFIG_CONFIG_H
+#define ALLOT_CONFIG_CONFIG_H
+
+#include "base/arena.h"
+#include "base/buffer.h"
+#include "base/error.h"
+#include "base/schema.h"
+
+struct replica_config {
+    int64_t id;
+    const char *name, *address, *site;
+};
+
+struct server_config {
+    const char *cluster; /* A name that no other cluster has. */
+    const char *name;    /* Which of the replicas this is. */
+    const char *data;    /* Its directory. */
+    const char *secret_file;
+    const char *listen; /* If not its own address. */
+    const struct replica_config *replicas;
+    size_t n_replicas;
+    /* The identity that a new cluster starts with, and the Unix user that its jobs run as. */
+    const char *administrator, *administrator_unix_user;
+    int64_t election_timeout_ms, checkpoint_entries, trailing_entries; /* 0 is the default. */
+};
+
+struct executor_config {
+    const char **replicas; /* Addresses. */
+    size_t n_replicas;
+    const char *identity, *key;
+    const char *spool; /* Its directory. */
+    const char *host;  /* Where other nodes reach it, if not its host name. */
+    int64_t gpus;
+    int64_t cpus;       /* 0 is the machine's. */
+    const char *memory; /* Such as 512G; "" is the machine's. */
+    bool allow_root;    /* Jobs may run as root. */
+};
+
+struct client_config {
+    const char **replicas;
+    size_t n_replicas;
+    const char *identity, *key;
+    /* Defaults for the flags of the same names. */
+    const char *budget, *pool, *min_runtime;
+};
+
+extern const struct schema server_config_schema, executor_config_schema, client_config_schema;
+
+bool server_config_load(const char *path, struct server_config *config, struct arena *arena,
+                        struct error *error);
+bool executor_config_load(const char *path, struct executor_config *config, struct arena *arena,
+                          struct error *error);
+
+#endif

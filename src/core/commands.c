@@ -1,0 +1,146 @@
+#include "core/commands.h"
+
+const char *const ground_labels[] = {
+    "unallocated", "standing", "priority", "promise", "debug", "consolidation", NULL,
+};
+
+static const struct field receipt_fields[] = {
+    FIELD(1, receipt, id),       FIELD(2, receipt, at_ms), FIELD(3, receipt, note),
+    FIELD(4, receipt, identity), FIELD(5, receipt, key),
+};
+SCHEMA(receipt);
+
+static const struct field cluster_init_fields[] = {
+    FIELD(1, cluster_init, administrator),
+    FIELD(2, cluster_init, nonce),
+    FIELD(3, cluster_init, unix_user),
+};
+SCHEMA(cluster_init);
+
+static const struct field cluster_settings_fields[] = {
+    FIELD(1, cluster_settings, job_retention_ms),
+    FIELD(2, cluster_settings, node_silence_ms),
+    FIELD(3, cluster_settings, launch_deadline_ms),
+};
+SCHEMA(cluster_settings);
+
+static const struct field user_add_fields[] = {
+    FIELD(1, user_add, name),
+    FIELD(2, user_add, unix_user),
+    LIST(3, user_add, budgets),
+    FIELD(4, user_add, administrator),
+};
+SCHEMA(user_add);
+
+static const struct field node_add_fields[] = {
+    FIELD(1, node_add, name),
+    FIELD(2, node_add, pool),
+};
+SCHEMA(node_add);
+
+static const struct field pool_set_fields[] = {
+    FIELD(1, pool_set, name),
+    FIELD(2, pool_set, site),
+    FIELD(3, pool_set, window_ms),
+    FIELD(4, pool_set, grace_ms),
+};
+SCHEMA(pool_set);
+
+static const struct field budget_weight_fields[] = {
+    FIELD(1, budget_weight, budget),
+    FIELD(2, budget_weight, weight, .flags = MILLIONTHS),
+};
+SCHEMA(budget_weight);
+
+static const struct field budget_set_fields[] = {
+    LIST(1, budget_set, budgets, .schema = &budget_weight_schema),
+    FIELD(2, budget_set, pool),
+    FIELD(3, budget_set, prune),
+};
+SCHEMA(budget_set);
+
+static const struct field launch_fields[] = {
+    LIST(1, launch, arguments),
+    FIELD(2, launch, directory),
+};
+SCHEMA(launch);
+
+static const struct field submit_fields[] = {
+    FIELD(1, submit, name),           FIELD(2, submit, budget),
+    FIELD(3, submit, pool),           FIELD(4, submit, milli_gpus),
+    FIELD(5, submit, nodes),          FIELD(6, submit, milli_cpus),
+    FIELD(7, submit, memory_mib),     FIELD(8, submit, min_runtime_ms),
+    FIELD(9, submit, has_grace),      FIELD(10, submit, grace_ms),
+    FIELD(11, submit, time_limit_ms), FIELD(12, submit, priority),
+    FIELD(13, submit, no_resume),     FIELD(14, submit, launch, .schema = &launch_schema),
+    FIELD(15, submit, environment),   FIELD(16, submit, script),
+};
+SCHEMA(submit);
+
+static const struct field cancel_fields[] = {
+    LIST(1, cancel, jobs),
+    FIELD(2, cancel, force),
+    FIELD(3, cancel, reason),
+};
+SCHEMA(cancel);
+
+static const struct field node_join_fields[] = {
+    FIELD(1, node_join, gpus),
+    FIELD(2, node_join, milli_cpus),
+    FIELD(3, node_join, memory_mib),
+    FIELD(4, node_join, host),
+};
+SCHEMA(node_join);
+
+static const struct field report_fields[] = {
+    FIELD(1, report, job),       FIELD(2, report, attempt), FIELD(3, report, started),
+    FIELD(4, report, age_ms),    FIELD(5, report, ran_ms),  FIELD(6, report, noticed),
+    FIELD(7, report, notice_ms), FIELD(8, report, ending),  FIELD(9, report, exit_code),
+    FIELD(10, report, detail),   FIELD(11, report, port),
+};
+SCHEMA(report);
+
+static const struct field node_report_fields[] = {
+    LIST(1, node_report, reports, .schema = &report_schema),
+};
+SCHEMA(node_report);
+
+static const struct field node_drain_fields[] = {
+    FIELD(1, node_drain, name),
+    FIELD(2, node_drain, reason),
+};
+SCHEMA(node_drain);
+
+static const struct field node_lost_fields[] = {
+    FIELD(1, node_lost, node),
+};
+SCHEMA(node_lost);
+
+static const struct field victim_fields[] = {
+    FIELD(1, victim, job),
+    FIELD(2, victim, attempt),
+    FIELD(3, victim, ground),
+};
+SCHEMA(victim);
+
+static const struct field place_fields[] = {
+    FIELD(1, place, job),
+    LIST(2, place, nodes),
+    LIST(3, place, victims, .schema = &victim_schema),
+};
+SCHEMA(place);
+
+static const struct field stop_fields[] = {
+    FIELD(1, stop, job),
+    FIELD(2, stop, attempt),
+    FIELD(3, stop, outcome),
+};
+SCHEMA(stop);
+
+static const struct field promise_fields[] = {
+    FIELD(1, promise, job),
+    LIST(2, promise, nodes),
+    FIELD(3, promise, due_ms),
+    FIELD(4, promise, start_ms),
+};
+SCHEMA(promise);

@@ -1,0 +1,210 @@
+/* Everything that can change the replicated state: the bodies of requests and of log entries. */
+#ifndef ALLOT_CORE_COMMANDS_H
+#define ALLOT_CORE_COMMANDS_H
+
+#include "base/schema.h"
+#include "core/vocabulary.h"
+
+/* Old logs hold these numbers, so none is ever used again. Each names its body. */
+enum command_type {
+    COMMAND_CLUSTER_INIT = 1, /* cluster_init; from the leader */
+    COMMAND_CLUSTER_SET = 2,  /* cluster_settings */
+    COMMAND_USER_ADD = 3,     /* user_add */
+    COMMAND_NODE_ADD = 4,     /* node_add */
+    COMMAND_POOL_SET = 5,     /* pool_set */
+    COMMAND_BUDGET_SET = 6,   /* budget_set */
+    COMMAND_SUBMIT = 7,       /* submit */
+    COMMAND_CANCEL = 8,       /* cancel */
+    COMMAND_NODE_JOIN = 9,    /* node_join; from a node */
+    COMMAND_NODE_REPORT = 10, /* node_report; from a node */
+    COMMAND_NODE_DRAIN = 11,  /* node_drain */
+    COMMAND_NODE_RESUME = 12, /* node_drain */
+    COMMAND_NODE_LOST = 13,   /* node_lost; from the leader */
+    COMMAND_PLACE = 14,       /* place; from the leader */
+    COMMAND_STOP = 15,        /* stop; from the leader */
+    COMMAND_PROMISE = 16,     /* promise; from the leader */
+};
+
+/* What an accepted command answers. A retry under the same request id gets the same. */
+struct receipt {
+    int64_t id;       /* The new job, or the new identity. */
+    int64_t at_ms;    /* When a draining node will be empty, at the latest. */
+    const char *note; /* Something that the person should know, or "". */
+    /* Of a new identity. The replica that answers adds these; they are never stored. */
+    const char *identity, *key;
+};
+
+struct cluster_init {
+    const char *administrator; /* The first user's name. */
+    int64_t nonce;
+    const char *unix_user;
+};
+
+/* In a command, 0 leaves a setting as it is. */
+struct cluster_settings {
+    int64_t job_retention_ms;   /* How long an ended job is kept. */
+    int64_t node_silence_ms;    /* A node is lost after this much silence. */
+    int64_t launch_deadline_ms; /* An attempt that has not fully started by then is requeued. */
+};
+
+struct user_add {
+    const char *name;
+    const char *unix_user;
+    const char **budgets; /* The user may submit to these and below. */
+    size_t n_budgets;
+    bool administrator;
+};
+
+struct node_add {
+    const char *name;
+    const char *pool; /* "" is the default pool. */
+};
+
+/* Creates or changes a pool. 0 and "" leave a setting as it is. */
+struct pool_set {
+    const char *name;
+    const char *site;
+    int64_t window_ms;
+    int64_t grace_ms; /* For jobs that give none. */
+};
+
+struct budget_weight {
+    const char *budget;
+    int64_t weight; /* In millionths. */
+};
+
+/* All or nothing. Missing parents are created with weight 1. */
+struct budget_set {
+    const struct budget_weight *budgets;
+    size_t n_budgets;
+    const char *pool; /* If not "", the weights override the usual ones in this pool. */
+    bool prune;       /* Removes the budgets that are neither named nor above a named one. */
+};
+
+/* What to run. The scheduler only stores this and hands it to the executors. */
+struct launch {
+    const char **arguments; /* The program and its arguments; with a script, only the arguments. */
+    size_t n_arguments;
+    const char *directory;
+};
+
+struct submit {
+    const char *name;
+    const char *budget;
+    const char *pool;   /* "" is the first pool that could fit it, starting from the default. */
+    int64_t milli_gpus; /* In all. */
+    int64_t nodes;      /* 0 is the fewest that can hold it. */
+    int64_t milli_cpus; /* On each node; 0 is in proportion to its GPUs there. */
+    int64_t memory_mib; /* Likewise. */
+    int64_t min_runtime_ms;
+    bool has_grace; /* Otherwise the pool's. */
+    int64_t grace_ms;
+    int64_t time_limit_ms; /* Of each attempt; 0 is none. */
+    int64_t priority;
+    bool no_resume;
+    struct launch launch;
+    struct bytes environment; /* NAME=VALUE, each ended by a NUL. */
+    struct bytes script;
+};
+
+/* All or nothing. A job that has already ended is left alone, with a note. */
+struct cancel {
+    const int64_t *jobs;
+    size_t n_jobs;
+    bool force; /* An administrator breaks someone else's protection; needs a reason. */
+    const char *reason;
+};
+
+/* What a node has. Sent in its hello. */
+struct node_join {
+    int64_t gpus; /* Whole devices, numbered from 0. */
+    int64_t milli_cpus;
+    int64_t memory_mib;
+    const char *host; /* Where the other members of a gang can reach it. */
+};
+
+/* How a member's process ended. */
+enum ending {
+    ENDING_NONE,       /* It is still running. */
+    ENDING_EXITED,     /* By itself, after its notice, or by the kill. */
+    ENDING_TIMED_OUT,  /* After the notice that its own time limit brought. */
+    ENDING_CANNOT_RUN, /* Its program or directory could not be used. */
+    ENDING_SKIPPED,    /* It was told to stop before it was launched. */
+    ENDING_LOST,       /* The node no longer knows, as after a reboot. */
+};
+
+/* All that a node knows of its member of one attempt. Times are by the node's monotonic clock,
+ * counted from the start of the process and rounded down. Sending one again, or late, does no harm.
+ */
+struct report {
+    int64_t job, attempt;
+    bool started;
+    int64_t age_ms; /* To the sending of this report. */
+    int64_t ran_ms; /* To the sending of this report, or to when its last process had gone. */
+    bool noticed;   /* The top process was still there when the stop notice was sent. */
+    int64_t notice_ms;
+    int64_t ending;     /* An enum ending. */
+    int64_t exit_code;  /* 128 + N after signal N; 126 or 127 if it could not run. */
+    const char *detail; /* The system's reason, for the person. */
+    int64_t port;       /* From rank 0, with its start: a free port for the gang's rendezvous. */
+};
+
+struct node_report {
+    const struct report *reports;
+    size_t n_reports;
+};
+
+struct node_drain {
+    const char *name;
+    const char *reason;
+};
+
+struct node_lost {
+    int64_t node;
+};
+
+/* The rule under which an attempt is stopped for another job. */
+enum ground {
+    GROUND_UNALLOCATED,
+    GROUND_STANDING,
+    GROUND_PRIORITY,
+    GROUND_PROMISE,
+    GROUND_DEBUG,
+    GROUND_CONSOLIDATION,
+};
+extern const char *const ground_labels[];
+
+struct victim {
+    int64_t job, attempt;
+    int64_t ground; /* An enum ground. */
+};
+
+/* Stops the victims, pins the room to the job, and launches it as soon as that room is free. */
+struct place {
+    int64_t job;
+    const int64_t *nodes; /* By rank. */
+    size_t n_nodes;
+    const struct victim *victims;
+    size_t n_victims;
+};
+
+struct stop {
+    int64_t job, attempt;
+    int64_t outcome; /* OUTCOME_DRAINED or OUTCOME_NOT_LAUNCHED. */
+};
+
+struct promise {
+    int64_t job;
+    const int64_t *nodes;
+    size_t n_nodes;
+    int64_t due_ms;   /* Every protection on the nodes has ended by then. */
+    int64_t start_ms; /* And every grace by then. */
+};
+
+extern const struct schema receipt_schema, cluster_init_schema, cluster_settings_schema,
+    user_add_schema, node_add_schema, pool_set_schema, budget_weight_schema, budget_set_schema,
+    launch_schema, submit_schema, cancel_schema, node_join_schema, report_schema,
+    node_report_schema, node_drain_schema, node_lost_schema, victim_schema, place_schema,
+    stop_schema, promise_schema;
+
+#endif

@@ -1,0 +1,85 @@
+/* The enumerations and limits that every part of Allot shares. The numbers are stored and sent, so
+ * new ones go at the end. docs/limits.md states the limits. */
+#ifndef ALLOT_CORE_VOCABULARY_H
+#define ALLOT_CORE_VOCABULARY_H
+
+#include "base/units.h"
+
+enum {
+    NAME_BYTES_MAX = 64, /* Of a user, node, pool, replica or site. */
+    JOB_NAME_BYTES_MAX = 256,
+    REASON_BYTES_MAX = 512,
+    REQUEST_ID_BYTES_MAX = 128,
+    BUDGET_PATH_BYTES_MAX = 512,
+    BUDGET_DEPTH_MAX = 16,
+    BUDGETS_MAX = 50000,
+    POOLS_MAX = 128,
+    NODES_MAX = 100000,
+    IDENTITIES_MAX = 200000,
+    NODE_GPUS_MAX = 1024,
+    GANG_NODES_MAX = 8192,
+    LAUNCH_BYTES_MAX = 1 << 20, /* A job's command, script and environment together. */
+    PRIORITY_MAX = 1000000,     /* Either side of 0. */
+    REQUEST_IDS_MAX = 1000000,  /* Remembered for each identity. */
+    POOL_PROMISES_MAX = 8,
+};
+
+#define WHOLE_GPU THOUSAND /* GPUs and CPUs are counted in thousandths. */
+#define WEIGHT_ONE MILLION /* Weights are counted in millionths. */
+#define WEIGHT_MAX (1000000000 * WEIGHT_ONE)
+#define NODE_MILLI_CPUS_MAX (1000000 * THOUSAND)
+#define NODE_MEMORY_MIB_MAX (INT64_C(1) << 32)
+
+#define MIN_RUNTIME_MAX_MS (8 * HOUR_MS)
+#define GRACE_DEFAULT_MS MINUTE_MS
+#define GRACE_MAX_MS (15 * MINUTE_MS)
+#define UNALLOCATED_GRACE_MAX_MS (30 * SECOND_MS)
+#define WINDOW_DEFAULT_MS (7 * DAY_MS)
+#define WINDOW_MIN_MS SECOND_MS
+#define WINDOW_MAX_MS (92 * DAY_MS)
+#define DEBUG_MIN_RUNTIME_MAX_MS (15 * MINUTE_MS)
+#define REQUEST_ID_KEPT_MS DAY_MS
+#define CONFIRM_INTERVAL_MS HOUR_MS /* An executor reports a running attempt at least this often.  \
+                                     */
+
+enum identity_kind { IDENTITY_USER, IDENTITY_NODE, IDENTITY_REPLICA };
+extern const char *const identity_kind_labels[];
+
+enum job_state {
+    JOB_QUEUED,
+    JOB_STARTING,
+    JOB_RUNNING,
+    JOB_STOPPING,
+    JOB_SUCCEEDED,
+    JOB_FAILED,
+    JOB_CANCELLED,
+    JOB_PREEMPTED, /* Only a job that declined to be resumed. */
+};
+extern const char *const job_state_labels[];
+
+static inline bool job_state_is_final(int64_t state)
+{
+    return state >= JOB_SUCCEEDED;
+}
+
+/* Why an attempt ended, or is being stopped. */
+enum outcome {
+    OUTCOME_NONE,
+    OUTCOME_SUCCEEDED,
+    OUTCOME_FAILED,
+    OUTCOME_CANCELLED,
+    OUTCOME_PREEMPTED,
+    OUTCOME_DRAINED,
+    OUTCOME_LOST,         /* Its node, or its record on the node, was lost. */
+    OUTCOME_NOT_LAUNCHED, /* It had not fully started by the launch deadline. */
+    OUTCOME_TIMED_OUT,    /* It reached its own time limit. */
+};
+extern const char *const outcome_labels[];
+
+/* The stops that must wait for the end of an attempt's protection. */
+static inline bool outcome_awaits_protection(int64_t outcome)
+{
+    return outcome == OUTCOME_PREEMPTED || outcome == OUTCOME_DRAINED;
+}
+
+#endif

@@ -1,0 +1,76 @@
+#include "wire/messages.h"
+
+#include "wire/codec.h"
+
+static const struct field message_fields[] = {
+    FIELD(1, message, kind),       FIELD(2, message, call),  FIELD(3, message, body),
+    FIELD(4, message, request_id), FIELD(5, message, stale), FIELD(6, message, code),
+    FIELD(7, message, text),
+};
+SCHEMA(message);
+
+static const struct field assignment_fields[] = {
+    FIELD(1, assignment, job),
+    FIELD(2, assignment, attempt),
+    FIELD(3, assignment, index),
+    FIELD(4, assignment, rank),
+    FIELD(5, assignment, nodes),
+    LIST(6, assignment, devices),
+    FIELD(7, assignment, milli_gpus),
+    FIELD(8, assignment, milli_cpus),
+    FIELD(9, assignment, memory_mib),
+    FIELD(10, assignment, min_runtime_ms),
+    FIELD(11, assignment, grace_ms),
+    FIELD(12, assignment, time_limit_ms),
+    FIELD(13, assignment, stop),
+    FIELD(14, assignment, started),
+    FIELD(15, assignment, master_host),
+    FIELD(16, assignment, master_port),
+    FIELD(17, assignment, name),
+    FIELD(18, assignment, budget),
+    FIELD(19, assignment, user),
+    FIELD(20, assignment, unix_user),
+    FIELD(21, assignment, launch, .schema = &launch_schema),
+    FIELD(22, assignment, environment),
+    FIELD(23, assignment, script),
+};
+SCHEMA(assignment);
+
+static const struct field welcome_fields[] = {
+    FIELD(1, welcome, index),
+    FIELD(2, welcome, heartbeat_ms),
+};
+SCHEMA(welcome);
+
+static const struct field stream_request_fields[] = {
+    FIELD(1, stream_request, job),    FIELD(2, stream_request, attempt),
+    FIELD(3, stream_request, rank),   FIELD(4, stream_request, cursor),
+    FIELD(5, stream_request, follow),
+};
+SCHEMA(stream_request);
+
+static const struct field stream_dial_fields[] = {
+    FIELD(1, stream_dial, token),
+    FIELD(2, stream_dial, address),
+    FIELD(3, stream_dial, request, .schema = &stream_request_schema),
+};
+SCHEMA(stream_dial);
+
+static const struct field stream_data_fields[] = {
+    FIELD(1, stream_data, data),
+    FIELD(2, stream_data, is_stderr),
+    FIELD(3, stream_data, cursor),
+};
+SCHEMA(stream_data);
+
+void message_encode(struct buffer *out, struct message message, const struct schema *schema,
+                    const void *body)
+{
+    struct buffer encoded = {0};
+    if (schema) {
+        codec_encode(&encoded, schema, body);
+        message.body = buffer_bytes(&encoded);
+    }
+    codec_encode(out, &message_schema, &message);
+    buffer_close(&encoded);
+}

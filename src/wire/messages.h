@@ -1,0 +1,109 @@
+/* The client protocol: each frame is one `struct message`. docs/protocol.md tells the conversation.
+ */
+#ifndef ALLOT_WIRE_MESSAGES_H
+#define ALLOT_WIRE_MESSAGES_H
+
+#include "base/buffer.h"
+#include "core/commands.h"
+
+enum { REQUEST_BYTES_MAX = 4 << 20, REPLY_BYTES_MAX = 64 << 20 };
+
+/* Below 64, a kind is an enum command_type, answered with a receipt. Each names its body and reply.
+ */
+enum message_kind {
+    QUERY_JOBS = 64,    /* jobs_query -> jobs_page */
+    QUERY_JOB = 65,     /* job_query -> job_view */
+    QUERY_BUDGETS = 66, /* budgets_query -> budgets_view */
+    QUERY_POOLS = 67,   /* empty -> pools_view */
+    QUERY_NODES = 68,   /* empty -> nodes_view */
+    QUERY_CLUSTER = 69, /* empty -> cluster_view */
+    QUERY_LEDGER = 70,  /* ledger_query -> ledger_page */
+    QUERY_WHY = 71,     /* job_query -> why_view */
+    QUERY_DRY_RUN = 72, /* submit -> why_view */
+
+    /* From a client or an executor. */
+    MESSAGE_PING = 128,        /* empty -> empty, from the replica dialled, leader or not */
+    MESSAGE_HELLO = 129,       /* node_join -> welcome, after an ASSIGN for each of its attempts */
+    MESSAGE_HEARTBEAT = 130,   /* empty -> empty, from the leader */
+    MESSAGE_STREAM_OPEN = 131, /* stream_request -> empty, once the node has attached */
+    MESSAGE_STREAM_ATTACH = 132, /* stream_dial, with only its token; no reply */
+
+    /* From a replica. */
+    MESSAGE_REPLY = 192,
+    MESSAGE_RESET = 193,   /* The leader changed: send again whatever is unanswered, or a HELLO. */
+    MESSAGE_ASSIGN = 194,  /* assignment */
+    MESSAGE_RELEASE = 195, /* assignment, with only its job, attempt and index */
+    MESSAGE_STREAM_DIAL = 196, /* stream_dial */
+
+    /* Between the ends of a stream. */
+    MESSAGE_STREAM_DATA = 224, /* stream_data */
+    MESSAGE_STREAM_END = 225,  /* empty; `code` and `text` say if it is an error */
+};
+
+struct message {
+    int64_t kind;
+    int64_t call;           /* Chosen by the asker, above 0, and repeated in the reply. */
+    struct bytes body;      /* The encoding of the kind's struct. */
+    const char *request_id; /* Of a user's command: makes a retry safe. */
+    bool stale;             /* Of a query: the replica dialled answers from its own state. */
+    int64_t code;           /* Of a reply: an enum error_code. */
+    const char *text;       /* The error's message. */
+};
+
+/* One node's member of an attempt. */
+struct assignment {
+    int64_t job, attempt;
+    int64_t
+        index; /* Of the log when this was sent. Ignore anything older than what you have seen. */
+    int64_t rank, nodes;
+    const int64_t *devices; /* The node's GPU numbers. */
+    size_t n_devices;
+    int64_t milli_gpus, milli_cpus, memory_mib; /* On this node. */
+    int64_t min_runtime_ms, grace_ms, time_limit_ms;
+    /* An enum outcome; if not OUTCOME_NONE, send the notice. The executor holds back one that
+     * outcome_awaits_protection until the minimum runtime has passed on its own clock. */
+    int64_t stop;
+    bool started; /* Its start is on record, so a node that does not know it reports it lost. */
+    const char *master_host;
+    int64_t
+        master_port; /* 0 for rank 0, which chooses it. The other ranks are assigned afterwards. */
+    const char *name, *budget, *user, *unix_user;
+    struct launch launch;
+    struct bytes environment, script;
+};
+
+/* The ASSIGNs since the HELLO were all of the node's attempts: kill and forget any other. */
+struct welcome {
+    int64_t index;
+    int64_t heartbeat_ms;
+};
+
+/* Asks for one member's output. */
+struct stream_request {
+    int64_t job, attempt, rank;
+    int64_t cursor; /* 0, or from the last stream_data, to resume. */
+    bool follow;    /* Go on until the member has ended. */
+};
+
+/* Tells an executor to dial `address`, send MESSAGE_STREAM_ATTACH, and then serve the request. */
+struct stream_dial {
+    int64_t token;
+    const char *address;
+    struct stream_request request;
+};
+
+struct stream_data {
+    struct bytes data;
+    bool is_stderr;
+    int64_t cursor; /* Where to resume after this. Only the executor interprets it. */
+};
+
+extern const struct schema message_schema, assignment_schema, welcome_schema, stream_request_schema,
+    stream_dial_schema, stream_data_schema;
+
+/* Adds a frame's contents to `out`: the message, with `body` encoded into it if there is a schema.
+ */
+void message_encode(struct buffer *out, struct message message, const struct schema *schema,
+                    const void *body);
+
+#endif

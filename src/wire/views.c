@@ -1,0 +1,204 @@
+#include "wire/views.h"
+
+const char *const node_status_labels[] = {
+    "new", "up", "draining", "drained", "unreachable", "lost", NULL,
+};
+
+static const struct field jobs_query_fields[] = {
+    FIELD(1, jobs_query, all),    FIELD(2, jobs_query, after), FIELD(3, jobs_query, limit),
+    FIELD(4, jobs_query, budget), FIELD(5, jobs_query, user),  FIELD(6, jobs_query, pool),
+    FIELD(7, jobs_query, states),
+};
+SCHEMA(jobs_query);
+
+static const struct field job_summary_fields[] = {
+    FIELD(1, job_summary, id),
+    FIELD(2, job_summary, name),
+    FIELD(3, job_summary, state, .labels = job_state_labels),
+    FIELD(4, job_summary, budget),
+    FIELD(5, job_summary, user),
+    FIELD(6, job_summary, pool),
+    FIELD(7, job_summary, milli_gpus, .flags = THOUSANDTHS),
+    FIELD(8, job_summary, nodes),
+    FIELD(9, job_summary, priority),
+    FIELD(10, job_summary, min_runtime_ms),
+    FIELD(11, job_summary, submit_ms),
+    FIELD(12, job_summary, start_ms, .flags = NULL_IF_ZERO),
+    FIELD(13, job_summary, end_ms, .flags = NULL_IF_ZERO),
+    FIELD(14, job_summary, protected_until_ms, .flags = NULL_IF_ZERO),
+    FIELD(15, job_summary, promised_start_ms, .flags = NULL_IF_ZERO),
+    FIELD(16, job_summary, exit_code, .flags = NULL_IF_NEGATIVE),
+    FIELD(17, job_summary, preemptions),
+};
+SCHEMA(job_summary);
+
+static const struct field jobs_page_fields[] = {
+    LIST(1, jobs_page, jobs, .schema = &job_summary_schema),
+    FIELD(2, jobs_page, next),
+    FIELD(3, jobs_page, now_ms),
+};
+SCHEMA(jobs_page);
+
+static const struct field job_query_fields[] = {
+    FIELD(1, job_query, job),
+    FIELD(2, job_query, until_ended),
+    FIELD(3, job_query, after_version),
+};
+SCHEMA(job_query);
+
+static const struct field attempt_view_fields[] = {
+    FIELD(1, attempt_view, attempt),
+    LIST(2, attempt_view, nodes),
+    FIELD(3, attempt_view, start_ms, .flags = NULL_IF_ZERO),
+    FIELD(4, attempt_view, stop_ms, .flags = NULL_IF_ZERO),
+    FIELD(5, attempt_view, end_ms, .flags = NULL_IF_ZERO),
+    FIELD(6, attempt_view, outcome, .flags = NULL_IF_ZERO, .labels = outcome_labels),
+    FIELD(7, attempt_view, exit_code, .flags = NULL_IF_NEGATIVE),
+    FIELD(8, attempt_view, reason, .flags = NULL_IF_ZERO),
+};
+SCHEMA(attempt_view);
+
+static const struct field job_view_fields[] = {
+    FIELD(1, job_view, id),
+    FIELD(2, job_view, name),
+    FIELD(3, job_view, state, .labels = job_state_labels),
+    FIELD(4, job_view, reason, .flags = NULL_IF_ZERO),
+    FIELD(5, job_view, exit_code, .flags = NULL_IF_NEGATIVE),
+    FIELD(6, job_view, budget),
+    FIELD(7, job_view, user),
+    FIELD(8, job_view, pool),
+    FIELD(9, job_view, milli_gpus, .flags = THOUSANDTHS),
+    FIELD(10, job_view, nodes),
+    FIELD(11, job_view, milli_cpus, .flags = THOUSANDTHS | NULL_IF_ZERO),
+    FIELD(12, job_view, memory_mib, .flags = NULL_IF_ZERO),
+    FIELD(13, job_view, priority),
+    FIELD(14, job_view, min_runtime_ms),
+    FIELD(15, job_view, grace_ms),
+    FIELD(16, job_view, time_limit_ms, .flags = NULL_IF_ZERO),
+    FIELD(17, job_view, no_resume),
+    FIELD(18, job_view, submit_ms),
+    FIELD(19, job_view, end_ms, .flags = NULL_IF_ZERO),
+    FIELD(20, job_view, protected_until_ms, .flags = NULL_IF_ZERO),
+    FIELD(21, job_view, promised_start_ms, .flags = NULL_IF_ZERO),
+    FIELD(22, job_view, preemptions),
+    LIST(23, job_view, command, .flags = NULL_IF_ZERO),
+    FIELD(24, job_view, directory, .flags = NULL_IF_ZERO),
+    LIST(25, job_view, attempts, .schema = &attempt_view_schema),
+    FIELD(26, job_view, version, .flags = HIDDEN),
+    FIELD(27, job_view, now_ms, .flags = HIDDEN),
+};
+SCHEMA(job_view);
+
+static const struct field budgets_query_fields[] = {
+    FIELD(1, budgets_query, pool),
+};
+SCHEMA(budgets_query);
+
+static const struct field budget_view_fields[] = {
+    FIELD(1, budget_view, budget),
+    FIELD(2, budget_view, weight, .flags = MILLIONTHS),
+    FIELD(3, budget_view, share),
+    FIELD(4, budget_view, standing, .flags = NULL_IF_NEGATIVE),
+    FIELD(5, budget_view, pool),
+    FIELD(6, budget_view, used_gpu_hours),
+    FIELD(7, budget_view, granted_gpu_hours),
+    FIELD(8, budget_view, milli_gpus_allocated, .flags = THOUSANDTHS),
+    FIELD(9, budget_view, milli_gpus_unallocated, .flags = THOUSANDTHS),
+    FIELD(10, budget_view, queued),
+    FIELD(11, budget_view, leaf),
+};
+SCHEMA(budget_view);
+
+static const struct field budgets_view_fields[] = {
+    LIST(1, budgets_view, budgets, .schema = &budget_view_schema),
+    FIELD(2, budgets_view, window_ms),
+};
+SCHEMA(budgets_view);
+
+static const struct field pool_view_fields[] = {
+    FIELD(1, pool_view, name),
+    FIELD(2, pool_view, site),
+    FIELD(3, pool_view, window_ms),
+    FIELD(4, pool_view, grace_ms),
+    FIELD(5, pool_view, nodes),
+    FIELD(6, pool_view, milli_gpus, .flags = THOUSANDTHS),
+    FIELD(7, pool_view, milli_gpus_used, .flags = THOUSANDTHS),
+    FIELD(8, pool_view, queued),
+};
+SCHEMA(pool_view);
+
+static const struct field pools_view_fields[] = {
+    LIST(1, pools_view, pools, .schema = &pool_view_schema),
+};
+SCHEMA(pools_view);
+
+static const struct field node_view_fields[] = {
+    FIELD(1, node_view, name),
+    FIELD(2, node_view, pool),
+    FIELD(3, node_view, state, .labels = node_status_labels),
+    FIELD(4, node_view, milli_gpus, .flags = THOUSANDTHS),
+    FIELD(5, node_view, milli_gpus_used, .flags = THOUSANDTHS),
+    FIELD(6, node_view, milli_cpus, .flags = THOUSANDTHS),
+    FIELD(7, node_view, milli_cpus_used, .flags = THOUSANDTHS),
+    FIELD(8, node_view, memory_mib),
+    FIELD(9, node_view, memory_mib_used),
+    FIELD(10, node_view, jobs),
+    FIELD(11, node_view, host),
+    FIELD(12, node_view, reason, .flags = NULL_IF_ZERO),
+    FIELD(13, node_view, empty_by_ms, .flags = NULL_IF_ZERO),
+    FIELD(14, node_view, promised_to, .flags = NULL_IF_ZERO),
+};
+SCHEMA(node_view);
+
+static const struct field nodes_view_fields[] = {
+    LIST(1, nodes_view, nodes, .schema = &node_view_schema),
+    FIELD(2, nodes_view, now_ms),
+};
+SCHEMA(nodes_view);
+
+static const struct field replica_view_fields[] = {
+    FIELD(1, replica_view, name),
+    FIELD(2, replica_view, address),
+    FIELD(3, replica_view, site),
+    FIELD(4, replica_view, role),
+    FIELD(5, replica_view, applied_index, .flags = NULL_IF_NEGATIVE),
+    FIELD(6, replica_view, lag, .flags = NULL_IF_NEGATIVE),
+    FIELD(7, replica_view, checkpoint_index, .flags = NULL_IF_NEGATIVE),
+    FIELD(8, replica_view, transfers, .flags = NULL_IF_NEGATIVE),
+};
+SCHEMA(replica_view);
+
+static const struct field cluster_view_fields[] = {
+    FIELD(1, cluster_view, leader, .flags = NULL_IF_ZERO),
+    FIELD(2, cluster_view, term),
+    LIST(3, cluster_view, replicas, .schema = &replica_view_schema),
+    FIELD(4, cluster_view, cluster),
+    FIELD(5, cluster_view, answered_by),
+    FIELD(6, cluster_view, now_ms),
+    FIELD(7, cluster_view, settings, .schema = &cluster_settings_schema),
+};
+SCHEMA(cluster_view);
+
+static const struct field ledger_query_fields[] = {
+    FIELD(1, ledger_query, after),
+    FIELD(2, ledger_query, until),
+};
+SCHEMA(ledger_query);
+
+static const struct field ledger_page_fields[] = {
+    FIELD(1, ledger_page, lines),
+    FIELD(2, ledger_page, last),
+    FIELD(3, ledger_page, head),
+    FIELD(4, ledger_page, head_hash),
+};
+SCHEMA(ledger_page);
+
+static const struct field why_view_fields[] = {
+    FIELD(1, why_view, id, .flags = NULL_IF_ZERO),
+    FIELD(2, why_view, state, .labels = job_state_labels),
+    FIELD(3, why_view, cause),
+    FIELD(4, why_view, answer),
+    FIELD(5, why_view, promised_start_ms, .flags = NULL_IF_ZERO),
+    FIELD(6, why_view, estimated_start_ms, .flags = NULL_IF_ZERO),
+};
+SCHEMA(why_view);

@@ -1,0 +1,181 @@
+/* Queries and their answers. A view's members are also its JSON fields, which scripts rely on.
+ * Times are milliseconds since the Unix epoch; 0 has not happened. */
+#ifndef ALLOT_WIRE_VIEWS_H
+#define ALLOT_WIRE_VIEWS_H
+
+#include "core/commands.h"
+
+struct jobs_query {
+    bool all;           /* Ended jobs too. */
+    int64_t after;      /* The last page's `next`. */
+    int64_t limit;      /* 0 is the server's. */
+    const char *budget; /* This budget and below. */
+    const char *user, *pool;
+    int64_t states; /* A bit for each enum job_state wanted; 0 is any. */
+};
+
+struct job_summary {
+    int64_t id;
+    const char *name;
+    int64_t state;
+    const char *budget, *user, *pool;
+    int64_t milli_gpus, nodes, priority, min_runtime_ms;
+    int64_t submit_ms;
+    int64_t start_ms; /* Of its current or last attempt. */
+    int64_t end_ms;
+    int64_t protected_until_ms, promised_start_ms;
+    int64_t exit_code; /* -1 until there is one. */
+    int64_t preemptions;
+};
+
+/* In order of id. Each page is a linearizable read of its own. */
+struct jobs_page {
+    const struct job_summary *jobs;
+    size_t n_jobs;
+    int64_t next; /* 0 after the last page. */
+    int64_t now_ms;
+};
+
+struct job_query {
+    int64_t job;
+    /* With either of these the answer waits. An ended job is always answered at once. */
+    bool until_ended;
+    int64_t after_version; /* Until the job's `version` is above this. */
+};
+
+struct attempt_view {
+    int64_t attempt;
+    const char **nodes; /* By rank. */
+    size_t n_nodes;
+    int64_t start_ms, stop_ms, end_ms;
+    int64_t outcome; /* OUTCOME_NONE until it has ended. */
+    int64_t exit_code;
+    const char *reason;
+};
+
+struct job_view {
+    int64_t id;
+    const char *name;
+    int64_t state;
+    const char *reason; /* Why it is in that state. */
+    int64_t exit_code;
+    const char *budget, *user, *pool;
+    int64_t milli_gpus, nodes, milli_cpus, memory_mib, priority;
+    int64_t min_runtime_ms, grace_ms, time_limit_ms;
+    bool no_resume;
+    int64_t submit_ms, end_ms, protected_until_ms, promised_start_ms;
+    int64_t preemptions;
+    const char **command; /* Empty unless the asker may see it. */
+    size_t n_command;
+    const char *directory;
+    const struct attempt_view *attempts;
+    size_t n_attempts;
+    int64_t version; /* From 1; rises whenever its state or attempt changes. */
+    int64_t now_ms;
+};
+
+struct budgets_query {
+    const char *pool; /* "" is the default pool. */
+};
+
+struct budget_view {
+    const char *budget;
+    int64_t weight;
+    double share;
+    double standing; /* Negative, and null in JSON, when the share is 0. */
+    const char *pool;
+    double used_gpu_hours;                                /* In the window. */
+    double granted_gpu_hours;                             /* Protected, and not yet used. */
+    int64_t milli_gpus_allocated, milli_gpus_unallocated; /* Held now. */
+    int64_t queued;
+    bool leaf;
+};
+
+struct budgets_view {
+    const struct budget_view *budgets; /* Sorted by path. */
+    size_t n_budgets;
+    int64_t window_ms;
+};
+
+struct pool_view {
+    const char *name, *site;
+    int64_t window_ms, grace_ms;
+    int64_t nodes, milli_gpus, milli_gpus_used, queued;
+};
+
+struct pools_view {
+    const struct pool_view *pools;
+    size_t n_pools;
+};
+
+enum node_status {
+    NODE_STATUS_NEW, /* Added, and its executor has never connected. */
+    NODE_STATUS_UP,
+    NODE_STATUS_DRAINING,
+    NODE_STATUS_DRAINED,
+    NODE_STATUS_UNREACHABLE, /* Not connected, and not yet lost. It gets no new work. */
+    NODE_STATUS_LOST,
+};
+extern const char *const node_status_labels[];
+
+struct node_view {
+    const char *name, *pool;
+    int64_t state; /* An enum node_status. */
+    int64_t milli_gpus, milli_gpus_used, milli_cpus, milli_cpus_used, memory_mib, memory_mib_used;
+    int64_t jobs;
+    const char *host;
+    const char *reason;  /* Of a drain. */
+    int64_t empty_by_ms; /* While draining. */
+    int64_t promised_to; /* A job. */
+};
+
+struct nodes_view {
+    const struct node_view *nodes; /* Sorted by name. */
+    size_t n_nodes;
+    int64_t now_ms;
+};
+
+struct replica_view {
+    const char *name, *address, *site;
+    const char *role; /* "leader", "follower", "candidate" or "down". */
+    int64_t applied_index, lag, checkpoint_index, transfers; /* -1 if never heard from. */
+};
+
+struct cluster_view {
+    const char *leader; /* Its name; "" only in a stale answer. */
+    int64_t term;
+    const struct replica_view *replicas;
+    size_t n_replicas;
+    const char *cluster;
+    const char *answered_by;
+    int64_t now_ms;
+    struct cluster_settings settings;
+};
+
+struct ledger_query {
+    int64_t after; /* A `seq`. */
+    int64_t until; /* The last `seq` wanted; 0 is the head. */
+};
+
+struct ledger_page {
+    struct bytes lines; /* Each with its newline. */
+    int64_t last;       /* The `seq` of the last of them, or `after` if there are none. */
+    int64_t head;       /* The ledger's last `seq`. */
+    struct digest head_hash;
+};
+
+struct why_view {
+    int64_t id; /* 0 in a dry run. */
+    int64_t state;
+    const char *cause;  /* One word for scripts: see docs/policy.md. */
+    const char *answer; /* For people. */
+    int64_t promised_start_ms, estimated_start_ms;
+};
+
+extern const struct schema jobs_query_schema, job_summary_schema, jobs_page_schema,
+    job_query_schema, attempt_view_schema, job_view_schema, budgets_query_schema,
+    budget_view_schema, budgets_view_schema, pool_view_schema, pools_view_schema, node_view_schema,
+    nodes_view_schema, replica_view_schema, cluster_view_schema, ledger_query_schema,
+    ledger_page_schema, why_view_schema;
+
+#endif
