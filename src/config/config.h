@@ -9,6 +9,10 @@
 #include "base/error.h"
 #include "base/schema.h"
 
+enum { CONFIG_REPLICAS_MAX = 16 };
+
+#define SITE_CONFIG_PATH "/etc/allot/client.yaml"
+
 struct replica_config {
     int64_t id;
     const char *name, *address, *site;
@@ -53,5 +57,16 @@ bool server_config_load(const char *path, struct server_config *config, struct a
                         struct error *error);
 bool executor_config_load(const char *path, struct executor_config *config, struct arena *arena,
                           struct error *error);
+
+/* Reads `path` over `site_path`, which may be missing and may hold no key. */
+bool client_config_load(const char *path, const char *site_path, struct client_config *config,
+                        struct arena *arena, struct error *error);
+
+/* $ALLOT_CONFIG, or else allot/client.yaml under $XDG_CONFIG_HOME or ~/.config. */
+const char *client_config_path(struct arena *arena);
+
+/* Writes any of the three, for only its owner to read. config/binding.h gives just the text. */
+bool config_save(const char *path, const struct schema *schema, const void *config,
+                 struct error *error);
 
 #endif

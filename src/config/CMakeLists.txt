@@ -1,0 +1,2 @@
+# Of the wire, this uses only the spellings of addresses and keys.
+allot_room(allot_config allot_base allot_wire PkgConfig::YAML ${CSV_LIBRARY})

@@ -1,0 +1,275 @@
+#include "config/config.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/system.h"
+#include "base/text.h"
+#include "config/binding.h"
+#include "wire/address.h"
+#include "wire/keys.h"
+
+static const struct field replica_config_fields[] = {
+    FIELD(1, replica_config, id, .flags = REQUIRED),
+    FIELD(2, replica_config, name, .flags = REQUIRED),
+    FIELD(3, replica_config, address, .flags = REQUIRED),
+    FIELD(4, replica_config, site, .flags = OMIT_IF_ZERO),
+};
+static SCHEMA(replica_config);
+
+static const struct field server_config_fields[] = {
+    FIELD(1, server_config, cluster, .flags = REQUIRED),
+    FIELD(2, server_config, name, .flags = REQUIRED),
+    FIELD(3, server_config, data, .flags = REQUIRED),
+    FIELD(4, server_config, secret_file, .flags = REQUIRED),
+    FIELD(5, server_config, listen, .flags = OMIT_IF_ZERO),
+    LIST(6, server_config, replicas, .flags = REQUIRED, .schema = &replica_config_schema),
+    FIELD(7, server_config, administrator, .flags = OMIT_IF_ZERO),
+    FIELD(8, server_config, administrator_unix_user, .flags = OMIT_IF_ZERO),
+    FIELD(9, server_config, election_timeout_ms, .flags = OMIT_IF_ZERO | DURATION),
+    FIELD(10, server_config, checkpoint_entries, .flags = OMIT_IF_ZERO),
+    FIELD(11, server_config, trailing_entries, .flags = OMIT_IF_ZERO),
+};
+SCHEMA(server_config);
+
+static const struct field executor_config_fields[] = {
+    LIST(1, executor_config, replicas, .flags = REQUIRED),
+    FIELD(2, executor_config, identity, .flags = REQUIRED),
+    FIELD(3, executor_config, key, .flags = REQUIRED),
+    FIELD(4, executor_config, spool, .flags = REQUIRED),
+    FIELD(5, executor_config, host, .flags = OMIT_IF_ZERO),
+    FIELD(6, executor_config, gpus),
+    FIELD(7, executor_config, cpus, .flags = OMIT_IF_ZERO),
+    FIELD(8, executor_config, memory, .flags = OMIT_IF_ZERO),
+    FIELD(9, executor_config, allow_root, .flags = OMIT_IF_ZERO),
+};
+SCHEMA(executor_config);
+
+/* Nothing is required of either one of a client's two files. */
+static const struct field client_config_fields[] = {
+    LIST(1, client_config, replicas, .flags = OMIT_IF_ZERO),
+    FIELD(2, client_config, identity, .flags = OMIT_IF_ZERO),
+    FIELD(3, client_config, key, .flags = OMIT_IF_ZERO),
+    FIELD(4, client_config, budget, .flags = OMIT_IF_ZERO),
+    FIELD(5, client_config, pool, .flags = OMIT_IF_ZERO),
+    FIELD(6, client_config, min_runtime, .flags = OMIT_IF_ZERO),
+};
+SCHEMA(client_config);
+
+/* Gives a failed check the place of the key that it was about. */
+static bool blame(const struct part *map, const char *key, struct error *error)
+{
+    error_wrap(error, "%s", key);
+    return part_blame(part_under(map, key), error);
+}
+
+static const char *beside(const char *file, const char *path, struct arena *arena)
+{
+    if (*path == '/')
+        return path;
+    const char *slash = strrchr(file, '/');
+    const char *joined =
+        arena_printf(arena, "%.*s%s", slash ? (int)(slash - file + 1) : 0, file, path);
+    char *directory = *joined == '/' ? NULL : getcwd(NULL, 0);
+    if (directory)
+        joined = arena_printf(arena, "%s/%s", directory, joined);
+    free(directory);
+    return joined;
+}
+
+static bool check_name(const char *name, struct error *error)
+{
+    if (strlen(name) > NAME_BYTES_MAX)
+        return REFUSE(error, "this is over the limit of %d bytes", NAME_BYTES_MAX);
+    return text_is_printable(name) || REFUSE(error, "this has a control character");
+}
+
+static bool check_address(const char *text, struct error *error)
+{
+    struct address address;
+    return address_parse(text, &address, error);
+}
+
+static bool check_identity(const char *text, enum identity_kind kind, struct error *error)
+{
+    struct principal principal;
+    return principal_parse(text, &principal, error) &&
+           (principal.kind == kind ||
+            REFUSE(error, "this must be a %s's identity, and is a %s's", identity_kind_labels[kind],
+                   identity_kind_labels[principal.kind]));
+}
+
+static bool check_replica_count(const struct part *list, struct error *error)
+{
+    return list->kind != PART_LIST || list->count <= CONFIG_REPLICAS_MAX ||
+           PART_FAIL(list, error, "replicas: there are %zu, over the limit of %d", list->count,
+                     CONFIG_REPLICAS_MAX);
+}
+
+static bool check_addresses(const struct part *root, struct error *error)
+{
+    const struct part *list = part_under(root, "replicas");
+    if (list->kind == PART_SCALAR)
+        return check_address(list->text, error) || blame(root, "replicas", error);
+    for (const struct part *item = list->first; item && list != root; item = item->next)
+        if (!check_address(item->text, error))
+            return blame(item, "replicas", error);
+    return check_replica_count(list, error);
+}
+
+static bool check_credential(const struct part *root, const char *identity, const char *key,
+                             enum identity_kind kind, struct error *error)
+{
+    struct credential credential;
+    struct stat status;
+    if (!check_identity(identity, kind, error))
+        return blame(root, "identity", error);
+    if (!credential_parse(identity, key, &credential, error))
+        return blame(root, "key", error);
+    if (stat(root->path, &status) == 0 && status.st_mode & (S_IRGRP | S_IROTH))
+        return REFUSE(error, "%s holds a key, and others can read it: run chmod 600 %s", root->path,
+                      root->path);
+    return true;
+}
+
+static bool check_replica(const struct part *part, const struct replica_config *replicas,
+                          size_t index, struct error *error)
+{
+    const struct replica_config *replica = &replicas[index];
+    if (!check_name(replica->name, error))
+        return blame(part, "name", error);
+    if (!check_name(replica->site, error))
+        return blame(part, "site", error);
+    if (!check_address(replica->address, error))
+        return blame(part, "address", error);
+    for (const struct replica_config *other = replicas; other < replica; other++) {
+        const char *same = other->id == replica->id                        ? "id"
+                           : strcmp(other->name, replica->name) == 0       ? "name"
+                           : strcmp(other->address, replica->address) == 0 ? "address"
+                                                                           : NULL;
+        if (same)
+            return PART_FAIL(part_under(part, same), error, "replica %s already has this %s",
+                             other->name, same);
+    }
+    return true;
+}
+
+static bool check_replicas(const struct part *root, const struct server_config *config,
+                           struct error *error)
+{
+    const struct part *list = part_under(root, "replicas");
+    const struct part *item = list->kind == PART_LIST ? list->first : list;
+    if (!check_replica_count(list, error))
+        return false;
+    bool listed = false;
+    for (size_t i = 0; i < config->n_replicas; i++, item = item->next) {
+        if (!check_replica(item, config->replicas, i, error))
+            return false;
+        listed |= strcmp(config->replicas[i].name, config->name) == 0;
+    }
+    return listed || PART_FAIL(part_under(root, "name"), error,
+                               "name: \"%s\" is not among the replicas", config->name);
+}
+
+bool server_config_load(const char *path, struct server_config *config, struct arena *arena,
+                        struct error *error)
+{
+    *config = (struct server_config){0};
+    const struct part *root = document_read(path, arena, error);
+    if (!root || !binding_read(root, &server_config_schema, config, arena, error))
+        return false;
+    if (!check_name(config->cluster, error))
+        return blame(root, "cluster", error);
+    if (*config->listen && !check_address(config->listen, error))
+        return blame(root, "listen", error);
+    if (*config->administrator && !check_identity(config->administrator, IDENTITY_USER, error))
+        return blame(root, "administrator", error);
+    config->data = beside(path, config->data, arena);
+    config->secret_file = beside(path, config->secret_file, arena);
+    return check_replicas(root, config, error);
+}
+
+bool executor_config_load(const char *path, struct executor_config *config, struct arena *arena,
+                          struct error *error)
+{
+    *config = (struct executor_config){0};
+    const struct part *root = document_read(path, arena, error);
+    if (!root || !binding_read(root, &executor_config_schema, config, arena, error))
+        return false;
+    int64_t mib;
+    if (*config->memory && !parse_memory(config->memory, &mib, error))
+        return blame(root, "memory", error);
+    if (config->gpus > NODE_GPUS_MAX)
+        return PART_FAIL(part_under(root, "gpus"), error, "gpus: this is over the limit of %d",
+                         NODE_GPUS_MAX);
+    if (config->cpus > NODE_MILLI_CPUS_MAX / THOUSAND)
+        return PART_FAIL(part_under(root, "cpus"), error,
+                         "cpus: this is over the limit of %" PRId64,
+                         NODE_MILLI_CPUS_MAX / THOUSAND);
+    config->spool = beside(path, config->spool, arena);
+    return check_addresses(root, error) &&
+           check_credential(root, config->identity, config->key, IDENTITY_NODE, error);
+}
+
+static bool read_client_file(const struct part *root, struct client_config *config,
+                             struct arena *arena, struct error *error)
+{
+    int64_t ms;
+    if (!root || !binding_read(root, &client_config_schema, config, arena, error))
+        return false;
+    if (*config->min_runtime && !parse_duration(config->min_runtime, &ms, error))
+        return blame(root, "min_runtime", error);
+    return check_addresses(root, error);
+}
+
+bool client_config_load(const char *path, const char *site_path, struct client_config *config,
+                        struct arena *arena, struct error *error)
+{
+    *config = (struct client_config){0};
+    if (access(site_path, F_OK) == 0) {
+        const struct part *site = document_read(site_path, arena, error);
+        if (!read_client_file(site, config, arena, error))
+            return false;
+        if (*config->key)
+            return PART_FAIL(part_under(site, "key"), error,
+                             "the site-wide file may hold no key: move it to a user's own file");
+    }
+    const struct part *root = document_read(path, arena, error);
+    if (!root && error->code == ERROR_NOT_FOUND)
+        return FAIL(error, ERROR_NOT_FOUND,
+                    "there is no client configuration at %s: set ALLOT_CONFIG to the client.yaml "
+                    "from `allot user add` or `allot dev up`",
+                    path);
+    if (!read_client_file(root, config, arena, error))
+        return false;
+    const char *missing = !config->n_replicas  ? "replicas"
+                          : !*config->identity ? "identity"
+                          : !*config->key      ? "key"
+                                               : NULL;
+    if (missing)
+        return PART_FAIL(part_under(root, missing), error, "\"%s\" is missing or empty", missing);
+    return check_credential(root, config->identity, config->key, IDENTITY_USER, error);
+}
+
+const char *client_config_path(struct arena *arena)
+{
+    const char *path = getenv("ALLOT_CONFIG"), *base = getenv("XDG_CONFIG_HOME");
+    const char *home = getenv("HOME");
+    if (path && *path)
+        return arena_copy_text(arena, path);
+    if (base && *base)
+        return arena_printf(arena, "%s/allot/client.yaml", base);
+    return arena_printf(arena, "%s/.config/allot/client.yaml", home ? home : "~");
+}
+
+bool config_save(const char *path, const struct schema *schema, const void *config,
+                 struct error *error)
+{
+    struct buffer text = {0};
+    binding_write(&text, schema, config);
+    bool ok = file_replace(path, buffer_bytes(&text), S_IRUSR | S_IWUSR, error);
+    buffer_close(&text);
+    return ok;
+}
