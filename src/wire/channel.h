@@ -7,6 +7,9 @@
 
 #include "wire/tls.h"
 
+/* For each listener. Further connections wait in the kernel's queue. */
+enum { HANDSHAKES_MAX = 512 };
+
 /* What the channels of one loop share: TLS, a read buffer, and the flush before the loop sleeps. */
 struct network;
 struct channel;
@@ -62,6 +65,10 @@ void channel_send(struct channel *channel, struct bytes frame);
 
 /* Bytes sent and not yet taken by the kernel. */
 size_t channel_backlog(const struct channel *channel);
+
+/* Fails the channel when the other end has taken nothing that was sent for this long. Without it,
+ * TCP's retries grow so far apart that a healed network goes unnoticed for many seconds. */
+void channel_limit_unanswered(struct channel *channel, int64_t limit_ms);
 
 /* While paused, no frame is delivered and the socket is not read. */
 void channel_pause(struct channel *channel, bool paused);

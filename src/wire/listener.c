@@ -1,0 +1,137 @@
+#include <stdlib.h>
+
+#include "wire/address.h"
+#include "wire/channel_private.h"
+
+enum {
+    LISTEN_BACKLOG = 16384, /* The kernel lowers it to net.core.somaxconn. */
+    HANDSHAKE_MS_MAX = 10 * 1000,
+    CROWDED_HANDSHAKE_MS_MAX = 1000,
+};
+
+struct listener {
+    struct network *network;
+    uv_tcp_t socket;
+    void (*accepted)(void *context, struct channel *channel);
+    void *context;
+    struct link handshakes; /* The oldest first. */
+    size_t n_handshakes;
+    bool has_waiting; /* libuv holds one connection, and takes no more until it is accepted. */
+};
+
+struct handshake {
+    struct link link;
+    struct listener *listener;
+    struct channel *channel;
+    int64_t started_ms;
+};
+
+static void admit(struct listener *listener);
+
+static void end_handshake(struct handshake *handshake)
+{
+    struct listener *listener = handshake->listener;
+    link_remove(&handshake->link);
+    listener->n_handshakes--;
+    free(handshake);
+    if (listener->has_waiting)
+        admit(listener);
+}
+
+static void on_opened(void *context, struct channel *channel)
+{
+    struct listener *listener = ((struct handshake *)context)->listener;
+    channel_adopt(channel, NULL, NULL, 0);
+    end_handshake(context);
+    listener->accepted(listener->context, channel);
+}
+
+static void on_closed(void *context, struct channel *channel, const struct error *why)
+{
+    (void)channel, (void)why;
+    end_handshake(context);
+}
+
+static const struct channel_hooks handshake_hooks = {.opened = on_opened, .closed = on_closed};
+
+/* When full, the oldest gets only a short time, so silent connections cannot keep others out. */
+static void admit(struct listener *listener)
+{
+    int64_t now_ms = (int64_t)uv_now(listener->network->loop);
+    listener->has_waiting = listener->n_handshakes >= HANDSHAKES_MAX;
+    if (listener->has_waiting) {
+        struct handshake *oldest = CONTAINER_OF(listener->handshakes.next, struct handshake, link);
+        channel_hurry(oldest->channel,
+                      max_i64(oldest->started_ms + CROWDED_HANDSHAKE_MS_MAX - now_ms, 0));
+        return;
+    }
+    struct channel *channel =
+        channel_new(listener->network, tls_accept(listener->network->tls), HANDSHAKE_MS_MAX);
+    channel_new_socket(channel);
+    if (uv_accept((uv_stream_t *)&listener->socket, (uv_stream_t *)channel->socket) < 0) {
+        channel_close(channel);
+        return;
+    }
+    struct handshake *handshake = must_alloc(sizeof *handshake);
+    *handshake = (struct handshake){.listener = listener, .channel = channel, .started_ms = now_ms};
+    link_init(&handshake->link);
+    link_append(&listener->handshakes, &handshake->link);
+    listener->n_handshakes++;
+    channel_adopt(channel, &handshake_hooks, handshake, 0);
+    channel_start(channel);
+}
+
+static void on_connection(uv_stream_t *socket, int status)
+{
+    if (status == 0)
+        admit(socket->data);
+}
+
+struct listener *listener_open(struct network *network, const char *address,
+                               void (*accepted)(void *context, struct channel *channel),
+                               void *context, struct error *error)
+{
+    struct address parsed;
+    if (!address_parse(address, &parsed, error))
+        return NULL;
+    struct listener *listener = must_alloc(sizeof *listener);
+    *listener = (struct listener){.network = network, .accepted = accepted, .context = context};
+    link_init(&listener->handshakes);
+    ALLOT_ASSERT(uv_tcp_init(network->loop, &listener->socket) == 0);
+    listener->socket.data = listener;
+
+    /* libuv sets SO_REUSEADDR, and lets [::] take IPv4 as well. */
+    struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV | AI_PASSIVE};
+    uv_getaddrinfo_t lookup;
+    int status = uv_getaddrinfo(network->loop, &lookup, NULL, parsed.host, parsed.port, &hints);
+    if (status == 0) {
+        status = uv_tcp_bind(&listener->socket, lookup.addrinfo->ai_addr, 0);
+        uv_freeaddrinfo(lookup.addrinfo);
+    }
+    if (status == 0)
+        status = uv_listen((uv_stream_t *)&listener->socket, LISTEN_BACKLOG, on_connection);
+    if (status < 0) {
+        error_set(error, ERROR_SYSTEM, "cannot listen on %s: %s", address, uv_strerror(status));
+        listener_close(listener);
+        return NULL;
+    }
+    return listener;
+}
+
+static void free_listener(uv_handle_t *socket)
+{
+    free(socket->data);
+}
+
+void listener_close(struct listener *listener)
+{
+    if (!listener)
+        return;
+    for (struct link *at = listener->handshakes.next; at != &listener->handshakes;) {
+        struct handshake *handshake = CONTAINER_OF(at, struct handshake, link);
+        at = at->next;
+        channel_close(handshake->channel);
+        free(handshake);
+    }
+    uv_close((uv_handle_t *)&listener->socket, free_listener);
+}
