@@ -27,6 +27,10 @@ endif()
 if(ALLOT_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=address,undefined)
+  if(CMAKE_C_COMPILER_ID STREQUAL GNU)
+    # GCC's shared UBSan ignores log_path beside ASan, which would lose a daemon's report.
+    add_link_options(-static-libasan -static-libubsan)
+  endif()
 endif()
 include_directories(${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src)
 
