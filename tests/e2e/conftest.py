@@ -38,7 +38,7 @@ def sandbox(tmp_path, monkeypatch):
     # A process with a clean environment reports to its stderr, and so do assertions.
     for path in tmp_path.rglob("*.log"):
         text = path.read_text(errors="replace")
-        if any(sign in text for sign in ("Sanitizer", "runtime error:", "assertion failed")):
+        if any(sign in text for sign in ("Sanitizer", "runtime error:", "internal error at")):
             reports.append(f"{path}:\n{text[-8000:]}")
     if reports:
         pytest.fail("\n".join(reports), pytrace=False)

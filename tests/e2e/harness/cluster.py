@@ -58,8 +58,12 @@ class Cluster:
 
     def config_via(self, *replicas):
         """The administrator's client.yaml, naming only these replicas, in this order."""
-        settings = yaml.safe_load(self.config.read_text())
-        settings["replicas"] = [self.address(name) for name in replicas]
+        members = self.members()
+        return self.config_with(replicas=[members[name]["address"] for name in replicas])
+
+    def config_with(self, **changes):
+        """A copy of the administrator's client.yaml with these settings changed."""
+        settings = yaml.load(self.config.read_text(), yaml.BaseLoader) | changes
         return self.write_config(yaml.safe_dump(settings))
 
     def add_user(self, name, budget, *arguments):
