@@ -42,6 +42,13 @@ char *must_copy_text(const char *text)
     return text ? must_copy(text, strlen(text) + 1) : must_alloc(1);
 }
 
+void replace_text(char **text, const char *value)
+{
+    char *copy = must_copy_text(value);
+    free(*text);
+    *text = copy;
+}
+
 void *vector_grow(void *items, size_t needed, size_t *capacity, size_t item_size)
 {
     if (items && needed <= *capacity)

@@ -22,6 +22,9 @@ void *must_resize(void *memory, size_t size) __attribute__((returns_nonnull));
 void *must_copy(const void *data, size_t size) __attribute__((malloc, returns_nonnull));
 char *must_copy_text(const char *text) __attribute__((malloc, returns_nonnull)); /* NULL is "". */
 
+/* Frees `*text`, and puts a copy of `value` in its place. */
+void replace_text(char **text, const char *value);
+
 /* A growing array, zero when empty. Release with free(vector.items). */
 #define VECTOR(type)                                                                               \
     struct {                                                                                       \

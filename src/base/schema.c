@@ -1,5 +1,6 @@
 #include "base/schema.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 const struct schema empty_schema = {"empty", 0, NULL, 0};
@@ -67,6 +68,38 @@ bool field_is_zero(const struct field *field, const void *object)
         break;
     }
     return struct_is_zero(field->schema, item);
+}
+
+void schema_adopt(const struct schema *schema, void *object)
+{
+    for (size_t i = 0; i < schema->n_fields; i++) {
+        const struct field *field = &schema->fields[i];
+        size_t count, size = field_item_size(field);
+        char *items = (char *)field_items(field, object, &count);
+        if (field->is_list) {
+            items = count ? must_copy(items, count * size) : NULL;
+            field_set_list(field, object, items, count);
+        }
+        for (size_t j = 0; j < count && field->type == FIELD_TEXT; j++)
+            ((char **)items)[j] = must_copy_text(((char **)items)[j]);
+        for (size_t j = 0; j < count && field->type == FIELD_STRUCT; j++)
+            schema_adopt(field->schema, items + j * size);
+    }
+}
+
+void schema_release(const struct schema *schema, void *object)
+{
+    for (size_t i = 0; i < schema->n_fields; i++) {
+        const struct field *field = &schema->fields[i];
+        size_t count;
+        char *items = (char *)field_items(field, object, &count);
+        for (size_t j = 0; j < count && field->type == FIELD_TEXT; j++)
+            free(((char **)items)[j]);
+        for (size_t j = 0; j < count && field->type == FIELD_STRUCT; j++)
+            schema_release(field->schema, items + j * field->schema->size);
+        if (field->is_list)
+            free(items);
+    }
 }
 
 const char *label_of(const char *const *labels, int64_t value)

@@ -85,6 +85,13 @@ void field_set_list(const struct field *field, void *object, void *items, size_t
 /* Whether the field holds what an absent one reads as. */
 bool field_is_zero(const struct field *field, const void *object);
 
+/* Replaces the object's text and lists, which it borrowed, with copies on the heap. Not for bytes.
+ */
+void schema_adopt(const struct schema *schema, void *object);
+
+/* Frees text and lists that are on the heap. */
+void schema_release(const struct schema *schema, void *object);
+
 /* The label of an enumerated value, or "unknown". */
 const char *label_of(const char *const *labels, int64_t value);
 

@@ -134,6 +134,7 @@ static const struct field stop_fields[] = {
     FIELD(1, stop, job),
     FIELD(2, stop, attempt),
     FIELD(3, stop, outcome),
+    FIELD(4, stop, for_job),
 };
 SCHEMA(stop);
 
@@ -141,6 +142,5 @@ static const struct field promise_fields[] = {
     FIELD(1, promise, job),
     LIST(2, promise, nodes),
     FIELD(3, promise, due_ms),
-    FIELD(4, promise, start_ms),
 };
 SCHEMA(promise);

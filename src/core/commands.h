@@ -190,15 +190,15 @@ struct place {
 
 struct stop {
     int64_t job, attempt;
-    int64_t outcome; /* OUTCOME_DRAINED or OUTCOME_NOT_LAUNCHED. */
+    int64_t outcome; /* OUTCOME_DRAINED, OUTCOME_NOT_LAUNCHED or OUTCOME_PREEMPTED. */
+    int64_t for_job; /* Of a preemption: the job that one of its nodes is promised to. */
 };
 
 struct promise {
     int64_t job;
     const int64_t *nodes;
     size_t n_nodes;
-    int64_t due_ms;   /* Every protection on the nodes has ended by then. */
-    int64_t start_ms; /* And every grace by then. */
+    int64_t due_ms; /* Every protection on the nodes, and the grace after it, has ended by then. */
 };
 
 extern const struct schema receipt_schema, cluster_init_schema, cluster_settings_schema,

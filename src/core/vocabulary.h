@@ -17,6 +17,7 @@ enum {
     NODES_MAX = 100000,
     IDENTITIES_MAX = 200000,
     NODE_GPUS_MAX = 1024,
+    POOL_GPUS_MAX = 250000, /* Keeps the longest window of its use within 63 bits. */
     GANG_NODES_MAX = 8192,
     LAUNCH_BYTES_MAX = 1 << 20, /* A job's command, script and environment together. */
     PRIORITY_MAX = 1000000,     /* Either side of 0. */
@@ -26,7 +27,7 @@ enum {
 
 #define WHOLE_GPU THOUSAND /* GPUs and CPUs are counted in thousandths. */
 #define WEIGHT_ONE MILLION /* Weights are counted in millionths. */
-#define WEIGHT_MAX (1000000000 * WEIGHT_ONE)
+#define WEIGHT_MAX (100000000 * WEIGHT_ONE)
 #define NODE_MILLI_CPUS_MAX (1000000 * THOUSAND)
 #define NODE_MEMORY_MIB_MAX (INT64_C(1) << 32)
 
@@ -39,8 +40,9 @@ enum {
 #define WINDOW_MAX_MS (92 * DAY_MS)
 #define DEBUG_MIN_RUNTIME_MAX_MS (15 * MINUTE_MS)
 #define REQUEST_ID_KEPT_MS DAY_MS
-#define CONFIRM_INTERVAL_MS HOUR_MS /* An executor reports a running attempt at least this often.  \
-                                     */
+#define CONFIRM_INTERVAL_MS                                                                        \
+    HOUR_MS /* An executor reports a running attempt at least this often.                          \
+             */
 
 enum identity_kind { IDENTITY_USER, IDENTITY_NODE, IDENTITY_REPLICA };
 extern const char *const identity_kind_labels[];

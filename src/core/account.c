@@ -1,0 +1,157 @@
+#include "core/account.h"
+
+#include <stdlib.h>
+
+#include "core/budget.h"
+
+enum { ACCOUNT_KEY_BYTES = 3 * sizeof(int64_t) };
+
+static struct account *add_account(struct state *state, struct account *parent,
+                                   struct account fields)
+{
+    struct account *account = must_copy(&fields, sizeof fields);
+    account->index = state->accounts.count;
+    account->parent = parent;
+    VECTOR_PUSH(&state->accounts, account);
+    if (parent) {
+        account->depth = parent->depth + 1;
+        VECTOR_PUSH(&parent->children, account);
+    }
+    return account;
+}
+
+static void reweigh(struct account *account, const struct budget *budget)
+{
+    int64_t weight = budget_weight(budget, account->pool);
+    if (account->parent)
+        account->parent->children_weight += weight - account->weight;
+    account->weight = weight;
+}
+
+void account_open(struct state *state, const struct pool *pool, struct budget *budget)
+{
+    struct account *parent = budget->parent ? budget->parent->accounts.items[pool->id - 1] : NULL;
+    struct account *account =
+        add_account(state, parent, (struct account){.pool = pool->id, .budget = budget->id});
+    VECTOR_PUSH(&budget->accounts, account);
+    reweigh(account, budget);
+}
+
+void accounts_close(struct state *state)
+{
+    HASH_CLEAR(hh, state->user_accounts);
+    for (size_t i = 0; i < state->accounts.count; i++) {
+        struct account *account = state->accounts.items[i];
+        window_close(&account->usage);
+        free(account->children.items);
+        free(account);
+    }
+    free(state->accounts.items);
+}
+
+struct account *account_find_user(const struct state *state, int64_t pool, int64_t budget,
+                                  int64_t user)
+{
+    const int64_t key[] = {pool, budget, user};
+    struct account *account;
+    HASH_FIND(hh, state->user_accounts, key, ACCOUNT_KEY_BYTES, account);
+    return account;
+}
+
+struct account *account_of_user(struct state *state, int64_t pool, int64_t budget, int64_t user)
+{
+    struct account *account = account_find_user(state, pool, budget, user);
+    if (!account) {
+        account = add_account(state, state_budget(state, budget)->accounts.items[pool - 1],
+                              (struct account){pool, budget, user, .weight = WEIGHT_ONE});
+        HASH_ADD_KEYPTR(hh, state->user_accounts, account, ACCOUNT_KEY_BYTES, account);
+    }
+    return account;
+}
+
+void account_restore(struct state *state, const struct account *record)
+{
+    struct account *account = account_of_user(state, record->pool, record->budget, record->user);
+    for (; account; account = account->parent) {
+        window_add(&account->usage, &record->usage);
+        account->turn = max_i64(account->turn, record->turn);
+    }
+}
+
+void account_reweigh(struct budget *budget)
+{
+    for (size_t i = 0; i < budget->accounts.count; i++)
+        reweigh(budget->accounts.items[i], budget);
+}
+
+static void touch(struct state *state, struct account *account)
+{
+    state_touch(state, RECORD_ACCOUNT, (int64_t)account->index, &account->changed);
+}
+
+void account_charge(struct state *state, struct account *account, struct span span,
+                    int64_t milli_gpus)
+{
+    int64_t window_ms = state_pool(state, account->pool)->window_ms;
+    touch(state, account);
+    for (; account; account = account->parent)
+        window_charge(&account->usage, window_ms, state->cluster.now_ms, span, milli_gpus);
+}
+
+void account_take_turn(struct state *state, struct account *account, int64_t turn)
+{
+    touch(state, account);
+    for (; account; account = account->parent)
+        account->turn = turn;
+}
+
+void account_resize_windows(struct state *state, struct account *account, int64_t old_ms,
+                            int64_t new_ms)
+{
+    if (account->user) {
+        /* An account with nothing in it is not stored, so a restarted replica may not have it. */
+        if (account->usage.buckets)
+            touch(state, account);
+        window_resize(&account->usage, old_ms, new_ms, state->cluster.now_ms);
+        return;
+    }
+    window_close(&account->usage);
+    for (size_t i = 0; i < account->children.count; i++) {
+        account_resize_windows(state, account->children.items[i], old_ms, new_ms);
+        window_add(&account->usage, &account->children.items[i]->usage);
+    }
+}
+
+void holdings_count(struct holdings *holdings, const struct job *job, int64_t sign)
+{
+    const struct attempt *attempt = job->attempt;
+    int64_t rate = sign * job->terms.milli_gpus;
+    if (!terms_allocated(&job->terms)) {
+        holdings->unallocated += rate;
+        return;
+    }
+    holdings->allocated += rate;
+    if (attempt->debug && !attempt->outcome)
+        holdings->debug += rate;
+    if (!attempt->protected_until_ms) {
+        holdings->unstarted += attempt->outcome ? 0 : rate * job->terms.min_runtime_ms;
+        return;
+    }
+    holdings->running += rate;
+    holdings->charged_until += (__int128)rate * attempt->charged_until_ms;
+    if (attempt->outcome)
+        return;
+    if (attempt->exposed) {
+        holdings->exposed += rate;
+    } else {
+        holdings->protected += rate;
+        holdings->protected_until += (__int128)rate * attempt->protected_until_ms;
+    }
+}
+
+const struct account *account_top(const struct account *account)
+{
+    while (account->depth > 1)
+        account = account->parent;
+    return account;
+}

@@ -1,0 +1,115 @@
+#include "core/apply.h"
+
+#include <string.h>
+
+#include "base/text.h"
+#include "core/budget.h"
+#include "core/cancel.h"
+#include "core/cluster.h"
+#include "core/decision.h"
+#include "core/identity.h"
+#include "core/node.h"
+#include "core/pool.h"
+#include "core/promise.h"
+#include "core/report.h"
+#include "core/request.h"
+#include "core/submit.h"
+
+static const struct command_rule rules[] = {
+    [COMMAND_CLUSTER_INIT] = {"found the cluster", SENDER_LEADER, false, &cluster_init_schema,
+                              cluster_init_check, cluster_init_apply},
+    [COMMAND_CLUSTER_SET] = {"change the cluster's settings", SENDER_ADMINISTRATOR, false,
+                             &cluster_settings_schema, cluster_set_check, cluster_set_apply},
+    [COMMAND_USER_ADD] = {"add a user", SENDER_ADMINISTRATOR, true, &user_add_schema,
+                          user_add_check, user_add_apply},
+    [COMMAND_NODE_ADD] = {"add a node", SENDER_ADMINISTRATOR, true, &node_add_schema,
+                          node_add_check, node_add_apply},
+    [COMMAND_POOL_SET] = {"set a pool", SENDER_ADMINISTRATOR, false, &pool_set_schema,
+                          pool_set_check, pool_set_apply},
+    [COMMAND_BUDGET_SET] = {"set a budget", SENDER_ADMINISTRATOR, false, &budget_set_schema,
+                            budget_set_check, budget_set_apply},
+    [COMMAND_SUBMIT] = {"submit a job", SENDER_USER, false, &submit_schema, submit_check,
+                        submit_apply},
+    [COMMAND_CANCEL] = {"cancel a job", SENDER_USER, false, &cancel_schema, cancel_check,
+                        cancel_apply},
+    [COMMAND_NODE_JOIN] = {"join as a node", SENDER_NODE, false, &node_join_schema, node_join_check,
+                           node_join_apply},
+    [COMMAND_NODE_REPORT] = {"report on attempts", SENDER_NODE, false, &node_report_schema,
+                             report_check, report_apply},
+    [COMMAND_NODE_DRAIN] = {"drain a node", SENDER_ADMINISTRATOR, false, &node_drain_schema,
+                            node_drain_check, node_drain_apply},
+    [COMMAND_NODE_RESUME] = {"resume a node", SENDER_ADMINISTRATOR, false, &node_drain_schema, NULL,
+                             node_resume_apply},
+    [COMMAND_NODE_LOST] = {"mark a node lost", SENDER_LEADER, false, &node_lost_schema, NULL,
+                           node_lost_apply},
+    [COMMAND_PLACE] = {"place a job", SENDER_LEADER, false, &place_schema, NULL, place_apply},
+    [COMMAND_STOP] = {"stop an attempt", SENDER_LEADER, false, &stop_schema, NULL, stop_apply},
+    [COMMAND_PROMISE] = {"promise a start", SENDER_LEADER, false, &promise_schema, NULL,
+                         promise_apply},
+};
+
+const struct command_rule *command_rule(int64_t type)
+{
+    return type >= 0 && (size_t)type < COUNT_OF(rules) && rules[type].apply ? &rules[type] : NULL;
+}
+
+bool sender_check(enum sender sender, const struct identity *actor, const char *doing,
+                  struct error *error)
+{
+    static const char *const roles[] = {"the leader", "a node", "a user", "an administrator"};
+    bool user = actor && actor->kind == IDENTITY_USER;
+    bool allowed[] = {!actor, actor && actor->kind == IDENTITY_NODE, user,
+                      user && actor->administrator};
+    if (allowed[sender])
+        return true;
+    return FAIL(error, ERROR_DENIED, "only %s may %s, which %s is not", roles[sender], doing,
+                actor ? actor->name : "the leader");
+}
+
+bool command_check(const struct command *command, struct error *error)
+{
+    const struct command_rule *rule = command_rule(command->type);
+    if (!rule)
+        return FAIL(error, ERROR_MALFORMED, "Allot " ALLOT_VERSION " has no command %" PRId64,
+                    command->type);
+    const char *id = command->request_id;
+    if (id && (strlen(id) > REQUEST_ID_BYTES_MAX || !text_is_printable(id)))
+        return REFUSE(error, "a request id is up to %d bytes of printable text",
+                      REQUEST_ID_BYTES_MAX);
+    return !rule->check || rule->check(command->body, error);
+}
+
+static bool find_actor(struct state *state, const struct command *command, struct call *call)
+{
+    if (!state_is_founded(state) && command->type != COMMAND_CLUSTER_INIT)
+        return REFUSE(call->error, "the cluster has not been founded yet");
+    if (!command->actor)
+        return true;
+    if (command->actor < 0 || (size_t)command->actor > state->identities.count ||
+        state_identity(state, command->actor)->nonce != command->nonce)
+        return FAIL(call->error, ERROR_DENIED, "this key is no longer valid");
+    call->actor = state_identity(state, command->actor);
+    return true;
+}
+
+bool command_apply(struct state *state, const struct command *command, struct receipt *receipt,
+                   struct error *error)
+{
+    struct call call = {state, NULL, command->entropy, receipt, error};
+    *receipt = (struct receipt){0};
+    if (!command_check(command, error) || !find_actor(state, command, &call))
+        return false;
+    const struct command_rule *rule = command_rule(command->type);
+    if (!sender_check(rule->sender, call.actor, rule->name, error))
+        return false;
+    if (!call.actor || !command->request_id || !*command->request_id)
+        return rule->apply(&call, command->body);
+
+    enum recall recall = request_recall(&call, command);
+    if (recall != RECALL_NEW)
+        return recall == RECALL_RETRY;
+    if (!rule->apply(&call, command->body))
+        return false;
+    request_remember(&call, command);
+    return true;
+}

@@ -1,0 +1,79 @@
+/* The records behind the state: a copy of everything live, and the only home of what is not (ended
+ * jobs, the ledger, what to run, request ids). The core sees them through this interface, which
+ * must behave as a plain map. */
+#ifndef ALLOT_CORE_ARCHIVE_H
+#define ALLOT_CORE_ARCHIVE_H
+
+#include "base/arena.h"
+#include "core/commands.h"
+
+/* A key's first byte. Ids follow as 8 big-endian bytes, so that records sort by them. */
+enum record_kind {
+    /* Live, and loaded in this order. */
+    RECORD_CLUSTER = 1,  /* cluster */
+    RECORD_POOL = 2,     /* id: pool */
+    RECORD_BUDGET = 3,   /* id: budget */
+    RECORD_IDENTITY = 4, /* id: identity */
+    RECORD_NODE = 5,     /* id: node */
+    RECORD_ACCOUNT = 6,  /* pool, budget, user: account */
+    RECORD_JOB = 7,      /* id: job */
+    RECORD_LIVE_END = 64,
+
+    RECORD_ENDED_JOB = 64,    /* id: job */
+    RECORD_ATTEMPT = 65,      /* job, number: attempt, once it has ended */
+    RECORD_LAUNCH = 66,       /* job: launch */
+    RECORD_BLOB = 67,         /* SHA-256: blob */
+    RECORD_BLOB_USERS = 68,   /* SHA-256: counter */
+    RECORD_JOB_LINE = 69,     /* place in the line: ticket */
+    RECORD_REQUEST = 70,      /* identity, request id: remembered */
+    RECORD_REQUEST_LINE = 71, /* identity, place in the line: ticket */
+    RECORD_LEDGER = 72,       /* seq: blob, the line without its newline */
+};
+
+struct record_key {
+    size_t size;
+    uint8_t data[1 + 8 + REQUEST_ID_BYTES_MAX];
+};
+
+struct archive {
+    void (*put)(struct archive *archive, const struct record_key *key, const struct schema *schema,
+                const void *object);
+    /* Text and lists go in the arena; bytes are borrowed until the next put or remove. */
+    bool (*get)(struct archive *archive, const struct record_key *key, const struct schema *schema,
+                void *object, struct arena *arena);
+    void (*remove)(struct archive *archive, const struct record_key *key);
+};
+
+struct blob {
+    struct bytes data;
+};
+
+struct counter {
+    int64_t count;
+};
+
+/* A place in a line of things that expire in the order that they came. */
+struct ticket {
+    int64_t time_ms;
+    int64_t job;
+    const char *request_id;
+};
+
+extern const struct schema blob_schema, counter_schema, ticket_schema;
+
+struct record_key record_key(enum record_kind kind, int64_t id);
+struct record_key record_key2(enum record_kind kind, int64_t id, int64_t second);
+void record_key_add_id(struct record_key *key, int64_t id);
+void record_key_add(struct record_key *key, struct bytes bytes);
+
+static inline struct bytes record_key_bytes(const struct record_key *key)
+{
+    return (struct bytes){key->data, key->size};
+}
+
+/* Stores the bytes once, however many hold them, and returns their name: zero if they are empty. */
+struct digest blob_hold(struct archive *archive, struct bytes data, struct arena *arena);
+void blob_release(struct archive *archive, const struct digest *name, struct arena *arena);
+struct bytes blob_read(struct archive *archive, const struct digest *name, struct arena *arena);
+
+#endif

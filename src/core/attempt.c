@@ -1,0 +1,276 @@
+#include "core/attempt.h"
+
+#include <stdlib.h>
+
+#include "core/account.h"
+#include "core/history.h"
+#include "core/job.h"
+#include "core/ledger.h"
+#include "core/occupancy.h"
+#include "core/queue.h"
+
+/* An end is its start plus an executor's measure, so it can lie a little ahead of cluster time. */
+#define SETTLED_AHEAD_MAX_MS (2 * SECOND_MS)
+
+/* As timeout(1) exits, for a job that answered its time limit with 0. */
+enum { EXIT_TIMED_OUT = 124 };
+
+static void revise(struct state *state, struct job *job)
+{
+    job_touch(state, job);
+    state_pool(state, job->pool)->revision++;
+}
+
+void attempt_pin(struct state *state, struct job *job, const int64_t *nodes, int64_t room_by_ms,
+                 bool debug)
+{
+    queue_remove(state, job);
+    struct attempt *attempt = must_alloc(sizeof *attempt);
+    *attempt = (struct attempt){
+        .number = job->attempts + 1,
+        .turn = ++state->cluster.last_turn,
+        .room_by_ms = room_by_ms,
+        .debug = debug,
+        .exit_code = -1,
+        .reason = must_copy_text(""),
+        .members = must_alloc((size_t)job->terms.nodes * sizeof *attempt->members),
+        .n_members = (size_t)job->terms.nodes,
+    };
+    for (int64_t rank = 0; rank < job->terms.nodes; rank++)
+        attempt->members[rank] = (struct member){
+            .node = nodes[rank],
+            .share = terms_share(&job->terms, state_node(state, nodes[rank])->capacity, rank),
+        };
+    job->attempt = attempt;
+    job->n_attempt = 1;
+    occupancy_add(state, job);
+    account_take_turn(state, job->account, attempt->turn);
+    revise(state, job);
+}
+
+/* Takes the attempt, which is out of the indexes, from its job. */
+static struct attempt *detach(struct state *state, struct job *job)
+{
+    struct attempt *attempt = job->attempt;
+    job->attempt = NULL;
+    job->n_attempt = 0;
+    revise(state, job);
+    return attempt;
+}
+
+/* Gives its room to whoever is pinned behind it, and frees it. */
+static void vacate(struct state *state, struct attempt *attempt)
+{
+    for (size_t rank = 0; rank < attempt->n_members; rank++)
+        attempts_launch_pinned(state, state_node(state, attempt->members[rank].node));
+    schema_release(&attempt_schema, attempt);
+    free(attempt);
+}
+
+void attempt_unpin(struct state *state, struct job *job)
+{
+    ALLOT_ASSERT(!job->attempt->launch_ms);
+    occupancy_remove(state, job);
+    struct attempt *attempt = detach(state, job);
+    queue_add(state, job);
+    vacate(state, attempt);
+}
+
+/* Attempts that were pinned earlier keep their claim on what is free. */
+static bool has_room(const struct state *state, const struct attempt *attempt)
+{
+    for (size_t rank = 0; rank < attempt->n_members; rank++) {
+        const struct member *member = &attempt->members[rank];
+        const struct node *node = state_node(state, member->node);
+        if (resources_fit(resources_plus(node->held, node->pinned), node->capacity))
+            continue;
+        struct resources taken = resources_plus(node->held, member->share);
+        for (size_t i = 0; i < node->members.count; i++) {
+            const struct member *other = node->members.items[i];
+            if (!other->job->attempt->launch_ms && other->job->attempt->turn < attempt->turn)
+                taken = resources_plus(taken, other->share);
+        }
+        if (!resources_fit(taken, node->capacity))
+            return false;
+    }
+    return true;
+}
+
+static void launch(struct state *state, struct job *job)
+{
+    struct attempt *attempt = job->attempt;
+    occupancy_remove(state, job);
+    attempt->launch_ms = max_i64(state->cluster.now_ms, state->cluster.settled_ms);
+    for (size_t rank = 0; rank < attempt->n_members; rank++)
+        occupancy_choose_devices(state_node(state, attempt->members[rank].node),
+                                 &attempt->members[rank]);
+    occupancy_add(state, job);
+    job->attempts++;
+    job_move(state, job, JOB_STARTING);
+    revise(state, job);
+    attempt_summon(state, job, 0);
+}
+
+void attempts_launch_pinned(struct state *state, const struct node *node)
+{
+    for (int64_t after = 0; node->pinned.milli_gpus;) {
+        struct job *next = NULL;
+        for (size_t i = 0; i < node->members.count; i++) {
+            struct job *job = node->members.items[i]->job;
+            if (!job->attempt->launch_ms && job->attempt->turn > after &&
+                (!next || job->attempt->turn < next->attempt->turn))
+                next = job;
+        }
+        if (!next)
+            return;
+        after = next->attempt->turn;
+        if (has_room(state, next->attempt))
+            launch(state, next);
+    }
+}
+
+bool attempt_assigns(const struct attempt *attempt, size_t rank)
+{
+    return attempt->launch_ms && !attempt->members[rank].ending &&
+           (rank == 0 || attempt->members[0].start_ms);
+}
+
+void attempt_summon(struct state *state, const struct job *job, size_t rank)
+{
+    VECTOR_PUSH(&state->summonses, (struct summons){job->attempt->members[rank].node, job->id,
+                                                    job->attempt->number, (int64_t)rank});
+}
+
+void attempt_stop(struct state *state, struct job *job, enum outcome outcome, const char *reason)
+{
+    struct attempt *attempt = job->attempt;
+    ALLOT_ASSERT(attempt->launch_ms && outcome);
+    occupancy_remove(state, job);
+    if (!attempt->outcome) {
+        attempt->stop_ms = max_i64(state->cluster.now_ms, attempt->launch_ms);
+        job_move(state, job, JOB_STOPPING);
+    }
+    attempt->outcome = outcome;
+    replace_text(&attempt->reason, reason);
+    for (size_t rank = 0; rank < attempt->n_members; rank++) {
+        if (attempt_assigns(attempt, rank))
+            attempt_summon(state, job, rank);
+        else if (!attempt->members[rank].ending)
+            attempt->members[rank].ending = ENDING_SKIPPED;
+    }
+    occupancy_add(state, job);
+    revise(state, job);
+}
+
+void attempt_charge(struct state *state, struct job *job, int64_t until_ms, bool allocated)
+{
+    struct attempt *attempt = job->attempt;
+    struct span span = {attempt->charged_until_ms, until_ms};
+    if (span.to_ms <= span.from_ms)
+        return;
+    attempt->charged_until_ms = until_ms;
+    if (allocated)
+        account_charge(state, job->account, span, job->terms.milli_gpus);
+    ledger_begin(state, "usage", NULL);
+    ledger_attempt(state, job);
+    ledger_int(state, "milli_gpus", job->terms.milli_gpus);
+    ledger_int(state, "from_ms", span.from_ms);
+    ledger_int(state, "to_ms", span.to_ms);
+    ledger_bool(state, "allocated", allocated);
+    ledger_end(state);
+}
+
+int64_t attempt_confirmed_ms(const struct attempt *attempt)
+{
+    int64_t confirmed_ms = 0;
+    for (size_t rank = 0; rank < attempt->n_members; rank++)
+        confirmed_ms =
+            max_i64(confirmed_ms, attempt->members[rank].start_ms + attempt->members[rank].ran_ms);
+    return confirmed_ms;
+}
+
+/* A stop that reached nobody did not end the attempt: what its processes did by themselves stands.
+ */
+static void settle_outcome(struct state *state, struct job *job)
+{
+    struct attempt *attempt = job->attempt;
+    bool noticed = false, all_exited = true;
+    for (size_t rank = 0; rank < attempt->n_members; rank++) {
+        noticed |= attempt->members[rank].noticed;
+        all_exited &= attempt->members[rank].ending == ENDING_EXITED;
+    }
+    bool by_scheduler =
+        outcome_awaits_protection(attempt->outcome) || attempt->outcome == OUTCOME_NOT_LAUNCHED;
+    if (!attempt->outcome)
+        job_move(state, job, JOB_STOPPING);
+    if (!attempt->outcome || (by_scheduler && all_exited && !noticed)) {
+        attempt->outcome = attempt->exit_code ? OUTCOME_FAILED : OUTCOME_SUCCEEDED;
+        attempt->for_job = 0;
+        replace_text(&attempt->reason, arena_printf(&state->scratch, "exited with status %" PRId64,
+                                                    attempt->exit_code));
+    }
+    if (attempt->outcome == OUTCOME_TIMED_OUT && attempt->exit_code <= 0)
+        attempt->exit_code = EXIT_TIMED_OUT;
+    if (!noticed && (attempt->outcome == OUTCOME_SUCCEEDED || attempt->outcome == OUTCOME_FAILED))
+        attempt->stop_ms = 0;
+}
+
+static void settle_times(struct state *state, struct job *job)
+{
+    struct attempt *attempt = job->attempt;
+    struct cluster *cluster = &state->cluster;
+    attempt->end_ms = max_i64(cluster->now_ms, attempt->launch_ms);
+    if (attempt->start_ms) {
+        /* At least a millisecond, so that no job is free. */
+        attempt->end_ms = max_i64(attempt_confirmed_ms(attempt), attempt->start_ms + 1);
+        if (!attempt->charged_until_ms)
+            attempt->charged_until_ms = attempt->start_ms;
+        attempt_charge(state, job, attempt->end_ms,
+                       terms_allocated(&job->terms) && attempt->outcome != OUTCOME_NOT_LAUNCHED);
+        if (attempt->stop_ms)
+            attempt->stop_ms = max_i64(attempt->stop_ms, attempt->start_ms);
+    }
+    attempt->stop_ms = min_i64(attempt->stop_ms, attempt->end_ms);
+    cluster->settled_ms = max_i64(cluster->settled_ms,
+                                  min_i64(attempt->end_ms, cluster->now_ms + SETTLED_AHEAD_MAX_MS));
+}
+
+static enum job_state state_after(const struct job *job, const struct attempt *attempt)
+{
+    if (job->cancelled)
+        return JOB_CANCELLED;
+    if (attempt->outcome == OUTCOME_SUCCEEDED)
+        return JOB_SUCCEEDED;
+    if (attempt->outcome == OUTCOME_FAILED || attempt->outcome == OUTCOME_TIMED_OUT)
+        return JOB_FAILED;
+    /* A lost node may have started it without saying so. */
+    if (!job->no_resume || (!attempt->start_ms && attempt->outcome != OUTCOME_LOST))
+        return JOB_QUEUED;
+    return outcome_awaits_protection(attempt->outcome) ? JOB_PREEMPTED : JOB_FAILED;
+}
+
+void attempt_finish_if_ended(struct state *state, struct job *job)
+{
+    for (size_t rank = 0; rank < job->attempt->n_members; rank++)
+        if (!job->attempt->members[rank].ending)
+            return;
+    occupancy_remove(state, job);
+    settle_outcome(state, job);
+    settle_times(state, job);
+    history_add_attempt(state, job);
+
+    struct attempt *attempt = detach(state, job);
+    enum job_state next = state_after(job, attempt);
+    job->start_ms = attempt->start_ms;
+    job->preemptions += attempt->outcome == OUTCOME_PREEMPTED;
+    if (next == JOB_QUEUED) {
+        replace_text(&job->reason, attempt->reason);
+        job_move(state, job, JOB_QUEUED);
+        queue_add(state, job);
+    } else {
+        job->exit_code = attempt->exit_code;
+        job->end_ms = attempt->end_ms;
+        job_end(state, job, next, attempt->reason);
+    }
+    vacate(state, attempt);
+}

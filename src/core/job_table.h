@@ -1,0 +1,25 @@
+/* Jobs by id, in pages that are freed when empty. Zero is an empty table. It owns no job. */
+#ifndef ALLOT_CORE_JOB_TABLE_H
+#define ALLOT_CORE_JOB_TABLE_H
+
+#include "base/common.h"
+
+struct job;
+
+struct job_table {
+    VECTOR(struct job_page *) pages;
+    int64_t count;
+};
+
+void job_table_close(struct job_table *table);
+
+/* NULL for any id that is not there. */
+struct job *job_table_get(const struct job_table *table, int64_t id);
+
+/* The job with the lowest id above `after`, or NULL. */
+struct job *job_table_next(const struct job_table *table, int64_t after);
+
+void job_table_add(struct job_table *table, int64_t id, struct job *job);
+void job_table_remove(struct job_table *table, int64_t id);
+
+#endif

@@ -1,0 +1,145 @@
+/* The stored members of each record. */
+#include "core/model.h"
+
+static const struct field resources_fields[] = {
+    FIELD(1, resources, milli_gpus),
+    FIELD(2, resources, milli_cpus),
+    FIELD(3, resources, memory_mib),
+};
+SCHEMA(resources);
+
+static const struct field cluster_fields[] = {
+    FIELD(1, cluster, now_ms),
+    FIELD(2, cluster, settings, .schema = &cluster_settings_schema),
+    FIELD(3, cluster, last_job),
+    FIELD(4, cluster, last_turn),
+    FIELD(5, cluster, settled_ms),
+    FIELD(6, cluster, ledger_seq),
+    FIELD(7, cluster, ledger_hash),
+    FIELD(8, cluster, jobs_ended),
+    FIELD(9, cluster, jobs_expired),
+    FIELD(10, cluster, oldest_end_ms),
+};
+SCHEMA(cluster);
+
+static const struct field identity_fields[] = {
+    FIELD(1, identity, id),
+    FIELD(2, identity, kind),
+    FIELD(3, identity, name),
+    FIELD(4, identity, nonce),
+    FIELD(5, identity, administrator),
+    FIELD(6, identity, unix_user),
+    LIST(7, identity, budgets),
+    FIELD(8, identity, node),
+    FIELD(9, identity, requests_made),
+    FIELD(10, identity, requests_expired),
+    FIELD(11, identity, oldest_request_ms),
+};
+SCHEMA(identity);
+
+static const struct field pool_fields[] = {
+    FIELD(1, pool, id),          FIELD(2, pool, name),
+    FIELD(3, pool, site),        FIELD(4, pool, window_ms),
+    FIELD(5, pool, grace_ms),    FIELD(6, pool, capacity, .schema = &window_schema),
+    FIELD(7, pool, capacity_ms), FIELD(8, pool, first_capacity_ms),
+};
+SCHEMA(pool);
+
+static const struct field pool_weight_fields[] = {
+    FIELD(1, pool_weight, pool),
+    FIELD(2, pool_weight, weight),
+};
+SCHEMA(pool_weight);
+
+static const struct field budget_fields[] = {
+    FIELD(1, budget, id),      FIELD(2, budget, path),
+    FIELD(3, budget, weight),  LIST(4, budget, overrides, .schema = &pool_weight_schema),
+    FIELD(5, budget, removed),
+};
+SCHEMA(budget);
+
+static const struct field account_fields[] = {
+    FIELD(1, account, pool), FIELD(2, account, budget),
+    FIELD(3, account, user), FIELD(4, account, usage, .schema = &window_schema),
+    FIELD(5, account, turn),
+};
+SCHEMA(account);
+
+static const struct field terms_fields[] = {
+    FIELD(1, terms, milli_gpus), FIELD(2, terms, nodes),          FIELD(3, terms, milli_cpus),
+    FIELD(4, terms, memory_mib), FIELD(5, terms, min_runtime_ms), FIELD(6, terms, grace_ms),
+    FIELD(7, terms, priority),
+};
+SCHEMA(terms);
+
+static const struct field node_fields[] = {
+    FIELD(1, node, id),     FIELD(2, node, name),
+    FIELD(3, node, pool),   FIELD(4, node, capacity, .schema = &resources_schema),
+    FIELD(5, node, host),   FIELD(6, node, joined),
+    FIELD(7, node, lost),   FIELD(8, node, draining),
+    FIELD(9, node, reason),
+};
+SCHEMA(node);
+
+static const struct field member_fields[] = {
+    FIELD(1, member, node),    FIELD(2, member, share, .schema = &resources_schema),
+    LIST(3, member, devices),  FIELD(4, member, start_ms),
+    FIELD(5, member, ran_ms),  FIELD(6, member, ending),
+    FIELD(7, member, noticed),
+};
+SCHEMA(member);
+
+static const struct field attempt_fields[] = {
+    FIELD(1, attempt, number),
+    FIELD(2, attempt, turn),
+    FIELD(3, attempt, room_by_ms),
+    FIELD(4, attempt, launch_ms),
+    FIELD(5, attempt, start_ms),
+    FIELD(6, attempt, protected_until_ms),
+    FIELD(7, attempt, charged_until_ms),
+    FIELD(8, attempt, exposed),
+    FIELD(9, attempt, debug),
+    FIELD(10, attempt, stop_ms),
+    FIELD(11, attempt, end_ms),
+    FIELD(12, attempt, outcome),
+    FIELD(13, attempt, for_job),
+    FIELD(14, attempt, exit_code),
+    FIELD(15, attempt, reason),
+    FIELD(16, attempt, port),
+    LIST(17, attempt, members, .schema = &member_schema),
+};
+SCHEMA(attempt);
+
+static const struct field pledge_fields[] = {
+    FIELD(1, pledge, turn),
+    FIELD(2, pledge, due_ms),
+    FIELD(3, pledge, start_ms),
+    LIST(4, pledge, nodes),
+};
+SCHEMA(pledge);
+
+static const struct field job_fields[] = {
+    FIELD(1, job, id),
+    FIELD(2, job, name),
+    FIELD(3, job, pool),
+    FIELD(4, job, budget),
+    FIELD(5, job, user),
+    FIELD(6, job, terms, .schema = &terms_schema),
+    FIELD(7, job, time_limit_ms),
+    FIELD(8, job, no_resume),
+    FIELD(9, job, environment),
+    FIELD(10, job, script),
+    FIELD(11, job, state),
+    FIELD(12, job, version),
+    FIELD(13, job, submit_ms),
+    FIELD(14, job, start_ms),
+    FIELD(15, job, end_ms),
+    FIELD(16, job, attempts),
+    FIELD(17, job, preemptions),
+    FIELD(18, job, exit_code),
+    FIELD(19, job, cancelled),
+    FIELD(20, job, reason),
+    LIST(21, job, attempt, .schema = &attempt_schema),
+    LIST(22, job, pledge, .schema = &pledge_schema),
+};
+SCHEMA(job);

@@ -1,0 +1,242 @@
+/* What the replicated state is made of. In each struct the stored members come first, and own their
+ * text and lists. Those under "Derived" are indexes, rebuilt on a restart and checked by
+ * core/audit.h. Ids count from 1, and a time of 0 has not happened. */
+#ifndef ALLOT_CORE_MODEL_H
+#define ALLOT_CORE_MODEL_H
+
+#include <uthash.h>
+
+#include "core/commands.h"
+#include "core/resources.h"
+#include "core/window.h"
+
+struct cluster {
+    int64_t now_ms; /* Cluster time: the stamp of the last entry. */
+    struct cluster_settings settings;
+    int64_t last_job;
+    int64_t last_turn;  /* Numbers the placements and promises, to order them. */
+    int64_t settled_ms; /* The latest end of any attempt; no later attempt starts before it. */
+    int64_t ledger_seq;
+    struct digest ledger_hash;
+    int64_t jobs_ended, jobs_expired; /* The two ends of the archive's line of ended jobs. */
+    int64_t oldest_end_ms;            /* Of the first in that line. */
+};
+
+struct identity {
+    int64_t id;
+    int64_t kind; /* An enum identity_kind. */
+    char *name;
+    int64_t nonce;
+    bool administrator;
+    char *unix_user;
+    int64_t *budgets;
+    size_t n_budgets;
+    int64_t node;
+    int64_t requests_made, requests_expired; /* The two ends of its line of request ids. */
+    int64_t oldest_request_ms;
+
+    /* Derived. */
+    bool changed;
+    UT_hash_handle hh; /* By name. */
+};
+
+struct node_kind {
+    struct resources capacity;
+    int64_t count;
+};
+
+struct pool {
+    int64_t id;
+    char *name, *site;
+    int64_t window_ms, grace_ms;
+    struct window capacity;    /* The GPU time that it has had, up to `capacity_ms`. */
+    int64_t capacity_ms;       /* When its GPUs last changed. */
+    int64_t first_capacity_ms; /* When it first had any. */
+
+    /* Derived. */
+    bool changed;
+    uint64_t revision; /* Rises with every change that could alter a decision. */
+    struct account *root;
+    VECTOR(struct node *) nodes;
+    VECTOR(struct node_kind) kinds; /* Of the nodes that have joined, in no particular order. */
+    int64_t milli_gpus;             /* On the nodes that are not lost. */
+    struct job *promised[POOL_PROMISES_MAX]; /* Earliest promise first. */
+    size_t n_promised;
+};
+
+struct pool_weight {
+    int64_t pool, weight;
+};
+
+/* The root has id 0 and the path "". A removed budget is kept, and so is its usage. */
+struct budget {
+    int64_t id;
+    char *path;
+    int64_t weight;
+    struct pool_weight *overrides;
+    size_t n_overrides;
+    bool removed;
+
+    /* Derived. */
+    bool changed;
+    struct budget *parent;
+    int64_t children;                  /* That are not removed. */
+    int64_t jobs;                      /* Live ones, here or below. */
+    VECTOR(struct account *) accounts; /* By pool id - 1. */
+    UT_hash_handle hh;                 /* By path. */
+};
+
+/* What the live attempts under an account add to its usage. Rates are in thousandths of a GPU. */
+struct holdings {
+    int64_t allocated, unallocated, debug; /* Rates. */
+    int64_t exposed;            /* The rate of allocated attempts past their protection. */
+    int64_t unstarted;          /* Rate times minimum runtime, of those not yet running. */
+    int64_t running, protected; /* Rates of allocated attempts. */
+    __int128 charged_until;     /* Rate times the end of the last charge, over `running`. */
+    __int128 protected_until;   /* Rate times the end of protection, over `protected`. */
+};
+
+/* A budget's, or one user's, place in one pool. The accounts form the budget tree with the users of
+ * each leaf below it. Only users' accounts are stored; those above are their sums. */
+struct account {
+    int64_t pool, budget, user; /* `user` is 0 for the budget itself. */
+    struct window usage;
+    int64_t turn; /* Of its last placement. */
+
+    /* Derived. */
+    bool changed;
+    size_t index; /* Among all accounts. */
+    int depth;    /* 0 at the root. */
+    struct account *parent;
+    VECTOR(struct account *) children;
+    int64_t weight, children_weight; /* Users weigh 1 and are not counted in the second. */
+    struct holdings holdings;
+    int64_t waiting[2];   /* Queued jobs: [0] unallocated, [1] allocated. */
+    struct queue *queues; /* Of a user. */
+    UT_hash_handle hh;    /* Users, by the first three members. */
+};
+
+/* All that the policy looks at in a waiting job, apart from its id. */
+struct terms {
+    int64_t milli_gpus; /* In all. */
+    int64_t nodes;
+    int64_t milli_cpus, memory_mib; /* On each node; 0 is in proportion. */
+    int64_t min_runtime_ms, grace_ms, priority;
+};
+
+/* One user's waiting jobs with the same terms, oldest first: if the first cannot run, none can. */
+struct queue {
+    struct queue_key {
+        struct account *account;
+        struct terms terms;
+        int64_t resuming; /* 1 if they have run before. */
+    } key;
+    struct job *jobs;
+    int64_t length;
+    struct queue *prev, *next; /* In the account. */
+    UT_hash_handle hh;         /* By key. */
+};
+
+struct node {
+    int64_t id;
+    char *name;
+    int64_t pool;
+    struct resources capacity; /* Zero until it joins. */
+    char *host;
+    bool joined, lost, draining;
+    char *reason; /* Of the drain. */
+
+    /* Derived. */
+    bool changed;
+    size_t index;                    /* In its pool. */
+    VECTOR(struct member *) members; /* In order of job id. */
+    int64_t *device_use;             /* Thousandths, for each GPU. */
+    struct resources held;           /* By launched attempts. */
+    struct resources leaving;        /* The part of `held` that has been told to stop. */
+    struct resources pinned;         /* For attempts that are waiting for their room. */
+    int64_t unallocated, exposed;    /* Thousandths of a GPU that the contract lets go now. */
+    struct job *promised;
+};
+
+struct member {
+    int64_t node;
+    struct resources share;
+    int64_t *devices;
+    size_t n_devices;
+    int64_t start_ms;
+    int64_t ran_ms; /* As far as its executor has confirmed. */
+    int64_t ending; /* An enum ending. */
+    bool noticed;
+
+    /* Derived. */
+    struct job *job;
+};
+
+struct attempt {
+    int64_t number;
+    int64_t turn;
+    int64_t room_by_ms;         /* The latest that its room comes free. */
+    int64_t launch_ms;          /* 0 while it is pinned, waiting for that room. */
+    int64_t start_ms;           /* Of its first member. */
+    int64_t protected_until_ms; /* 0 until every member has started. */
+    int64_t charged_until_ms;
+    bool exposed; /* Allocated, and every member has confirmed its minimum runtime. */
+    bool debug;   /* It came by the debug lane. */
+    int64_t stop_ms, end_ms;
+    int64_t outcome; /* Set when it is told to stop, and settled when it has ended. */
+    int64_t for_job; /* That it was preempted for. */
+    int64_t exit_code;
+    char *reason;
+    int64_t port;
+    struct member *members; /* By rank. */
+    size_t n_members;
+};
+
+struct pledge {
+    int64_t turn;
+    int64_t due_ms;   /* The nodes are clear by then. */
+    int64_t start_ms; /* And the job has started by then. */
+    int64_t *nodes;
+    size_t n_nodes;
+};
+
+struct job {
+    int64_t id;
+    char *name;
+    int64_t pool, budget, user;
+    struct terms terms;
+    int64_t time_limit_ms;
+    bool no_resume;
+    struct digest environment, script; /* Name blobs in the archive; zero for none. */
+    int64_t state;
+    int64_t version;
+    int64_t submit_ms;
+    int64_t start_ms; /* Of the last attempt that has ended. */
+    int64_t end_ms;
+    int64_t attempts; /* Launched so far. */
+    int64_t preemptions;
+    int64_t exit_code; /* -1 until there is one. */
+    bool cancelled;
+    char *reason;            /* Why it ended, or was last requeued. */
+    struct attempt *attempt; /* None or one; those that have ended are in the archive. */
+    size_t n_attempt;
+    struct pledge *pledge; /* None or one: the promise made to it. */
+    size_t n_pledge;
+
+    /* Derived. */
+    bool changed;
+    struct account *account;
+    struct queue *queue; /* While it waits with no attempt. */
+    struct job *prev, *next;
+};
+
+extern const struct schema cluster_schema, identity_schema, pool_schema, pool_weight_schema,
+    budget_schema, account_schema, terms_schema, node_schema, member_schema, attempt_schema,
+    pledge_schema, job_schema;
+
+static inline bool terms_allocated(const struct terms *terms)
+{
+    return terms->min_runtime_ms > 0;
+}
+
+#endif

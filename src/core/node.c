@@ -1,0 +1,305 @@
+#include "core/node.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/attempt.h"
+#include "core/check.h"
+#include "core/contract.h"
+#include "core/identity.h"
+#include "core/ledger.h"
+#include "core/pool.h"
+#include "core/promise.h"
+#include "core/report.h"
+
+enum { HOST_BYTES_MAX = 255 };
+
+/* Keeps the use of the GPUs that it had before. */
+static void resize_devices(struct node *node, int64_t old_milli_gpus)
+{
+    size_t count = (size_t)(node->capacity.milli_gpus / WHOLE_GPU);
+    node->device_use = must_resize(node->device_use, count * sizeof *node->device_use);
+    for (size_t i = (size_t)(old_milli_gpus / WHOLE_GPU); i < count; i++)
+        node->device_use[i] = 0;
+}
+
+struct node *node_insert(struct state *state, const struct node *record)
+{
+    struct node *node = must_copy(record, sizeof *record);
+    struct pool *pool = state_pool(state, node->pool);
+    schema_adopt(&node_schema, node);
+    resize_devices(node, 0);
+    VECTOR_PUSH(&state->nodes, node);
+    ALLOT_ASSERT((size_t)node->id == state->nodes.count);
+    node->index = pool->nodes.count;
+    VECTOR_PUSH(&pool->nodes, node);
+    pool_count_node(pool, node, 1);
+    return node;
+}
+
+void nodes_close(struct state *state)
+{
+    for (size_t i = 0; i < state->nodes.count; i++) {
+        struct node *node = state->nodes.items[i];
+        schema_release(&node_schema, node);
+        free(node->members.items);
+        free(node->device_use);
+        free(node);
+    }
+    free(state->nodes.items);
+}
+
+static bool node_exists(const struct state *state, int64_t id, struct error *error)
+{
+    if (id < 1 || (size_t)id > state->nodes.count)
+        return FAIL(error, ERROR_NOT_FOUND, "there is no node number %" PRId64, id);
+    return true;
+}
+
+static int compare_ids(const void *a, const void *b)
+{
+    return COMPARE(*(const int64_t *)a, *(const int64_t *)b);
+}
+
+bool nodes_check_for_job(struct state *state, const struct job *job, const int64_t *nodes,
+                         size_t count, struct error *error)
+{
+    if (count != (size_t)job->terms.nodes)
+        return REFUSE(error, "job %" PRId64 " needs %" PRId64 " nodes, not %zu", job->id,
+                      job->terms.nodes, count);
+    int64_t *sorted = arena_copy(&state->scratch, nodes, count * sizeof *nodes);
+    qsort(sorted, count, sizeof *sorted, compare_ids);
+    for (size_t i = 0; i < count; i++) {
+        if (!node_exists(state, sorted[i], error))
+            return false;
+        const struct node *node = state_node(state, sorted[i]);
+        if (i && sorted[i] == sorted[i - 1])
+            return REFUSE(error, "the node %s is given twice", node->name);
+        if (node->pool != job->pool || !node_takes_work(node))
+            return REFUSE(error, "the node %s takes no work from that pool now", node->name);
+    }
+    return true;
+}
+
+static void touch(struct state *state, struct node *node)
+{
+    state_touch(state, RECORD_NODE, node->id, &node->changed);
+    state_pool(state, node->pool)->revision++;
+}
+
+/* Starts a ledger line about the node. */
+static void record(struct call *call, const struct node *node, const char *event)
+{
+    ledger_begin(call->state, "node", call->actor);
+    ledger_text(call->state, "node", node->name);
+    ledger_text(call->state, "pool", state_pool(call->state, node->pool)->name);
+    ledger_text(call->state, "event", event);
+    ledger_int(call->state, "milli_gpus", node->capacity.milli_gpus);
+}
+
+bool node_add_check(const void *body, struct error *error)
+{
+    return check_name("a node's name", ((const struct node_add *)body)->name, error);
+}
+
+bool node_add_apply(struct call *call, const void *body)
+{
+    const struct node_add *add = body;
+    struct state *state = call->state;
+    const struct pool *pool = pool_lookup(state, add->pool, call->error);
+    if (!pool)
+        return false;
+    if (state->nodes.count >= NODES_MAX)
+        return REFUSE(call->error, "the cluster has its limit of %d nodes", NODES_MAX);
+    int64_t id = (int64_t)state->nodes.count + 1;
+    if (!identity_create(
+            call, (struct identity){.kind = IDENTITY_NODE, .name = (char *)add->name, .node = id}))
+        return false;
+    struct node *node =
+        node_insert(state, &(struct node){.id = id, .name = (char *)add->name, .pool = pool->id});
+    touch(state, node);
+    record(call, node, "added");
+    ledger_end(state);
+    return true;
+}
+
+bool node_join_check(const void *body, struct error *error)
+{
+    const struct node_join *join = body;
+    return check_range("a node's number of GPUs", join->gpus, 0, NODE_GPUS_MAX, error) &&
+           check_range("a node's thousandths of a CPU", join->milli_cpus, 0, NODE_MILLI_CPUS_MAX,
+                       error) &&
+           check_range("a node's MiB of memory", join->memory_mib, 0, NODE_MEMORY_MIB_MAX, error) &&
+           check_size("a node's host name", join->host, HOST_BYTES_MAX, error);
+}
+
+static struct resources capacity_of(const struct node_join *join)
+{
+    return (struct resources){join->gpus * WHOLE_GPU, join->milli_cpus, join->memory_mib};
+}
+
+bool node_has_joined_as(const struct node *node, const struct node_join *join)
+{
+    return node->joined && !node->lost && resources_equal(node->capacity, capacity_of(join)) &&
+           strcmp(node->host, join->host) == 0;
+}
+
+/* Takes back the room pinned on a node, and any promise of it. */
+static void withdraw(struct state *state, struct node *node)
+{
+    /* Newest first, so that unpinning one cannot launch another here. */
+    while (node->pinned.milli_gpus) {
+        struct job *newest = NULL;
+        for (size_t i = 0; i < node->members.count; i++) {
+            struct job *job = node->members.items[i]->job;
+            if (!job->attempt->launch_ms && (!newest || job->attempt->turn > newest->attempt->turn))
+                newest = job;
+        }
+        ALLOT_ASSERT(newest);
+        attempt_unpin(state, newest);
+    }
+    if (node->promised)
+        promise_drop(state, node->promised);
+}
+
+static bool check_still_holds(const struct node *node, struct resources capacity,
+                              struct error *error)
+{
+    bool holds = resources_fit(node->held, capacity);
+    for (int64_t device = capacity.milli_gpus / WHOLE_GPU;
+         device < node->capacity.milli_gpus / WHOLE_GPU; device++)
+        holds &= !node->device_use[device];
+    if (!holds)
+        return REFUSE(error,
+                      "the node %s now has less than its jobs hold: it can join once they have "
+                      "ended or it is lost",
+                      node->name);
+    return true;
+}
+
+static int64_t gpus_of_others(const struct pool *pool, const struct node *node)
+{
+    int64_t milli_gpus = -node->capacity.milli_gpus;
+    for (size_t i = 0; i < pool->kinds.count; i++)
+        milli_gpus += pool->kinds.items[i].count * pool->kinds.items[i].capacity.milli_gpus;
+    return milli_gpus / WHOLE_GPU;
+}
+
+bool node_join_apply(struct call *call, const void *body)
+{
+    const struct node_join *join = body;
+    struct state *state = call->state;
+    struct node *node = state_node(state, call->actor->node);
+    struct pool *pool = state_pool(state, node->pool);
+    struct resources before = node->capacity, capacity = capacity_of(join);
+    if (node_has_joined_as(node, join))
+        return true;
+    if (!check_still_holds(node, capacity, call->error))
+        return false;
+    if (gpus_of_others(pool, node) + join->gpus > POOL_GPUS_MAX)
+        return REFUSE(call->error, "the pool %s would pass its limit of %d GPUs", pool->name,
+                      POOL_GPUS_MAX);
+
+    if (!resources_equal(before, capacity))
+        withdraw(state, node);
+    pool_settle_capacity(state, pool);
+    pool_count_node(pool, node, -1);
+    node->capacity = capacity;
+    node->joined = true;
+    node->lost = false;
+    replace_text(&node->host, join->host);
+    resize_devices(node, before.milli_gpus);
+    pool_count_node(pool, node, 1);
+    touch(state, node);
+    record(call, node, "joined");
+    ledger_end(state);
+    return true;
+}
+
+static struct node *node_lookup(const struct state *state, const char *name, struct error *error)
+{
+    const struct identity *identity = identity_find(state, IDENTITY_NODE, name);
+    if (identity)
+        return state_node(state, identity->node);
+    struct nearest nearest = {.word = name};
+    for (size_t i = 0; i < state->nodes.count; i++)
+        nearest_offer(&nearest, state->nodes.items[i]->name);
+    refuse_unknown("node", &nearest, "allot node list", error);
+    return NULL;
+}
+
+bool node_drain_check(const void *body, struct error *error)
+{
+    const struct node_drain *drain = body;
+    if (!*drain->reason)
+        return REFUSE(error, "a drain needs a reason, for the ledger and the next operator");
+    return check_size("the reason", drain->reason, REASON_BYTES_MAX, error);
+}
+
+bool node_drain_apply(struct call *call, const void *body)
+{
+    const struct node_drain *drain = body;
+    struct state *state = call->state;
+    struct node *node = node_lookup(state, drain->name, call->error);
+    if (!node)
+        return false;
+    withdraw(state, node);
+    node->draining = true;
+    replace_text(&node->reason, drain->reason);
+    touch(state, node);
+    call->receipt->at_ms = contract_node_empty_by_ms(state, node, state->cluster.now_ms);
+    record(call, node, "drain");
+    ledger_text(state, "reason", drain->reason);
+    ledger_end(state);
+    return true;
+}
+
+bool node_resume_apply(struct call *call, const void *body)
+{
+    struct node *node =
+        node_lookup(call->state, ((const struct node_drain *)body)->name, call->error);
+    if (!node)
+        return false;
+    if (!node->draining) {
+        call->receipt->note = "the node was not draining";
+        return true;
+    }
+    node->draining = false;
+    replace_text(&node->reason, "");
+    touch(call->state, node);
+    record(call, node, "resume");
+    ledger_end(call->state);
+    return true;
+}
+
+static struct member *first_live_member(const struct node *node)
+{
+    for (size_t i = 0; i < node->members.count; i++)
+        if (!node->members.items[i]->ending)
+            return node->members.items[i];
+    return NULL;
+}
+
+bool node_lost_apply(struct call *call, const void *body)
+{
+    struct state *state = call->state;
+    int64_t id = ((const struct node_lost *)body)->node;
+    if (!node_exists(state, id, call->error))
+        return false;
+    struct node *node = state_node(state, id);
+    struct pool *pool = state_pool(state, node->pool);
+    if (!node->joined || node->lost)
+        return REFUSE(call->error, "the node %s is not in service", node->name);
+
+    withdraw(state, node);
+    pool_settle_capacity(state, pool);
+    pool_count_node(pool, node, -1);
+    node->lost = true;
+    pool_count_node(pool, node, 1);
+    touch(state, node);
+    record(call, node, "lost");
+    ledger_end(state);
+    for (struct member *member; (member = first_live_member(node));)
+        report_member_lost(state, member);
+    return true;
+}

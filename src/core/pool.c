@@ -1,0 +1,147 @@
+#include "core/pool.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/account.h"
+#include "core/check.h"
+#include "core/ledger.h"
+
+struct pool *pool_insert(struct state *state, const struct pool *record)
+{
+    struct pool *pool = must_copy(record, sizeof *record);
+    schema_adopt(&pool_schema, pool);
+    VECTOR_PUSH(&state->pools, pool);
+    ALLOT_ASSERT((size_t)pool->id == state->pools.count);
+    for (size_t i = 0; i < state->budgets.count; i++)
+        account_open(state, pool, state->budgets.items[i]);
+    pool->root = state_budget(state, 0)->accounts.items[pool->id - 1];
+    return pool;
+}
+
+void pools_close(struct state *state)
+{
+    for (size_t i = 0; i < state->pools.count; i++) {
+        struct pool *pool = state->pools.items[i];
+        schema_release(&pool_schema, pool);
+        free(pool->nodes.items);
+        free(pool->kinds.items);
+        free(pool);
+    }
+    free(state->pools.items);
+}
+
+static struct pool *pool_find(const struct state *state, const char *name)
+{
+    for (size_t i = 0; i < state->pools.count; i++)
+        if (strcmp(state->pools.items[i]->name, name) == 0)
+            return state->pools.items[i];
+    return NULL;
+}
+
+struct pool *pool_lookup(const struct state *state, const char *name, struct error *error)
+{
+    struct pool *pool = pool_find(state, *name ? name : DEFAULT_POOL);
+    if (!pool) {
+        struct nearest nearest = {.word = name};
+        for (size_t i = 0; i < state->pools.count; i++)
+            nearest_offer(&nearest, state->pools.items[i]->name);
+        refuse_unknown("pool", &nearest, "allot pool list", error);
+    }
+    return pool;
+}
+
+void pools_revise(struct state *state)
+{
+    for (size_t i = 0; i < state->pools.count; i++)
+        state->pools.items[i]->revision++;
+}
+
+void pool_settle_capacity(struct state *state, struct pool *pool)
+{
+    int64_t now_ms = state->cluster.now_ms;
+    if (pool->milli_gpus)
+        window_charge(&pool->capacity, pool->window_ms, now_ms,
+                      (struct span){pool->capacity_ms, now_ms}, pool->milli_gpus);
+    if (!pool->capacity.buckets)
+        pool->first_capacity_ms = now_ms;
+    pool->capacity_ms = now_ms;
+    state_touch(state, RECORD_POOL, pool->id, &pool->changed);
+}
+
+void pool_count_node(struct pool *pool, const struct node *node, int64_t sign)
+{
+    if (!node->joined)
+        return;
+    if (!node->lost)
+        pool->milli_gpus += sign * node->capacity.milli_gpus;
+    size_t i = 0;
+    while (i < pool->kinds.count && !resources_equal(pool->kinds.items[i].capacity, node->capacity))
+        i++;
+    if (i == pool->kinds.count)
+        VECTOR_PUSH(&pool->kinds, (struct node_kind){node->capacity, 0});
+    pool->kinds.items[i].count += sign;
+    if (!pool->kinds.items[i].count)
+        pool->kinds.items[i] = pool->kinds.items[--pool->kinds.count];
+    pool->revision++;
+}
+
+int64_t pool_window_capacity(const struct pool *pool, int64_t now_ms)
+{
+    int64_t since_change_ms = min_i64(now_ms - pool->capacity_ms, pool->window_ms);
+    int64_t before_first_ms = max_i64(pool->window_ms - (now_ms - pool->first_capacity_ms), 0);
+    int64_t capacity = window_used(&pool->capacity, pool->window_ms, now_ms) +
+                       pool->milli_gpus * (since_change_ms + before_first_ms);
+    return capacity > 0 ? capacity : WHOLE_GPU * pool->window_ms;
+}
+
+int64_t pool_largest_node(const struct pool *pool)
+{
+    int64_t largest = 0;
+    for (size_t i = 0; i < pool->kinds.count; i++)
+        largest = max_i64(largest, pool->kinds.items[i].capacity.milli_gpus);
+    return largest;
+}
+
+bool pool_set_check(const void *body, struct error *error)
+{
+    const struct pool_set *set = body;
+    return check_name("a pool's name", set->name, error) &&
+           (!*set->site || check_name("a site's name", set->site, error)) &&
+           (!set->window_ms ||
+            check_duration("a window", set->window_ms, WINDOW_MIN_MS, WINDOW_MAX_MS, error)) &&
+           check_duration("a grace", set->grace_ms, 0, GRACE_MAX_MS, error);
+}
+
+bool pool_set_apply(struct call *call, const void *body)
+{
+    const struct pool_set *set = body;
+    struct state *state = call->state;
+    struct pool *pool = pool_find(state, set->name);
+    if (!pool && state->pools.count >= POOLS_MAX)
+        return REFUSE(call->error, "the cluster has its limit of %d pools", POOLS_MAX);
+    if (!pool)
+        pool = pool_insert(state, &(struct pool){.id = (int64_t)state->pools.count + 1,
+                                                 .name = (char *)set->name,
+                                                 .window_ms = WINDOW_DEFAULT_MS,
+                                                 .grace_ms = GRACE_DEFAULT_MS});
+    if (*set->site)
+        replace_text(&pool->site, set->site);
+    if (set->grace_ms)
+        pool->grace_ms = set->grace_ms;
+    if (set->window_ms && set->window_ms != pool->window_ms) {
+        window_resize(&pool->capacity, pool->window_ms, set->window_ms, state->cluster.now_ms);
+        account_resize_windows(state, pool->root, pool->window_ms, set->window_ms);
+        pool->window_ms = set->window_ms;
+    }
+    pool->revision++;
+    state_touch(state, RECORD_POOL, pool->id, &pool->changed);
+
+    ledger_begin(state, "pool", call->actor);
+    ledger_text(state, "pool", pool->name);
+    ledger_text(state, "site", pool->site);
+    ledger_int(state, "window_ms", pool->window_ms);
+    ledger_int(state, "grace_ms", pool->grace_ms);
+    ledger_end(state);
+    return true;
+}

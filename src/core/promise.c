@@ -1,0 +1,110 @@
+#include "core/promise.h"
+
+#include <stdlib.h>
+
+#include "core/account.h"
+#include "core/contract.h"
+#include "core/job.h"
+#include "core/ledger.h"
+#include "core/node.h"
+
+/* How far a promise may have been overtaken, on its way through the log, by the present. */
+#define PROMISE_LATENESS_MAX_MS MINUTE_MS
+
+static void mark_nodes(struct state *state, const struct pledge *pledge, struct job *job)
+{
+    for (size_t i = 0; i < pledge->n_nodes; i++)
+        state_node(state, pledge->nodes[i])->promised = job;
+}
+
+void promise_index(struct state *state, struct job *job)
+{
+    struct pool *pool = state_pool(state, job->pool);
+    ALLOT_ASSERT(pool->n_promised < POOL_PROMISES_MAX);
+    size_t at = pool->n_promised++;
+    for (; at && pool->promised[at - 1]->pledge->turn > job->pledge->turn; at--)
+        pool->promised[at] = pool->promised[at - 1];
+    pool->promised[at] = job;
+    pool->revision++;
+    mark_nodes(state, job->pledge, job);
+}
+
+void promise_drop(struct state *state, struct job *job)
+{
+    struct pool *pool = state_pool(state, job->pool);
+    size_t kept = 0;
+    for (size_t i = 0; i < pool->n_promised; i++)
+        if (pool->promised[i] != job)
+            pool->promised[kept++] = pool->promised[i];
+    pool->n_promised = kept;
+    pool->revision++;
+    mark_nodes(state, job->pledge, NULL);
+    schema_release(&pledge_schema, job->pledge);
+    free(job->pledge);
+    job->pledge = NULL;
+    job->n_pledge = 0;
+    job_touch(state, job);
+}
+
+bool promise_admits(const struct state *state, int64_t due_ms, const struct terms *terms,
+                    int64_t room_by_ms)
+{
+    return room_by_ms + contract_hold_ms(state, terms) + terms->grace_ms <= due_ms;
+}
+
+static bool check_turn(const struct pool *pool, const struct job *job, struct error *error)
+{
+    if (pool->n_promised == POOL_PROMISES_MAX)
+        return REFUSE(error, "the pool %s has its limit of %d promises", pool->name,
+                      POOL_PROMISES_MAX);
+    for (size_t i = 0; i < pool->n_promised; i++)
+        if (account_top(pool->promised[i]->account) == account_top(job->account))
+            return REFUSE(error, "job %" PRId64 " has that top-level budget's one promise",
+                          pool->promised[i]->id);
+    return true;
+}
+
+bool promise_apply(struct call *call, const void *body)
+{
+    const struct promise *promise = body;
+    struct state *state = call->state;
+    int64_t now_ms = state->cluster.now_ms, due_ms = promise->due_ms;
+    struct job *job = job_table_get(&state->jobs, promise->job);
+    if (!job || !job->queue || !terms_allocated(&job->terms))
+        return REFUSE(call->error, "job %" PRId64 " is not an allocated job in the queue",
+                      promise->job);
+    if (!check_turn(state_pool(state, job->pool), job, call->error) ||
+        !nodes_check_for_job(state, job, promise->nodes, promise->n_nodes, call->error))
+        return false;
+    if (due_ms < 0 || due_ms > now_ms + DAY_MS)
+        return REFUSE(call->error, "a promise falls due within a day");
+    for (size_t rank = 0; rank < promise->n_nodes; rank++) {
+        const struct node *node = state_node(state, promise->nodes[rank]);
+        if (node->promised ||
+            !resources_fit(terms_share(&job->terms, node->capacity, (int64_t)rank), node->capacity))
+            return REFUSE(call->error, "the node %s is too small or is promised already",
+                          node->name);
+        due_ms = max_i64(due_ms, contract_node_empty_by_ms(state, node, now_ms));
+    }
+    if (due_ms > promise->due_ms + PROMISE_LATENESS_MAX_MS)
+        return REFUSE(call->error, "the nodes cannot be cleared for job %" PRId64 " by then",
+                      job->id);
+
+    struct pledge pledge = {++state->cluster.last_turn, due_ms,
+                            due_ms + state->cluster.settings.launch_deadline_ms,
+                            (int64_t *)promise->nodes, promise->n_nodes};
+    schema_adopt(&pledge_schema, &pledge);
+    job->pledge = must_copy(&pledge, sizeof pledge);
+    job->n_pledge = 1;
+    promise_index(state, job);
+    job_touch(state, job);
+
+    ledger_begin(state, "promise", NULL);
+    ledger_int(state, "job", job->id);
+    ledger_text(state, "budget", state_budget(state, job->budget)->path);
+    ledger_text(state, "pool", state_pool(state, job->pool)->name);
+    ledger_int(state, "nodes", job->terms.nodes);
+    ledger_int(state, "start_by_ms", pledge.start_ms);
+    ledger_end(state);
+    return true;
+}

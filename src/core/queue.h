@@ -1,0 +1,11 @@
+/* The index of waiting jobs, by user and terms, so that a pass never walks the jobs themselves. */
+#ifndef ALLOT_CORE_QUEUE_H
+#define ALLOT_CORE_QUEUE_H
+
+#include "core/state.h"
+
+void queue_add(struct state *state, struct job *job);
+void queue_remove(struct state *state, struct job *job);
+void queues_close(struct state *state);
+
+#endif

@@ -1,0 +1,228 @@
+#include "core/submit.h"
+
+#include <string.h>
+
+#include "core/budget.h"
+#include "core/check.h"
+#include "core/identity.h"
+#include "core/job.h"
+#include "core/pool.h"
+#include "core/standing.h"
+
+static bool check_gpus(const struct submit *submit, struct error *error)
+{
+    int64_t gpus = submit->milli_gpus / WHOLE_GPU;
+    if (gpus < 1 || submit->milli_gpus % WHOLE_GPU)
+        return REFUSE(error, "a job takes a whole number of GPUs, at least 1, and this asks for %s",
+                      show_decimal(submit->milli_gpus, WHOLE_GPU).text);
+    if (gpus > POOL_GPUS_MAX)
+        return REFUSE(error, "no pool could ever fit %" PRId64 " GPUs: a pool has at most %d", gpus,
+                      POOL_GPUS_MAX);
+    if (!check_range("the number of nodes", submit->nodes, 0, GANG_NODES_MAX, error))
+        return false;
+    if (submit->nodes > gpus)
+        return REFUSE(error,
+                      "%" PRId64 " nodes need at least as many GPUs, and this asks for %" PRId64,
+                      submit->nodes, gpus);
+    return true;
+}
+
+static bool check_launch(const struct submit *submit, struct error *error)
+{
+    const struct launch *launch = &submit->launch;
+    if (!submit->script.size && (!launch->n_arguments || !*launch->arguments[0]))
+        return REFUSE(error, "the job has no command to run");
+    if (submit->environment.size && submit->environment.data[submit->environment.size - 1])
+        return FAIL(error, ERROR_MALFORMED, "the environment does not end with a NUL");
+    size_t size = submit->environment.size + submit->script.size + strlen(launch->directory);
+    for (size_t i = 0; i < launch->n_arguments; i++)
+        size += strlen(launch->arguments[i]) + 1;
+    if (size > LAUNCH_BYTES_MAX)
+        return REFUSE(
+            error,
+            "the job's command, script and environment take %zu bytes; the limit is 1 MiB (%d)",
+            size, LAUNCH_BYTES_MAX);
+    return true;
+}
+
+bool submit_check(const void *body, struct error *error)
+{
+    const struct submit *submit = body;
+    if (!*submit->budget)
+        return REFUSE(error, "the job names no budget");
+    return check_size("the job's name", submit->name, JOB_NAME_BYTES_MAX, error) &&
+           check_gpus(submit, error) &&
+           check_range("the thousandths of a CPU", submit->milli_cpus, 0, NODE_MILLI_CPUS_MAX,
+                       error) &&
+           check_range("the memory in MiB", submit->memory_mib, 0, NODE_MEMORY_MIB_MAX, error) &&
+           check_duration("a minimum runtime", submit->min_runtime_ms, 0, MIN_RUNTIME_MAX_MS,
+                          error) &&
+           check_duration(
+               submit->min_runtime_ms ? "a grace" : "an unallocated job's grace", submit->grace_ms,
+               0, submit->min_runtime_ms ? GRACE_MAX_MS : UNALLOCATED_GRACE_MAX_MS, error) &&
+           check_duration("a time limit", submit->time_limit_ms, 0, DURATION_MAX_MS, error) &&
+           check_range("the priority", submit->priority, -PRIORITY_MAX, PRIORITY_MAX, error) &&
+           check_launch(submit, error);
+}
+
+static int64_t nodes_that_fit(const struct pool *pool, const struct terms *terms)
+{
+    int64_t count = 0;
+    for (size_t i = 0; i < pool->kinds.count; i++) {
+        const struct node_kind *kind = &pool->kinds.items[i];
+        if (resources_fit(terms_share(terms, kind->capacity, 0), kind->capacity))
+            count += kind->count;
+    }
+    return count;
+}
+
+/* The number of nodes that the job would take in the pool, or 0 if it could never fit. Nodes that
+ * are lost or drained count, since they may come back. */
+static int64_t choose_shape(const struct pool *pool, struct terms terms)
+{
+    if (terms.nodes)
+        return nodes_that_fit(pool, &terms) >= terms.nodes ? terms.nodes : 0;
+    int64_t fewest = 0;
+    for (size_t i = 0; i < pool->kinds.count; i++) {
+        int64_t size = pool->kinds.items[i].capacity.milli_gpus;
+        terms.nodes = size ? divide_up(terms.milli_gpus, size) : 0;
+        if (terms.nodes && terms.nodes <= GANG_NODES_MAX && (!fewest || terms.nodes < fewest) &&
+            nodes_that_fit(pool, &terms) >= terms.nodes)
+            fewest = terms.nodes;
+    }
+    return fewest;
+}
+
+static bool refuse_size(const struct pool *pool, const struct terms *terms, bool any_pool,
+                        struct error *error)
+{
+    struct resources most = {0};
+    int64_t nodes = 0, gpus = 0;
+    for (size_t i = 0; i < pool->kinds.count; i++) {
+        const struct node_kind *kind = &pool->kinds.items[i];
+        nodes += kind->count;
+        gpus += kind->count * kind->capacity.milli_gpus / WHOLE_GPU;
+        most.milli_cpus = max_i64(most.milli_cpus, kind->capacity.milli_cpus);
+        most.memory_mib = max_i64(most.memory_mib, kind->capacity.memory_mib);
+    }
+    struct buffer text = {0};
+    buffer_printf(&text, "%s could ever fit %" PRId64 " GPUs",
+                  any_pool ? "no pool" : "nothing in that pool", terms->milli_gpus / WHOLE_GPU);
+    if (terms->nodes)
+        buffer_printf(&text, " on %" PRId64 " node%s", terms->nodes, terms->nodes == 1 ? "" : "s");
+    if (terms->milli_cpus)
+        buffer_printf(&text, ", with %s CPUs a node",
+                      show_decimal(terms->milli_cpus, THOUSAND).text);
+    if (terms->memory_mib)
+        buffer_printf(&text, ", with %s of memory a node", show_memory(terms->memory_mib).text);
+    buffer_printf(&text, ": the %spool \"%s\" has ", any_pool ? "largest " : "", pool->name);
+    if (nodes)
+        buffer_printf(&text,
+                      "%" PRId64 " GPUs on %" PRId64 " node%s of up to %" PRId64
+                      " GPUs, %s CPUs and %s of memory",
+                      gpus, nodes, nodes == 1 ? "" : "s", pool_largest_node(pool) / WHOLE_GPU,
+                      show_decimal(most.milli_cpus, THOUSAND).text,
+                      show_memory(most.memory_mib).text);
+    else
+        buffer_add_text(&text, "no nodes yet");
+    error_set(error, ERROR_REFUSED, "%s", buffer_text(&text));
+    buffer_close(&text);
+    return false;
+}
+
+static bool choose_pool(const struct state *state, const char *name, struct job *job,
+                        struct error *error)
+{
+    const struct pool *named = pool_lookup(state, name, error), *largest = named;
+    if (!named)
+        return false;
+    for (size_t i = 0; i < state->pools.count; i++) {
+        const struct pool *pool = state->pools.items[i];
+        if (*name && pool != named)
+            continue;
+        int64_t nodes = choose_shape(pool, job->terms);
+        if (nodes) {
+            job->pool = pool->id;
+            job->terms.nodes = nodes;
+            return true;
+        }
+        if (pool->milli_gpus > largest->milli_gpus)
+            largest = pool;
+    }
+    return refuse_size(largest, &job->terms, !*name, error);
+}
+
+static const struct budget *choose_budget(const struct state *state, const struct identity *user,
+                                          const char *path, struct error *error)
+{
+    const struct budget *budget = budget_lookup(state, path, error);
+    if (!budget)
+        return NULL;
+    if (!identity_may_submit(user, budget)) {
+        error_set(error, ERROR_DENIED, "%s is not a member of the budget \"%s\"", user->name, path);
+        return NULL;
+    }
+    for (size_t i = (size_t)budget->id + 1; budget->children && i < state->budgets.count; i++) {
+        const struct budget *leaf = state->budgets.items[i];
+        if (!leaf->removed && !leaf->children && budget_is_within(leaf, budget)) {
+            error_set(
+                error, ERROR_REFUSED,
+                "the budget \"%s\" is divided further, and only a leaf takes jobs: try \"%s\"",
+                path, leaf->path);
+            return NULL;
+        }
+    }
+    return budget;
+}
+
+bool submit_resolve(const struct state *state, const struct identity *user,
+                    const struct submit *submit, struct job *job, struct error *error)
+{
+    const struct budget *budget = choose_budget(state, user, submit->budget, error);
+    if (!budget)
+        return false;
+    *job = (struct job){
+        .id = state->cluster.last_job + 1,
+        .name = (char *)submit->name,
+        .budget = budget->id,
+        .user = user->id,
+        .terms = {submit->milli_gpus, submit->nodes, submit->milli_cpus, submit->memory_mib,
+                  submit->min_runtime_ms, submit->grace_ms, submit->priority},
+        .time_limit_ms = submit->time_limit_ms,
+        .no_resume = submit->no_resume,
+        .version = 1,
+        .submit_ms = state->cluster.now_ms,
+        .exit_code = -1,
+    };
+    if (!choose_pool(state, submit->pool, job, error))
+        return false;
+    if (!submit->has_grace)
+        job->terms.grace_ms =
+            min_i64(state_pool(state, job->pool)->grace_ms,
+                    submit->min_runtime_ms ? GRACE_MAX_MS : UNALLOCATED_GRACE_MAX_MS);
+    return true;
+}
+
+bool submit_apply(struct call *call, const void *body)
+{
+    const struct submit *submit = body;
+    struct state *state = call->state;
+    struct job record;
+    if (!submit_resolve(state, call->actor, submit, &record, call->error))
+        return false;
+    record.environment = blob_hold(state->archive, submit->environment, &state->scratch);
+    record.script = blob_hold(state->archive, submit->script, &state->scratch);
+    struct record_key key = record_key(RECORD_LAUNCH, record.id);
+    state->archive->put(state->archive, &key, &launch_schema, &submit->launch);
+
+    struct job *job = job_insert(state, &record);
+    job_touch(state, job);
+    state->cluster.last_job = call->receipt->id = job->id;
+    if (submit->min_runtime_ms && !account_has_share(job->account))
+        call->receipt->note = "this budget's share is 0, so it runs only jobs with a minimum "
+                              "runtime of 0: this one waits until that changes";
+    else if (!*call->actor->unix_user)
+        call->receipt->note =
+            "you have no Unix user, so this job will fail to run: ask an administrator";
+    return true;
+}
