@@ -1,0 +1,56 @@
+/* Blocking requests to a cluster, through whichever replica answers: docs/protocol.md. One thread
+ * uses a client at a time. */
+#ifndef ALLOT_CLIENT_CLIENT_H
+#define ALLOT_CLIENT_CLIENT_H
+
+#include "client/link.h"
+#include "config/config.h"
+
+#define REQUEST_TIMEOUT_DEFAULT_MS (10 * SECOND_MS)
+#define NO_DEADLINE INT64_MAX
+
+struct client;
+
+struct request {
+    int64_t kind; /* An enum command_type or message_kind. */
+    const struct schema *schema;
+    const void *body;
+    const struct schema *reply_schema; /* NULL if the reply's body is not wanted. */
+    void *reply;
+    const char *request_id; /* Of a command. NULL makes a new one. */
+    bool stale;
+    int64_t deadline_ms; /* By monotonic_ms. */
+};
+
+struct request_id {
+    char text[32];
+};
+
+/* Unique, and sorts by time. */
+struct request_id request_id_make(void);
+
+/* Copies what it needs of the configuration. It connects when first asked something. */
+struct client *client_open(const struct client_config *config, struct error *error);
+void client_close(struct client *client);
+
+/* Sends the request until it is answered. All of the reply is put in the arena. At the deadline it
+ * fails with ERROR_UNAVAILABLE, and for a command the message gives the request id. */
+bool client_call(struct client *client, const struct request *request, struct arena *arena,
+                 struct error *error);
+
+/* While this descriptor is readable, a wait ends at once, as if at its deadline. -1 is none. */
+void client_interrupt_on(struct client *client, int descriptor);
+
+/* After an answer: the address of the replica that gave it. Valid until the client closes. */
+const char *client_replica(const struct client *client);
+
+/* After a timeout: whether a replica was holding the request with no sign of trouble. */
+bool client_was_waiting(const struct client *client);
+
+/* After an answer: hands over its connection, to be closed before the client. */
+struct link *client_detach(struct client *client);
+
+/* Waits for a detached link, or with NULL just for the time. False if it was interrupted. */
+bool client_wait(struct client *client, const struct link *link, int64_t until_ms);
+
+#endif

@@ -1,0 +1,197 @@
+#include "client/draft.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/text.h"
+
+const struct option_row draft_options[] = {
+    OPTION(draft, budget, "budget", OPTION_TEXT, "PATH", "The budget that pays for it"),
+    OPTION(draft, milli_gpus, "gpus", OPTION_THOUSANDTHS, "N", "GPUs in all, on the fewest nodes"),
+    OPTION(draft, nodes, "nodes", OPTION_COUNT, "N", "Spread it evenly over this many nodes",
+           .positive = true),
+    OPTION(draft, milli_gpus_per_node, "gpus-per-node", OPTION_THOUSANDTHS, "N",
+           "GPUs on each of those nodes"),
+    OPTION(draft, min_runtime_ms, "min-runtime", OPTION_DURATION, "T",
+           "Time safe from preemption, up to 8h; 0 is free and unprotected"),
+    OPTION(draft, time_limit_ms, "time", OPTION_DURATION, "T",
+           "Limit of each attempt; also the default minimum runtime"),
+    OPTION(draft, name, "name", OPTION_TEXT, "NAME", "Its name (default: the program's)"),
+    OPTION(draft, pool, "pool", OPTION_TEXT, "NAME", "Its pool (default: the first that fits)"),
+    OPTION(draft, milli_cpus, "cpus", OPTION_THOUSANDTHS, "N",
+           "CPUs on each node (default: in proportion to its GPUs)", .positive = true),
+    OPTION(draft, memory_mib, "mem", OPTION_MEMORY, "SIZE",
+           "Memory on each node, such as 20G (default: likewise)", .positive = true),
+    OPTION(draft, priority, "priority", OPTION_INTEGER, "N",
+           "Order among your own jobs in the budget, highest first"),
+    OPTION(draft, grace_ms, "grace", OPTION_DURATION, "T",
+           "Time from the stop notice to the kill (default: the pool's)"),
+    OPTION(draft, no_resume, "no-resume", OPTION_SWITCH, NULL, "Do not requeue it when preempted"),
+    OPTION(draft, directory, "chdir", OPTION_TEXT, "DIR", "Where it starts (default: here)"),
+    OPTION(draft, environment, "env", OPTION_WORDS, "NAME=VALUE",
+           "Set a variable, or with NAME alone pass yours; may be repeated"),
+    OPTION(draft, clean_environment, "clean-env", OPTION_SWITCH, NULL,
+           "Pass only the variables that --env names"),
+    {0},
+};
+
+void draft_merge(struct draft *draft, struct draft directives, struct arena *arena)
+{
+    /* These two say the same thing, so either one overrides the other. */
+    if (draft->milli_gpus.given || draft->milli_gpus_per_node.given)
+        directives.milli_gpus = directives.milli_gpus_per_node = (struct amount){0};
+    options_merge(draft_options, draft, &directives, arena);
+}
+
+static bool finish_shape(const struct draft *draft, struct submit *submit, struct error *error)
+{
+    struct amount total = draft->milli_gpus, each = draft->milli_gpus_per_node;
+    submit->milli_gpus = total.value;
+    submit->nodes = draft->nodes.value;
+    if (!each.given)
+        return total.given || FAIL(error, ERROR_USAGE,
+                                   "say how many GPUs the job needs: --gpus N, or --nodes N "
+                                   "--gpus-per-node G");
+    if (!submit->nodes)
+        submit->nodes = total.given && each.value ? max_i64(total.value / each.value, 1) : 1;
+    if (__builtin_mul_overflow(submit->nodes, each.value, &submit->milli_gpus))
+        return REFUSE(error, "no cluster has that many GPUs");
+    return !total.given || total.value == submit->milli_gpus ||
+           FAIL(error, ERROR_USAGE, "--gpus %s is not %" PRId64 " times --gpus-per-node %s",
+                show_decimal(total.value, THOUSAND).text, submit->nodes,
+                show_decimal(each.value, THOUSAND).text);
+}
+
+static bool find_min_runtime(const struct draft *draft, const struct client_config *config,
+                             int64_t *ms, struct error *error)
+{
+    if (draft->min_runtime_ms.given)
+        *ms = draft->min_runtime_ms.value;
+    else if (draft->time_limit_ms.value)
+        *ms = min_i64(draft->time_limit_ms.value, MIN_RUNTIME_MAX_MS);
+    else if (*config->min_runtime)
+        return parse_duration(config->min_runtime, ms, error);
+    else if (draft->fallback_min_runtime_ms.given)
+        *ms = draft->fallback_min_runtime_ms.value;
+    else
+        return FAIL(error, ERROR_USAGE,
+                    "say how long the job must run before it may be preempted: --min-runtime T, "
+                    "from 0 (free and unprotected) to 8h");
+    return true;
+}
+
+static bool find_directory(const char *wanted, const char **directory, struct arena *arena,
+                           struct error *error)
+{
+    if (wanted && *wanted == '/') {
+        *directory = wanted;
+        return true;
+    }
+    char *here = get_current_dir_name();
+    if (!here)
+        return FAIL(error, ERROR_SYSTEM,
+                    "cannot find the current directory (%s): give --chdir an absolute path",
+                    strerror(errno));
+    *directory = wanted ? arena_printf(arena, "%s/%s", here, wanted) : arena_copy_text(arena, here);
+    free(here);
+    return true;
+}
+
+/* Whether one of the settings from `first` on names this variable. */
+static bool is_overridden(const char *variable, struct words settings, size_t first)
+{
+    size_t size = strcspn(variable, "=");
+    for (size_t i = first; i < settings.count; i++)
+        if (strcspn(settings.items[i], "=") == size && !strncmp(settings.items[i], variable, size))
+            return true;
+    return false;
+}
+
+static bool add_settings(struct buffer *out, struct words settings, struct error *error)
+{
+    for (size_t i = 0; i < settings.count; i++) {
+        const char *setting = settings.items[i];
+        const char *inherited = strchr(setting, '=') ? "" : getenv(setting);
+        if (*setting == '=')
+            return FAIL(error, ERROR_USAGE, "--env %s has no name: write NAME=VALUE", setting);
+        if (!inherited)
+            return FAIL(error, ERROR_USAGE, "--env %s: that is not set here; write NAME=VALUE",
+                        setting);
+        if (is_overridden(setting, settings, i + 1))
+            continue;
+        buffer_printf(out, "%s%s%s", setting, strchr(setting, '=') ? "" : "=", inherited);
+        buffer_add_byte(out, 0);
+    }
+    return true;
+}
+
+static bool finish_environment(const struct draft *draft, struct bytes *environment,
+                               struct arena *arena, struct error *error)
+{
+    struct buffer all = {0};
+    for (char **entry = environ; !draft->clean_environment && entry && *entry; entry++)
+        if (**entry != '=' && strchr(*entry, '=') && !is_overridden(*entry, draft->environment, 0))
+            buffer_add(&all, *entry, strlen(*entry) + 1);
+    bool ok = add_settings(&all, draft->environment, error);
+    *environment = (struct bytes){arena_copy(arena, all.data, all.size), all.size};
+    buffer_close(&all);
+    return ok;
+}
+
+static const char *default_name(const struct draft *draft)
+{
+    const char *name =
+        basename(draft->script_path ? draft->script_path : draft->arguments.items[0]);
+    return *name && strlen(name) <= JOB_NAME_BYTES_MAX && text_is_printable(name) ? name : "job";
+}
+
+static bool check_size(const struct submit *submit, struct error *error)
+{
+    size_t size = submit->environment.size + submit->script.size;
+    for (size_t i = 0; i < submit->launch.n_arguments; i++)
+        size += strlen(submit->launch.arguments[i]) + 1;
+    return size <= LAUNCH_BYTES_MAX ||
+           REFUSE(error, "the command, script and environment are %zu bytes, over the limit of %d",
+                  size, LAUNCH_BYTES_MAX);
+}
+
+bool draft_finish(const struct draft *draft, const struct client_config *config,
+                  struct submit *submit, struct arena *arena, struct error *error)
+{
+    if (!draft->script_path && !draft->arguments.count)
+        return FAIL(error, ERROR_USAGE, "the job has nothing to run");
+    *submit = (struct submit){
+        .name = draft->name ? draft->name : default_name(draft),
+        .budget = draft->budget ? draft->budget : config->budget,
+        .pool = draft->pool ? draft->pool : config->pool,
+        .milli_cpus = draft->milli_cpus.value,
+        .memory_mib = draft->memory_mib.value,
+        .has_grace = draft->grace_ms.given,
+        .grace_ms = draft->grace_ms.value,
+        .time_limit_ms = draft->time_limit_ms.value,
+        .priority = draft->priority.value,
+        .no_resume = draft->no_resume,
+        .launch = {.arguments = draft->arguments.items, .n_arguments = draft->arguments.count},
+        .script = draft->script,
+    };
+    if (!*submit->budget)
+        return FAIL(error, ERROR_USAGE,
+                    "say which budget pays for the job: --budget PATH (see `allot budget tree`)");
+    return finish_shape(draft, submit, error) &&
+           find_min_runtime(draft, config, &submit->min_runtime_ms, error) &&
+           find_directory(draft->directory, &submit->launch.directory, arena, error) &&
+           finish_environment(draft, &submit->environment, arena, error) &&
+           check_size(submit, error);
+}
+
+int job_exit_status(const struct job_view *job)
+{
+    if (job->state == JOB_SUCCEEDED)
+        return 0;
+    /* A job that was stopped may have exited 0 on its notice, and must not pass for a success. */
+    return job->state != JOB_CANCELLED && job->exit_code > 0 && job->exit_code <= UINT8_MAX
+               ? (int)job->exit_code
+               : EXIT_UNFINISHED;
+}
