@@ -8,3 +8,5 @@ target_link_libraries(liballot PRIVATE allot_client)
 target_include_directories(liballot INTERFACE include)
 target_link_options(liballot PRIVATE LINKER:-z,nodelete)
 set_target_properties(liballot PROPERTIES OUTPUT_NAME allot VERSION ${PROJECT_VERSION} SOVERSION 0)
+
+add_subdirectory(cli)

@@ -1,0 +1,20 @@
+/* Every command, and the flags that they share. */
+#ifndef ALLOT_CLI_CATALOG_H
+#define ALLOT_CLI_CATALOG_H
+
+#include "client/cli/cli.h"
+
+extern const struct cli_command submit_commands[], queue_commands[], job_commands[],
+    budget_commands[], pool_commands[], node_commands[], user_commands[], cluster_commands[],
+    ledger_commands[], dev_commands[];
+
+/* In the order that help lists them; NULL after the last. */
+const struct cli_command *catalog_command(size_t index);
+
+/* Whether the command's name is this word and one more. */
+bool catalog_is_in_group(const struct cli_command *command, const char *group);
+
+/* The table of struct shared_options for a command with these traits. */
+const struct option_row *catalog_shared_options(unsigned traits, struct arena *arena);
+
+#endif

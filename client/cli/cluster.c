@@ -1,0 +1,81 @@
+#include <stdio.h>
+
+#include "client/cli/catalog.h"
+#include "client/cli/grid.h"
+#include "client/cli/print.h"
+
+struct cluster_options {
+    struct amount job_retention_ms, node_silence_ms, launch_deadline_ms;
+};
+
+static const struct option_row set_options[] = {
+    OPTION(cluster_options, job_retention_ms, "job-retention", OPTION_DURATION, "T",
+           "How long an ended job is kept", .positive = true),
+    OPTION(cluster_options, node_silence_ms, "node-silence", OPTION_DURATION, "T",
+           "A node is lost after this much silence", .positive = true),
+    OPTION(cluster_options, launch_deadline_ms, "launch-deadline", OPTION_DURATION, "T",
+           "An attempt that has not started by then is requeued", .positive = true),
+    {0},
+};
+
+static bool run_set(struct cli *cli)
+{
+    const struct cluster_options *options = cli->options;
+    struct cluster_settings settings = {.job_retention_ms = options->job_retention_ms.value,
+                                        .node_silence_ms = options->node_silence_ms.value,
+                                        .launch_deadline_ms = options->launch_deadline_ms.value};
+    if (!settings.job_retention_ms && !settings.node_silence_ms && !settings.launch_deadline_ms)
+        return FAIL(&cli->error, ERROR_USAGE, "cluster set needs a setting to change");
+    return cli_write(cli, COMMAND_CLUSTER_SET, &cluster_settings_schema, &settings, NULL);
+}
+
+static bool run_status(struct cli *cli)
+{
+    struct cluster_view view;
+    if (!cli_read(cli, QUERY_CLUSTER, NULL, NULL, &cluster_view_schema, &view))
+        return false;
+    if (cli->shared.json) {
+        print_json(&cluster_view_schema, &view);
+        return true;
+    }
+    print_line("Cluster %s, term %" PRId64 ", %s%s", view.cluster, view.term,
+               *view.leader ? "led by " : "no leader", view.leader);
+    print_line("Job retention %s, node silence %s, launch deadline %s",
+               show_duration(view.settings.job_retention_ms).text,
+               show_duration(view.settings.node_silence_ms).text,
+               show_duration(view.settings.launch_deadline_ms).text);
+    putchar('\n');
+    struct grid grid;
+    grid_init(&grid, "REPLICA,ADDRESS,SITE,ROLE,>APPLIED,>LAG");
+    for (size_t i = 0; i < view.n_replicas; i++) {
+        const struct replica_view *replica = &view.replicas[i];
+        grid_text(&grid, replica->name);
+        grid_text(&grid, replica->address);
+        grid_text(&grid, replica->site);
+        grid_text(&grid, replica->role);
+        grid_number(&grid, replica->applied_index, 1);
+        grid_number(&grid, replica->lag, 1);
+    }
+    grid_finish(&grid);
+    return true;
+}
+
+const struct cli_command cluster_commands[] = {
+    {
+        .name = "cluster status",
+        .summary = "Show the leader, and how far behind each replica is",
+        .examples = "allot cluster status\n"
+                    "allot cluster status --stale --json",
+        .traits = CLI_READS,
+        .run = run_status,
+    },
+    {
+        .name = "cluster set",
+        .summary = "Change the cluster's settings",
+        .examples = "allot cluster set --node-silence 2m",
+        .traits = CLI_WRITES,
+        CLI_OPTIONS(cluster_options, set_options),
+        .run = run_set,
+    },
+    {0},
+};

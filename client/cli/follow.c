@@ -1,0 +1,256 @@
+#include "client/cli/follow.h"
+
+#include <unistd.h>
+
+#include "base/system.h"
+#include "client/cli/print.h"
+#include "wire/codec.h"
+
+enum {
+    QUIET_MS = 1000,        /* After this much silence, check on the relay and the attempt. */
+    OPEN_TIMEOUT_MS = 5000, /* Of one try at opening a stream. */
+    PAUSE_MIN_MS = 5,
+    PAUSE_MAX_MS = 500,
+};
+
+enum flow {
+    FLOW_OPEN,
+    FLOW_ENDED,
+    FLOW_BROKEN,      /* It may work if opened again. */
+    FLOW_UNAVAILABLE, /* This attempt's output cannot be had. */
+    FLOW_FAILED,      /* Nor can the command go on. */
+};
+
+void follow_close(struct follow *follow)
+{
+    arena_close(&follow->arena);
+}
+
+static int64_t deadline_of(const struct follow *follow)
+{
+    return cli_deadline(follow->cli, follow->live ? NO_DEADLINE : REQUEST_TIMEOUT_DEFAULT_MS);
+}
+
+static bool fail_late(struct follow *follow)
+{
+    return FAIL(&follow->cli->error, ERROR_UNAVAILABLE,
+                "job %" PRId64 " was not seen to end within %s; it has not been cancelled",
+                follow->job, show_duration(follow->cli->shared.timeout_ms.value).text);
+}
+
+/* A failure leaves the old view. */
+static bool look(struct follow *follow, struct job_query query)
+{
+    struct cli *cli = follow->cli;
+    struct job_view view;
+    struct arena arena = {0};
+    struct request request = {QUERY_JOB, &job_query_schema,
+                              &query,    &job_view_schema,
+                              &view,     .deadline_ms = deadline_of(follow)};
+    query.job = follow->job;
+    if (!cli_call(cli, request, &arena)) {
+        arena_close(&arena);
+        if (cli->client && client_was_waiting(cli->client) &&
+            (query.until_ended || query.after_version))
+            return fail_late(follow);
+        return false;
+    }
+    arena_close(&follow->arena);
+    follow->arena = arena;
+    follow->view = view;
+    return true;
+}
+
+/* The attempt being followed, or the first later one that is on record, or NULL. */
+static const struct attempt_view *current_attempt(const struct follow *follow)
+{
+    for (size_t i = 0; i < follow->view.n_attempts; i++)
+        if (follow->view.attempts[i].attempt >= follow->attempt)
+            return &follow->view.attempts[i];
+    return NULL;
+}
+
+static int64_t current_outcome(const struct follow *follow)
+{
+    const struct attempt_view *attempt = current_attempt(follow);
+    return attempt ? attempt->outcome : OUTCOME_LOST;
+}
+
+static bool print_data(struct follow *follow, struct bytes body)
+{
+    struct error *error = &follow->cli->error;
+    struct stream_data data;
+    struct arena arena = {0};
+    bool ok = codec_decode(body, &stream_data_schema, CODEC_LENIENT, &data, &arena, error);
+    arena_close(&arena);
+    if (!ok)
+        return false;
+    if (data.is_stderr && follow->split)
+        write_all(STDERR_FILENO, data.data);
+    else
+        print_bytes(data.data);
+    follow->cursor = data.cursor;
+    return print_flush(error);
+}
+
+/* A stream cannot carry a ping, so a request on another connection stands in for one. It goes first
+ * to the replica that relays the stream, and is answered by another if that one has stalled. */
+static enum flow check_quiet(struct follow *follow, const char *relay, int64_t quiet_ms)
+{
+    struct cli *cli = follow->cli;
+    if (!look(follow, (struct job_query){0}))
+        return FLOW_FAILED;
+    int64_t outcome = current_outcome(follow);
+    bool overdue =
+        (outcome || !follow->live) && (outcome == OUTCOME_LOST || quiet_ms > OPEN_TIMEOUT_MS);
+    if (client_replica(cli->client) == relay && !overdue)
+        return FLOW_OPEN;
+    error_set(&cli->error, ERROR_UNAVAILABLE, "the stream went silent");
+    return FLOW_BROKEN;
+}
+
+static enum flow flow_after(enum error_code code)
+{
+    return code == ERROR_DENIED ? FLOW_FAILED
+           : code == ERROR_UNAVAILABLE || code == ERROR_BUSY || code == ERROR_REFUSED
+               ? FLOW_BROKEN
+               : FLOW_UNAVAILABLE;
+}
+
+static enum flow read_stream(struct follow *follow, struct link *link, const char *relay)
+{
+    struct cli *cli = follow->cli;
+    int64_t heard_ms = monotonic_ms(), checked_ms = heard_ms;
+    int64_t deadline_ms = cli_deadline(cli, NO_DEADLINE);
+    for (;;) {
+        struct message message;
+        enum link_event event = link_next(link, &message, &cli->error);
+        if (event == LINK_FAILED)
+            return FLOW_BROKEN;
+        if (event == LINK_MESSAGE && message.kind == MESSAGE_STREAM_END) {
+            error_set(&cli->error, (enum error_code)message.code, "%s", message.text);
+            return message.code ? flow_after(cli->error.code) : FLOW_ENDED;
+        }
+        if (event == LINK_MESSAGE && message.kind == MESSAGE_STREAM_DATA) {
+            if (!print_data(follow, message.body))
+                return FLOW_FAILED;
+            heard_ms = checked_ms = monotonic_ms();
+        }
+        /* Checks grow rarer while a job stays quiet. */
+        int64_t check_ms =
+            checked_ms + min_i64(QUIET_MS + (checked_ms - heard_ms) / 4, 10 * QUIET_MS);
+        int64_t until_ms = event == LINK_WAITING ? min_i64(check_ms, deadline_ms) : 0;
+        if (!client_wait(cli->client, link, until_ms) || monotonic_ms() >= deadline_ms) {
+            fail_late(follow);
+            return FLOW_FAILED;
+        }
+        if (event == LINK_WAITING && monotonic_ms() >= check_ms) {
+            enum flow flow = check_quiet(follow, relay, check_ms - heard_ms);
+            if (flow != FLOW_OPEN)
+                return flow;
+            checked_ms = monotonic_ms();
+        }
+    }
+}
+
+static enum flow open_stream(struct follow *follow)
+{
+    struct cli *cli = follow->cli;
+    struct stream_request wanted = {follow->job, follow->attempt, follow->rank, follow->cursor,
+                                    follow->live};
+    struct request request = {MESSAGE_STREAM_OPEN, &stream_request_schema, &wanted,
+                              .deadline_ms =
+                                  min_i64(deadline_of(follow), monotonic_ms() + OPEN_TIMEOUT_MS)};
+    if (!cli_call(cli, request, &cli->arena))
+        return flow_after(cli->error.code);
+    const char *relay = client_replica(cli->client);
+    struct link *link = client_detach(cli->client);
+    enum flow flow = read_stream(follow, link, relay);
+    link_close(link);
+    return flow;
+}
+
+/* Opens the stream again and again. While the attempt runs, that goes on for as long as the command
+ * may; once it has ended, a node that stays away must not hold up the later attempts. */
+static enum flow stream_attempt(struct follow *follow)
+{
+    struct cli *cli = follow->cli;
+    int64_t pause_ms = 0, stuck_ms = monotonic_ms();
+    for (;;) {
+        int64_t cursor = follow->cursor, outcome = current_outcome(follow);
+        enum flow flow = open_stream(follow);
+        if (flow != FLOW_BROKEN)
+            return flow;
+        struct error why = cli->error;
+        pause_ms =
+            follow->cursor != cursor ? 0 : min_i64(2 * pause_ms + PAUSE_MIN_MS, PAUSE_MAX_MS);
+        int64_t resume_ms = monotonic_ms() + pause_ms;
+        if (resume_ms >= cli_deadline(cli, NO_DEADLINE))
+            return FLOW_FAILED;
+        if (!client_wait(cli->client, NULL, resume_ms) || !look(follow, (struct job_query){0}))
+            return FLOW_FAILED;
+        /* Time without a quorum is not the node's fault. */
+        stuck_ms += monotonic_ms() - resume_ms;
+        if (follow->cursor != cursor || (follow->live && !outcome))
+            stuck_ms = monotonic_ms();
+        if ((outcome == OUTCOME_LOST && follow->cursor == cursor) ||
+            monotonic_ms() - stuck_ms >= REQUEST_TIMEOUT_DEFAULT_MS) {
+            cli->error = why;
+            return FLOW_UNAVAILABLE;
+        }
+    }
+}
+
+static bool print_attempt(struct follow *follow, const struct attempt_view *attempt)
+{
+    struct cli *cli = follow->cli;
+    if (follow->rank >= (int64_t)attempt->n_nodes)
+        return REFUSE(&cli->error, "job %" PRId64 " has no rank %" PRId64 ": its last is %zu",
+                      follow->job, follow->rank, attempt->n_nodes - 1);
+    if (attempt != follow->view.attempts && !follow->only_attempt && !follow->cursor)
+        print_note("job %" PRId64 ": attempt %" PRId64 " was %s; attempt %" PRId64 " follows",
+                   follow->job, attempt[-1].attempt, label_of(outcome_labels, attempt[-1].outcome),
+                   attempt->attempt);
+    enum flow flow = stream_attempt(follow);
+    if (flow == FLOW_UNAVAILABLE) {
+        print_note("cannot fetch the output of job %" PRId64 ", attempt %" PRId64 ": %s",
+                   follow->job, follow->attempt, cli->error.message);
+        follow->incomplete = true;
+    }
+    return flow != FLOW_FAILED;
+}
+
+bool follow_output(struct follow *follow)
+{
+    if (!follow->attempt)
+        follow->attempt = max_i64(follow->only_attempt, 1);
+    if (!look(follow, (struct job_query){0}))
+        return false;
+    while (!follow->only_attempt || follow->attempt == follow->only_attempt) {
+        const struct attempt_view *attempt = current_attempt(follow);
+        if (attempt && attempt->attempt > follow->attempt) {
+            follow->attempt = attempt->attempt;
+        } else if (attempt && (attempt->start_ms || attempt->outcome)) {
+            if (attempt->start_ms && !print_attempt(follow, attempt))
+                return false;
+            follow->attempt++;
+            follow->cursor = 0;
+        } else if (!follow->live || job_state_is_final(follow->view.state)) {
+            break;
+        } else if (!look(follow, (struct job_query){.after_version = follow->view.version})) {
+            return false;
+        }
+    }
+    return true;
+}
+
+bool follow_to_end(struct follow *follow)
+{
+    const struct job_view *job = &follow->view;
+    if (!job_state_is_final(job->state) && !look(follow, (struct job_query){.until_ended = true}))
+        return false;
+    if (job->state != JOB_SUCCEEDED)
+        print_note("job %" PRId64 " %s%s%s", job->id, label_of(job_state_labels, job->state),
+                   *job->reason ? ": " : "", job->reason);
+    return true;
+}

@@ -1,0 +1,31 @@
+/* Watching one job: its changes and its output, through failovers and requeues. */
+#ifndef ALLOT_CLI_FOLLOW_H
+#define ALLOT_CLI_FOLLOW_H
+
+#include "client/cli/cli.h"
+
+/* Set the first two groups and zero the rest. */
+struct follow {
+    struct cli *cli;
+    int64_t job;
+
+    int64_t rank;
+    int64_t only_attempt; /* 0 is each in turn. */
+    bool live;            /* Go on until the job, or that attempt, has ended. */
+    bool split;           /* The job's standard error goes to ours. */
+
+    struct job_view view; /* The latest. */
+    struct arena arena;
+    int64_t attempt, cursor; /* How far the output has been printed. */
+    bool incomplete;         /* Some output could not be fetched, and a note said so. */
+};
+
+void follow_close(struct follow *follow);
+
+/* Prints the output. After an interrupt (client_interrupt_on), a second call carries on. */
+bool follow_output(struct follow *follow);
+
+/* Waits until `view` is of the ended job, and says on standard error if it did not succeed. */
+bool follow_to_end(struct follow *follow);
+
+#endif

@@ -1,0 +1,73 @@
+#include "client/cli/catalog.h"
+#include "client/cli/grid.h"
+#include "client/cli/print.h"
+
+struct pool_options {
+    const char *site;
+    struct amount window_ms, grace_ms;
+};
+
+static const struct option_row set_options[] = {
+    OPTION(pool_options, window_ms, "window", OPTION_DURATION, "T",
+           "How far back usage counts (7d in a new pool)", .positive = true),
+    OPTION(pool_options, grace_ms, "grace", OPTION_DURATION, "T",
+           "The grace of jobs that give none (1m in a new pool)", .positive = true),
+    OPTION(pool_options, site, "site", OPTION_TEXT, "NAME", "Where its nodes are"),
+    {0},
+};
+
+static bool run_set(struct cli *cli)
+{
+    const struct pool_options *options = cli->options;
+    struct pool_set set = {.name = cli->operands.items[0],
+                           .site = options->site,
+                           .window_ms = options->window_ms.value,
+                           .grace_ms = options->grace_ms.value};
+    return cli_write(cli, COMMAND_POOL_SET, &pool_set_schema, &set, NULL);
+}
+
+static bool run_list(struct cli *cli)
+{
+    struct pools_view view;
+    if (!cli_read(cli, QUERY_POOLS, NULL, NULL, &pools_view_schema, &view))
+        return false;
+    if (cli->shared.json) {
+        print_json_array(&pool_view_schema, view.pools, view.n_pools);
+        return true;
+    }
+    struct grid grid;
+    grid_init(&grid, "POOL,SITE,>WINDOW,>GRACE,>NODES,>GPUS,>USED,>QUEUED");
+    for (size_t i = 0; i < view.n_pools; i++) {
+        const struct pool_view *pool = &view.pools[i];
+        grid_text(&grid, pool->name);
+        grid_text(&grid, pool->site);
+        grid_text(&grid, show_duration(pool->window_ms).text);
+        grid_text(&grid, show_duration(pool->grace_ms).text);
+        grid_number(&grid, pool->nodes, 1);
+        grid_number(&grid, pool->milli_gpus, THOUSAND);
+        grid_number(&grid, pool->milli_gpus_used, THOUSAND);
+        grid_number(&grid, pool->queued, 1);
+    }
+    grid_finish(&grid);
+    return true;
+}
+
+const struct cli_command pool_commands[] = {
+    {
+        .name = "pool list",
+        .summary = "List the pools",
+        .examples = "allot pool list --json",
+        .traits = CLI_READS,
+        .run = run_list,
+    },
+    {
+        .name = "pool set",
+        CLI_OPERANDS("NAME", 1, 1),
+        .summary = "Create a pool or change its settings",
+        .examples = "allot pool set h100 --site east --window 14d",
+        .traits = CLI_WRITES,
+        CLI_OPTIONS(pool_options, set_options),
+        .run = run_set,
+    },
+    {0},
+};

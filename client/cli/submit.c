@@ -1,0 +1,143 @@
+#include <errno.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "client/cli/catalog.h"
+#include "client/cli/follow.h"
+#include "client/cli/job.h"
+#include "client/cli/print.h"
+#include "client/cli/script.h"
+
+#define RUN_MIN_RUNTIME_MS (15 * MINUTE_MS)
+
+static bool prepare(struct cli *cli, struct submit *submit)
+{
+    struct draft *draft = cli->options;
+    const char **operands = cli->operands.items;
+    if (cli->n_before_dashes && !script_read(operands[0], draft, &cli->arena, &cli->error))
+        return false;
+    for (size_t i = cli->n_before_dashes ? 1 : 0; i < cli->operands.count; i++)
+        words_add(&draft->arguments, operands[i], &cli->arena);
+    return cli_connect(cli) && draft_finish(draft, &cli->config, submit, &cli->arena, &cli->error);
+}
+
+static bool run_submit(struct cli *cli)
+{
+    struct submit submit;
+    struct receipt receipt;
+    if (!prepare(cli, &submit))
+        return false;
+    if (cli->shared.dry_run)
+        return job_explain(cli, QUERY_DRY_RUN, &submit_schema, &submit);
+    if (!cli_write(cli, COMMAND_SUBMIT, &submit_schema, &submit, &receipt))
+        return false;
+    print_line(cli->shared.json ? "{\"id\":%" PRId64 "}" : "%" PRId64, receipt.id);
+    if (print_flush(&cli->error))
+        return true;
+    error_wrap(&cli->error, "job %" PRId64 " was submitted", receipt.id);
+    return false;
+}
+
+static int interrupts = -1; /* Readable after Ctrl-C or SIGTERM. */
+
+static void on_interrupt(int number)
+{
+    (void)number;
+    int saved = errno;
+    uint64_t one = 1;
+    if (write(interrupts, &one, sizeof one) < 0)
+        errno = saved;
+}
+
+/* The handler runs once, so a second Ctrl-C ends the command in the usual way. */
+static bool catch_interrupts(struct error *error)
+{
+    interrupts = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (interrupts < 0)
+        return FAIL(error, ERROR_SYSTEM, "cannot watch for Ctrl-C: %s", strerror(errno));
+    struct sigaction action = {.sa_handler = on_interrupt, .sa_flags = SA_RESETHAND | SA_RESTART};
+    sigaction(SIGINT, &action, NULL);
+    sigaction(SIGTERM, &action, NULL);
+    return true;
+}
+
+static bool follow_job(struct cli *cli, struct follow *follow)
+{
+    client_interrupt_on(cli->client, interrupts);
+    if (follow_output(follow) && follow_to_end(follow))
+        return true;
+    eventfd_t count;
+    if (eventfd_read(interrupts, &count) != 0)
+        return false;
+
+    client_interrupt_on(cli->client, -1);
+    print_note("cancelling job %" PRId64 "; Ctrl-C again stops waiting for it", follow->job);
+    cli->shared.request_id = NULL; /* That one was the submission's. */
+    struct cancel cancel = {.jobs = &follow->job, .n_jobs = 1};
+    if (!cli_write(cli, COMMAND_CANCEL, &cancel_schema, &cancel, NULL)) {
+        error_wrap(&cli->error, "allot cancel %" PRId64, follow->job);
+        return false;
+    }
+    return follow_output(follow) && follow_to_end(follow);
+}
+
+static bool run_run(struct cli *cli)
+{
+    struct draft *draft = cli->options;
+    struct submit submit;
+    struct receipt receipt;
+    draft->fallback_min_runtime_ms = (struct amount){true, RUN_MIN_RUNTIME_MS};
+    if (!prepare(cli, &submit))
+        return false;
+    if (cli->shared.dry_run)
+        return job_explain(cli, QUERY_DRY_RUN, &submit_schema, &submit);
+
+    /* An interrupt during the submission is held until there is a job to cancel. */
+    if (!catch_interrupts(&cli->error) ||
+        !cli_write(cli, COMMAND_SUBMIT, &submit_schema, &submit, &receipt))
+        return false;
+    if (isatty(STDERR_FILENO))
+        print_note("submitted job %" PRId64 "; Ctrl-C cancels it", receipt.id);
+    struct follow follow = {.cli = cli, .job = receipt.id, .live = true, .split = true};
+    bool ok = follow_job(cli, &follow);
+    if (ok)
+        cli->exit_status = job_exit_status(&follow.view);
+    else if (cli->error.code != ERROR_UNAVAILABLE || !client_was_waiting(cli->client))
+        error_wrap(&cli->error, "following job %" PRId64, receipt.id);
+    follow_close(&follow);
+    return ok;
+}
+
+#define WHAT_TO_RUN CLI_OPERANDS("(-- COMMAND... | SCRIPT [-- ARGUMENT...])", 1, ANY_NUMBER)
+
+const struct cli_command submit_commands[] = {
+    {
+        .name = "submit",
+        WHAT_TO_RUN,
+        .summary = "Queue a job and print its id",
+        .details =
+            "One process starts on each node, in your directory and environment. A script is\n"
+            "stored as it is now, and may give these flags in #ALLOT lines before its first\n"
+            "command; a flag on the command line wins.",
+        .examples = "allot submit --budget nlp --gpus 8 --min-runtime 2h -- python train.py\n"
+                    "allot submit --budget nlp --nodes 4 --gpus-per-node 8 --time 1d train.sh\n"
+                    "allot submit --dry-run train.sh -- --learning-rate 3e-4",
+        .traits = CLI_WRITES | CLI_DRY_RUN | CLI_JSON,
+        CLI_OPTIONS(draft, draft_options),
+        .run = run_submit,
+    },
+    {
+        .name = "run",
+        WHAT_TO_RUN,
+        .summary = "Submit a job, show its output, and exit with its status",
+        .details = "It follows rank 0 through failovers and requeues. The minimum runtime is 15m\n"
+                   "unless given. Ctrl-C or SIGTERM cancels the job.",
+        .examples = "allot run --budget nlp --gpus 1 -- nvidia-smi",
+        .traits = CLI_WRITES | CLI_DRY_RUN,
+        CLI_OPTIONS(draft, draft_options),
+        .run = run_run,
+    },
+    {0},
+};
