@@ -93,15 +93,43 @@ static bool set_weight(struct reader *reader, int64_t weight, bool is_percent, s
 enum { COLUMN_BUDGET, COLUMN_WEIGHT };
 static const char *const columns[] = {"budget", "weight"};
 
+static bool is_named_total(const char *path)
+{
+    static const char *const names[] = {"total", "totals", "grand total", "sum"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (strcasecmp(path, names[i]) == 0)
+            return true;
+    return false;
+}
+
+/* Whether it is the sum of all the rows above, or of the top-level ones, give or take rounding. */
+static bool is_sum(const struct reader *reader, int64_t weight)
+{
+    __int128 all = 0, top = 0, slack = weight / 100;
+    for (size_t i = 0; i < reader->budgets.count; i++) {
+        const struct budget_weight *budget = &reader->budgets.items[i];
+        all += budget->weight;
+        top += strchr(budget->budget, '/') ? 0 : budget->weight;
+    }
+    return (all >= weight - slack && all <= weight + slack) ||
+           (top >= weight - slack && top <= weight + slack);
+}
+
 static bool take_row(void *context, const struct table *table, struct error *error)
 {
     int64_t weight;
     bool is_percent;
     const char *path = table_text(table, COLUMN_BUDGET);
-    if (!add_budget(context, path, table_line(table), error))
-        return table_blame(table, COLUMN_BUDGET, error);
     if (!table_number(table, COLUMN_WEIGHT, WEIGHT_ONE, &weight, &is_percent, error))
         return false;
+    /* Taken for a budget, a spreadsheet's total would halve everyone's share. */
+    if (is_named_total(path))
+        return is_sum(context, weight) ||
+               TABLE_FAIL(table, COLUMN_BUDGET, error,
+                          "\"%s\" is not the sum of the rows above: correct it, or remove the row",
+                          path);
+    if (!add_budget(context, path, table_line(table), error))
+        return table_blame(table, COLUMN_BUDGET, error);
     return set_weight(context, weight, is_percent, table_line(table), error) ||
            table_blame(table, COLUMN_WEIGHT, error);
 }

@@ -38,6 +38,16 @@ static struct part *part_at(struct reader *reader, yaml_mark_t mark)
     return part;
 }
 
+/* Names the usual causes, which are hard to see. */
+static const char *hint(const char *text, const char *line)
+{
+    if (line[strspn(line, " ")] == '\t')
+        return "; indent with spaces, not tabs";
+    if (*line == '`')
+        return "; remove the lines of backquotes";
+    return strstr(text, ":\u00a0") ? "; a colon is followed by a no-break space" : "";
+}
+
 static bool advance(struct reader *reader)
 {
     yaml_parser_t *parser = &reader->parser;
@@ -54,8 +64,7 @@ static bool advance(struct reader *reader)
     for (size_t i = 0; i < mark.line && strchr(line, '\n'); i++)
         line = strchr(line, '\n') + 1;
     return PART_FAIL(part_at(reader, mark), reader->error, "this is not YAML: %s%s",
-                     parser->problem ? parser->problem : "out of memory",
-                     line[strspn(line, " ")] == '\t' ? "; indent with spaces, not tabs" : "");
+                     parser->problem ? parser->problem : "out of memory", hint(reader->text, line));
 }
 
 static bool read_scalar(struct reader *reader, struct part *part)
