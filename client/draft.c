@@ -149,12 +149,14 @@ static const char *default_name(const struct draft *draft)
 
 static bool check_size(const struct submit *submit, struct error *error)
 {
-    size_t size = submit->environment.size + submit->script.size;
+    size_t size = submit->environment.size + submit->script.size + strlen(submit->launch.directory);
     for (size_t i = 0; i < submit->launch.n_arguments; i++)
         size += strlen(submit->launch.arguments[i]) + 1;
     return size <= LAUNCH_BYTES_MAX ||
-           REFUSE(error, "the command, script and environment are %zu bytes, over the limit of %d",
-                  size, LAUNCH_BYTES_MAX);
+           REFUSE(
+               error,
+               "the job's command, script and environment take %zu bytes; the limit is 1 MiB (%d)",
+               size, LAUNCH_BYTES_MAX);
 }
 
 bool draft_finish(const struct draft *draft, const struct client_config *config,

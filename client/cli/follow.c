@@ -61,19 +61,19 @@ static bool look(struct follow *follow, struct job_query query)
     return true;
 }
 
-/* The attempt being followed, or the first later one that is on record, or NULL. */
-static const struct attempt_view *current_attempt(const struct follow *follow)
+/* The attempt with this number, or the first later one that is on record, or NULL. */
+static const struct attempt_view *find_attempt(const struct job_view *job, int64_t number)
 {
-    for (size_t i = 0; i < follow->view.n_attempts; i++)
-        if (follow->view.attempts[i].attempt >= follow->attempt)
-            return &follow->view.attempts[i];
+    for (size_t i = 0; i < job->n_attempts; i++)
+        if (job->attempts[i].attempt >= number)
+            return &job->attempts[i];
     return NULL;
 }
 
-static int64_t current_outcome(const struct follow *follow)
+static int64_t find_outcome(const struct job_view *job, int64_t number)
 {
-    const struct attempt_view *attempt = current_attempt(follow);
-    return attempt ? attempt->outcome : OUTCOME_LOST;
+    const struct attempt_view *attempt = find_attempt(job, number);
+    return attempt ? attempt->outcome : OUTCOME_NONE;
 }
 
 static bool print_data(struct follow *follow, struct bytes body)
@@ -93,16 +93,29 @@ static bool print_data(struct follow *follow, struct bytes body)
     return print_flush(error);
 }
 
-/* A stream cannot carry a ping, so a request on another connection stands in for one. It goes first
- * to the replica that relays the stream, and is answered by another if that one has stalled. */
+/* A stream cannot carry a ping, so a stale read on another connection stands in for one. It goes
+ * first to the replica that relays the stream, and is answered by another if that one has stalled.
+ * It also shows when the node has been given up for lost. */
 static enum flow check_quiet(struct follow *follow, const char *relay, int64_t quiet_ms)
 {
     struct cli *cli = follow->cli;
-    if (!look(follow, (struct job_query){0}))
-        return FLOW_FAILED;
-    int64_t outcome = current_outcome(follow);
+    struct job_query query = {.job = follow->job};
+    struct job_view job;
+    struct arena arena = {0};
+    struct request request = {QUERY_JOB,
+                              &job_query_schema,
+                              &query,
+                              &job_view_schema,
+                              &job,
+                              .stale = true,
+                              .deadline_ms = deadline_of(follow)};
+    bool ok = cli_call(cli, request, &arena);
+    int64_t outcome = ok ? find_outcome(&job, follow->attempt) : OUTCOME_NONE;
+    arena_close(&arena);
+    if (!ok && cli->error.code != ERROR_NOT_FOUND)
+        return cli->error.code == ERROR_UNAVAILABLE ? FLOW_BROKEN : FLOW_FAILED;
     bool overdue =
-        (outcome || !follow->live) && (outcome == OUTCOME_LOST || quiet_ms > OPEN_TIMEOUT_MS);
+        outcome == OUTCOME_LOST || ((outcome || !follow->live) && quiet_ms > OPEN_TIMEOUT_MS);
     if (client_replica(cli->client) == relay && !overdue)
         return FLOW_OPEN;
     error_set(&cli->error, ERROR_UNAVAILABLE, "the stream went silent");
@@ -177,7 +190,7 @@ static enum flow stream_attempt(struct follow *follow)
     struct cli *cli = follow->cli;
     int64_t pause_ms = 0, stuck_ms = monotonic_ms();
     for (;;) {
-        int64_t cursor = follow->cursor, outcome = current_outcome(follow);
+        int64_t cursor = follow->cursor, outcome = find_outcome(&follow->view, follow->attempt);
         enum flow flow = open_stream(follow);
         if (flow != FLOW_BROKEN)
             return flow;
@@ -208,7 +221,7 @@ static bool print_attempt(struct follow *follow, const struct attempt_view *atte
         return REFUSE(&cli->error, "job %" PRId64 " has no rank %" PRId64 ": its last is %zu",
                       follow->job, follow->rank, attempt->n_nodes - 1);
     if (attempt != follow->view.attempts && !follow->only_attempt && !follow->cursor)
-        print_note("job %" PRId64 ": attempt %" PRId64 " was %s; attempt %" PRId64 " follows",
+        print_note("job %" PRId64 ": attempt %" PRId64 " ended (%s); attempt %" PRId64 " follows",
                    follow->job, attempt[-1].attempt, label_of(outcome_labels, attempt[-1].outcome),
                    attempt->attempt);
     enum flow flow = stream_attempt(follow);
@@ -227,7 +240,7 @@ bool follow_output(struct follow *follow)
     if (!look(follow, (struct job_query){0}))
         return false;
     while (!follow->only_attempt || follow->attempt == follow->only_attempt) {
-        const struct attempt_view *attempt = current_attempt(follow);
+        const struct attempt_view *attempt = find_attempt(&follow->view, follow->attempt);
         if (attempt && attempt->attempt > follow->attempt) {
             follow->attempt = attempt->attempt;
         } else if (attempt && (attempt->start_ms || attempt->outcome)) {
