@@ -4,9 +4,9 @@
 #ifndef ALLOT_STORAGE_RECORDS_H
 #define ALLOT_STORAGE_RECORDS_H
 
-#include "base/common.h"
+#include "storage/disk.h"
 
-enum { RECORD_KEY_BYTES_MAX = 255 };
+enum { RECORD_KEY_BYTES_MAX = 255, RECORD_VALUE_BYTES_MAX = 32 << 20 };
 
 struct records;
 
@@ -14,7 +14,8 @@ struct records;
 void records_put(struct records *records, struct bytes key, struct bytes value);
 void records_remove(struct records *records, struct bytes key);
 
-/* The value is borrowed until the next put or remove, or the end of the current libuv callback. */
+/* The value is borrowed until the next put or remove, or the end of the current libuv callback or
+ * replica hook. */
 bool records_get(struct records *records, struct bytes key, struct bytes *value);
 
 /* Visits, in key order, the records from `from` on that share its first `prefix_size` bytes, until
@@ -22,5 +23,25 @@ bool records_get(struct records *records, struct bytes key, struct bytes *value)
 void records_scan(struct records *records, struct bytes from, size_t prefix_size,
                   bool (*visit)(void *context, struct bytes key, struct bytes value),
                   void *context);
+
+/* The rest is for the owner of the records. */
+
+/* With no disk, they start empty and live in memory. */
+struct records *records_open(struct disk *disk);
+void records_close(struct records *records);
+
+/* Ends all borrowing, and lets go of the disk's view. Call it on every turn of the loop. */
+void records_release(struct records *records);
+
+/* The memory taken by changes that no checkpoint has yet claimed. */
+size_t records_changed_bytes(const struct records *records);
+
+/* Claims those changes for a checkpoint. They stay visible and unchanged until records_thaw says
+ * that they are durable, which also ends all borrowing. One checkpoint at a time. */
+const struct changes *records_freeze(struct records *records);
+void records_thaw(struct records *records);
+
+/* Drops the changes, because the disk's records have been replaced. */
+void records_forget(struct records *records);
 
 #endif

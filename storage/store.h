@@ -1,0 +1,32 @@
+/* A data directory: one LMDB environment, and the thread that writes to it. Everything queued while
+ * one transaction syncs goes into the next. docs/replication.md gives the format. */
+#ifndef ALLOT_STORAGE_STORE_H
+#define ALLOT_STORAGE_STORE_H
+
+#include "base/error.h"
+#include "storage/disk.h"
+
+enum { STORE_FORMAT = 1 };
+
+struct store;
+
+struct store_options {
+    const char *directory; /* Made if it is missing. */
+    const char *cluster;
+    int64_t member;
+    /* Optional. Runs on the writer's thread when more writes have become durable. */
+    void (*progressed)(void *context);
+    void *context;
+};
+
+/* Refuses a directory that is in use, belongs to another cluster or member, or has a newer format.
+ * Reads everything once, and ends the process if any of it is damaged. From then on a SIGBUS, which
+ * is how a failed read of a mapped file arrives, also ends it with a message. */
+struct store *store_open(const struct store_options *options, struct error *error);
+
+/* Finishes the queued writes. Close every view first. */
+void store_close(struct store *store);
+
+struct disk *store_disk(struct store *store);
+
+#endif

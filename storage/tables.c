@@ -1,0 +1,268 @@
+#include "storage/tables.h"
+
+#include <endian.h>
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "base/system.h"
+#include "storage/checksum.h"
+
+/* The map is only address space, and LMDB cannot move it under a reader. So it is larger than the
+ * file can become, and the file grows inside it. */
+#define MAP_BYTES_WANTED (SIZE_MAX > UINT32_MAX ? UINT64_C(1) << 40 : UINT64_C(1) << 30)
+enum { MAP_BYTES_MIN = 64 << 20, CHECKSUM_BYTES = 4 };
+
+static const char *const table_names[] = {"meta", "log", "records-0", "records-1"};
+
+/* A signal's handler can format nothing. */
+static char fault_message[ERROR_MESSAGE_MAX];
+
+static void report_fault(int number)
+{
+    (void)number;
+    (void)write_all(STDERR_FILENO, bytes_of_text(fault_message));
+    _exit(1);
+}
+
+void tables_suspect(const char *directory, bool suspect)
+{
+    static const int crashes[] = {SIGSEGV, SIGFPE};
+    static struct sigaction saved[COUNT_OF(crashes)];
+    struct sigaction report = {.sa_handler = report_fault};
+    snprintf(fault_message, sizeof fault_message,
+             "fatal: the data in %s is damaged, or its disk is full or failing\n", directory);
+    sigaction(SIGBUS, &report, NULL);
+    for (size_t i = 0; i < COUNT_OF(crashes); i++)
+        sigaction(crashes[i], suspect ? &report : &saved[i], suspect ? &saved[i] : NULL);
+}
+
+_Noreturn void tables_damaged(const struct tables *tables, const char *what)
+{
+    log_fatal("the data in %s is damaged: %s", tables->directory, what);
+}
+
+static void on_lmdb_assertion(MDB_env *environment, const char *message)
+{
+    tables_damaged(mdb_env_get_userctx(environment), message);
+}
+
+static void check(const struct tables *tables, const char *doing, int status)
+{
+    if (status == MDB_SUCCESS)
+        return;
+    if (status == MDB_MAP_FULL)
+        log_fatal("the data in %s has outgrown its map; a restart maps more", tables->directory);
+    /* LMDB's own codes are negative. */
+    if (status < 0)
+        tables_damaged(tables, mdb_strerror(status));
+    /* LMDB reports a write that a full disk cut short as an I/O error. */
+    struct statvfs space;
+    bool is_full = statvfs(tables->directory, &space) == 0 && space.f_blocks && !space.f_bavail;
+    log_fatal("cannot %s the data in %s: %s%s", doing, tables->directory, mdb_strerror(status),
+              is_full ? " (the disk is full)" : "");
+}
+
+static int open_environment(struct tables *tables, size_t map_bytes)
+{
+    int status = mdb_env_create(&tables->environment);
+    if (status != MDB_SUCCESS)
+        return status;
+    mdb_env_set_userctx(tables->environment, tables);
+    mdb_env_set_assert(tables->environment, on_lmdb_assertion);
+    mdb_env_set_maxdbs(tables->environment, TABLE_COUNT);
+    mdb_env_set_mapsize(tables->environment, map_bytes);
+    status = mdb_env_open(tables->environment, tables->directory, MDB_NOTLS, 0600);
+    if (status != MDB_SUCCESS) {
+        mdb_env_close(tables->environment);
+        tables->environment = NULL;
+    }
+    return status;
+}
+
+bool tables_open(struct tables *tables, const char *directory, struct error *error)
+{
+    tables->directory = must_copy_text(directory);
+    size_t map_bytes = MAP_BYTES_WANTED;
+    struct statvfs space;
+    if (statvfs(directory, &space) == 0)
+        while (map_bytes / 2 < (uint64_t)space.f_blocks * space.f_frsize &&
+               map_bytes < 16 * MAP_BYTES_WANTED && map_bytes <= SIZE_MAX / 4)
+            map_bytes *= 2;
+    /* Address space may be rationed, as under `ulimit -v`. */
+    int status = open_environment(tables, map_bytes);
+    while ((status == ENOMEM || status == EINVAL) && map_bytes > MAP_BYTES_MIN)
+        status = open_environment(tables, map_bytes /= 2);
+    if (status < 0)
+        tables_damaged(tables, mdb_strerror(status));
+    if (status != MDB_SUCCESS)
+        return FAIL(error, ERROR_SYSTEM, "cannot open the data in %s: %s", directory,
+                    mdb_strerror(status));
+
+    struct transaction transaction = transaction_write(tables);
+    for (size_t i = 0; i < TABLE_COUNT; i++)
+        check(tables, "open",
+              mdb_dbi_open(transaction.handle, table_names[i], MDB_CREATE, &tables->handles[i]));
+    transaction_commit(&transaction);
+    return true;
+}
+
+void tables_close(struct tables *tables)
+{
+    if (tables->environment)
+        mdb_env_close(tables->environment);
+    free(tables->directory);
+}
+
+static struct transaction begin(const struct tables *tables, unsigned flags)
+{
+    struct transaction transaction = {.tables = tables};
+    check(tables, "open", mdb_txn_begin(tables->environment, NULL, flags, &transaction.handle));
+    return transaction;
+}
+
+struct transaction transaction_read(const struct tables *tables)
+{
+    return begin(tables, MDB_RDONLY);
+}
+
+struct transaction transaction_write(const struct tables *tables)
+{
+    return begin(tables, 0);
+}
+
+void transaction_commit(struct transaction *transaction)
+{
+    check(transaction->tables, "write", mdb_txn_commit(transaction->handle));
+}
+
+void transaction_abort(struct transaction *transaction)
+{
+    mdb_txn_abort(transaction->handle);
+}
+
+static MDB_val to_lmdb(struct bytes bytes)
+{
+    return (MDB_val){bytes.size, (void *)bytes.data};
+}
+
+static struct bytes from_lmdb(MDB_val value)
+{
+    return (struct bytes){value.mv_data, value.mv_size};
+}
+
+static MDB_dbi handle_of(const struct transaction *transaction, enum table table)
+{
+    return transaction->tables->handles[table];
+}
+
+static bool was_found(const struct transaction *transaction, int status)
+{
+    if (status != MDB_NOTFOUND)
+        check(transaction->tables, "read", status);
+    return status != MDB_NOTFOUND;
+}
+
+uint32_t table_checksum(struct bytes value)
+{
+    uint32_t stored;
+    memcpy(&stored, value.data + value.size, sizeof stored);
+    return be32toh(stored);
+}
+
+static struct bytes verified(const struct transaction *transaction, MDB_val key, MDB_val stored)
+{
+    struct bytes value = {stored.mv_data, stored.mv_size - CHECKSUM_BYTES};
+    if (stored.mv_size < CHECKSUM_BYTES ||
+        table_checksum(value) != checksum_add(checksum_add(0, from_lmdb(key)), value))
+        tables_damaged(transaction->tables, "a value does not match its checksum");
+    return value;
+}
+
+bool table_get(struct transaction *transaction, enum table table, struct bytes key,
+               struct bytes *value)
+{
+    MDB_val wanted = to_lmdb(key), stored;
+    int status = mdb_get(transaction->handle, handle_of(transaction, table), &wanted, &stored);
+    if (!was_found(transaction, status))
+        return false;
+    *value = verified(transaction, wanted, stored);
+    return true;
+}
+
+static MDB_cursor *open_cursor(struct transaction *transaction, enum table table)
+{
+    MDB_cursor *cursor;
+    check(transaction->tables, "read",
+          mdb_cursor_open(transaction->handle, handle_of(transaction, table), &cursor));
+    return cursor;
+}
+
+void table_scan(struct transaction *transaction, enum table table, struct bytes from,
+                record_visitor *visit, void *context)
+{
+    MDB_cursor *cursor = open_cursor(transaction, table);
+    MDB_val key = to_lmdb(from), stored;
+    MDB_cursor_op step = from.size ? MDB_SET_RANGE : MDB_FIRST;
+    while (was_found(transaction, mdb_cursor_get(cursor, &key, &stored, step)) &&
+           visit(context, from_lmdb(key), verified(transaction, key, stored)))
+        step = MDB_NEXT;
+    mdb_cursor_close(cursor);
+}
+
+uint32_t table_put(struct transaction *transaction, enum table table, struct bytes key,
+                   struct bytes head, struct bytes body)
+{
+    MDB_val place = to_lmdb(key), room = {.mv_size = head.size + body.size + CHECKSUM_BYTES};
+    check(transaction->tables, "write",
+          mdb_put(transaction->handle, handle_of(transaction, table), &place, &room, MDB_RESERVE));
+    uint32_t checksum = checksum_add(checksum_add(checksum_add(0, key), head), body);
+    uint32_t stored = htobe32(checksum);
+    uint8_t *out = room.mv_data;
+    if (head.size)
+        memcpy(out, head.data, head.size);
+    if (body.size)
+        memcpy(out + head.size, body.data, body.size);
+    memcpy(out + head.size + body.size, &stored, sizeof stored);
+    return checksum;
+}
+
+void table_remove(struct transaction *transaction, enum table table, struct bytes key)
+{
+    MDB_val place = to_lmdb(key);
+    check(transaction->tables, "write",
+          mdb_del(transaction->handle, handle_of(transaction, table), &place, NULL));
+}
+
+void table_remove_range(struct transaction *transaction, enum table table, struct bytes from,
+                        struct bytes until)
+{
+    MDB_cursor *cursor = open_cursor(transaction, table);
+    for (;;) {
+        MDB_val key = to_lmdb(from), stored;
+        if (!was_found(transaction, mdb_cursor_get(cursor, &key, &stored, MDB_SET_RANGE)) ||
+            bytes_compare(from_lmdb(key), until) >= 0)
+            break;
+        check(transaction->tables, "write", mdb_cursor_del(cursor, 0));
+    }
+    mdb_cursor_close(cursor);
+}
+
+void table_clear(struct transaction *transaction, enum table table)
+{
+    check(transaction->tables, "write",
+          mdb_drop(transaction->handle, handle_of(transaction, table), 0));
+}
+
+size_t table_count(struct transaction *transaction, enum table table)
+{
+    MDB_stat status;
+    check(transaction->tables, "read",
+          mdb_stat(transaction->handle, handle_of(transaction, table), &status));
+    return status.ms_entries;
+}

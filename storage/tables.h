@@ -1,0 +1,59 @@
+/* LMDB's tables, with a checksum on every value. Private to this room. Whatever returns no error
+ * ends the process on one. */
+#ifndef ALLOT_STORAGE_TABLES_H
+#define ALLOT_STORAGE_TABLES_H
+
+#include <lmdb.h>
+
+#include "base/error.h"
+#include "storage/disk.h"
+
+enum table { TABLE_META, TABLE_LOG, TABLE_RECORDS_0, TABLE_RECORDS_1, TABLE_COUNT };
+
+struct tables {
+    char *directory;
+    MDB_env *environment;
+    MDB_dbi handles[TABLE_COUNT];
+};
+
+struct transaction {
+    const struct tables *tables;
+    MDB_txn *handle;
+};
+
+bool tables_open(struct tables *tables, const char *directory, struct error *error);
+void tables_close(struct tables *tables);
+
+/* LMDB trusts its pages, so a damaged one can crash it. While `suspect`, report a crash as that. */
+void tables_suspect(const char *directory, bool suspect);
+
+_Noreturn void tables_damaged(const struct tables *tables, const char *what);
+
+struct transaction transaction_read(const struct tables *tables);
+struct transaction transaction_write(const struct tables *tables);
+void transaction_commit(struct transaction *transaction); /* Durable on return. */
+void transaction_abort(struct transaction *transaction);
+
+/* Values are valid until the transaction ends or changes anything. */
+bool table_get(struct transaction *transaction, enum table table, struct bytes key,
+               struct bytes *value);
+void table_scan(struct transaction *transaction, enum table table, struct bytes from,
+                record_visitor *visit, void *context);
+
+/* The checksum of a value from table_get or table_scan. */
+uint32_t table_checksum(struct bytes value);
+
+/* The value is `head` and then `body`. Returns its checksum. */
+uint32_t table_put(struct transaction *transaction, enum table table, struct bytes key,
+                   struct bytes head, struct bytes body);
+void table_remove(struct transaction *transaction, enum table table, struct bytes key);
+
+/* Removes the keys from `from` up to but not including `until`. */
+void table_remove_range(struct transaction *transaction, enum table table, struct bytes from,
+                        struct bytes until);
+void table_clear(struct transaction *transaction, enum table table);
+
+/* How many keys LMDB believes it has. */
+size_t table_count(struct transaction *transaction, enum table table);
+
+#endif
