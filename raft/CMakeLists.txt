@@ -1,0 +1,1 @@
+allot_room(allot_raft allot_storage allot_wire PkgConfig::RAFT)

@@ -1,0 +1,128 @@
+#include <stdlib.h>
+
+#include <utlist.h>
+
+#include "raft/consensus_private.h"
+
+struct job *job_new(enum disk_write_kind kind, void (*done)(struct consensus *, struct job *))
+{
+    struct job *job = must_alloc(sizeof *job);
+    job->write.kind = kind;
+    job->done = done;
+    return job;
+}
+
+static void enqueue(struct consensus *consensus, struct job *job)
+{
+    job->number = ++consensus->jobs_submitted;
+    DL_APPEND(consensus->jobs, job);
+    consensus->host.disk->submit(consensus->host.disk, &job->write);
+}
+
+void jobs_save_vote(struct consensus *consensus)
+{
+    if (!consensus->is_vote_unwritten)
+        return;
+    consensus->is_vote_unwritten = false;
+    struct job *job = job_new(WRITE_VOTE, NULL);
+    job->write.vote = consensus->vote;
+    enqueue(consensus, job);
+    consensus->host.disk->wait(consensus->host.disk);
+}
+
+void job_submit(struct consensus *consensus, struct job *job)
+{
+    jobs_save_vote(consensus);
+    enqueue(consensus, job);
+}
+
+static void finish_first(struct consensus *consensus)
+{
+    struct job *job = consensus->jobs;
+    DL_DELETE(consensus->jobs, job);
+    if (job->done)
+        job->done(consensus, job);
+    buffer_close(&job->bytes);
+    changes_free(job->copied);
+    free(job);
+}
+
+bool jobs_finish_next(struct consensus *consensus)
+{
+    const struct job *job = consensus->jobs;
+    if (!job || job->number > consensus->host.disk->count_durable(consensus->host.disk) ||
+        (job->write.kind == WRITE_ENTRIES && guard_holds_append(consensus)))
+        return false;
+    finish_first(consensus);
+    return true;
+}
+
+void jobs_drain(struct consensus *consensus)
+{
+    while (consensus->jobs) {
+        consensus->host.disk->wait(consensus->host.disk);
+        finish_first(consensus);
+    }
+}
+
+/* The core sets the term and then the vote. Both reach the disk in one write, before anything that
+ * depends on them leaves this process; that saves a sync, and no crash can part them. */
+static int set_term(struct raft_io *io, raft_term term)
+{
+    struct consensus *consensus = io->impl;
+    consensus->vote = (struct disk_vote){.term = (int64_t)term};
+    consensus->is_vote_unwritten = true;
+    return 0;
+}
+
+static int set_vote(struct raft_io *io, raft_id candidate)
+{
+    struct consensus *consensus = io->impl;
+    consensus->vote.candidate = (int64_t)candidate;
+    consensus->is_vote_unwritten = true;
+    return 0;
+}
+
+/* An append always follows, and its write replaces the rest of the log. */
+static int truncate_log(struct raft_io *io, raft_index index)
+{
+    struct consensus *consensus = io->impl;
+    outline_drop_from(&consensus->outline, (int64_t)index);
+    return 0;
+}
+
+static void on_appended(struct consensus *consensus, struct job *job)
+{
+    (void)consensus;
+    struct raft_io_append *request = job->request;
+    request->cb(request, 0);
+}
+
+/* The core keeps the entries' bytes until it is called back. */
+static int append(struct raft_io *io, struct raft_io_append *request,
+                  const struct raft_entry entries[], unsigned count, raft_io_append_cb callback)
+{
+    struct consensus *consensus = io->impl;
+    struct job *job = job_new(WRITE_ENTRIES, on_appended);
+    request->cb = callback;
+    job->request = request;
+    job->write.index = outline_end(&consensus->outline);
+    for (size_t i = 0; i < count; i++) {
+        struct disk_entry entry = entry_from_core(&entries[i]);
+        buffer_add(&job->bytes, &entry, sizeof entry);
+        outline_add(&consensus->outline, entry.term, entry.data.size);
+    }
+    job->write.entries = (const struct disk_entry *)job->bytes.data;
+    job->write.n_entries = count;
+    guard_accept_append(consensus);
+    job_submit(consensus, job);
+    return 0;
+}
+
+void jobs_bind(struct raft_io *io)
+{
+    io->set_term = set_term;
+    io->set_vote = set_vote;
+    io->truncate = truncate_log;
+    io->append = append;
+}

@@ -1,0 +1,47 @@
+/* What replicas say to each other under "allot-raft/1": one packet in each frame. */
+#ifndef ALLOT_RAFT_PACKET_H
+#define ALLOT_RAFT_PACKET_H
+
+#include "base/arena.h"
+#include "base/error.h"
+#include "base/schema.h"
+#include "storage/disk.h"
+
+/* Each names the fields that it uses, besides `term`. */
+enum packet_kind {
+    PACKET_APPEND = 1, /* index and index_term (of the entry before), commit, entries */
+    PACKET_APPENDED =
+        2, /* index (the last held), rejected (the APPEND's index, or 0 for success) */
+    PACKET_ASK_VOTE = 3,    /* index and index_term (of the last entry), pre_vote, disrupt_leader */
+    PACKET_VOTE = 4,        /* pre_vote, granted */
+    PACKET_TIMEOUT_NOW = 5, /* index and index_term (of the last entry) */
+    /* transfer, part, is_last, records; index, index_term and membership (of the checkpoint) */
+    PACKET_COPY = 6,
+    PACKET_COPIED = 7, /* transfer, part (which is now durable) */
+};
+
+struct packet_record {
+    struct bytes key, value;
+};
+
+struct packet {
+    int64_t kind, term;
+    int64_t index, index_term;
+    int64_t commit, rejected;
+    const struct disk_entry *entries;
+    size_t n_entries;
+    bool pre_vote, disrupt_leader, granted;
+    int64_t transfer, part;
+    bool is_last;
+    struct bytes membership;
+    const struct packet_record *records;
+    size_t n_records;
+};
+
+extern const struct schema packet_schema;
+
+/* Decodes, and refuses whatever libraft or the disk would assert on. Bytes point into `data`. */
+bool packet_decode(struct bytes data, struct packet *packet, struct arena *arena,
+                   struct error *error);
+
+#endif
