@@ -92,8 +92,10 @@ static bool check_keys_differ(struct reader *reader, const struct part *map)
 {
     struct part *keys = ARENA_NEW(reader->arena, struct part, map->count);
     size_t count = 0;
-    for (const struct part *value = map->first; value; value = value->next)
+    for (const struct part *value = map->first; value; value = value->next) {
+        ALLOT_ASSERT(value->key);
         keys[count++] = *value->key;
+    }
     qsort(keys, count, sizeof *keys, compare_keys);
     for (size_t i = 1; i < count; i++)
         if (strcmp(keys[i - 1].text, keys[i].text) == 0)

@@ -4,7 +4,7 @@
 
 #include "base/units.h"
 
-enum { NUMBER_BYTES_MAX = 64, EXPONENT_MAX = 40 };
+enum { NUMBER_BYTES_MAX = 64, PLAIN_DIGITS_MAX = 18, EXPONENT_MAX = 40 };
 
 static const char digits[] = "0123456789";
 
@@ -99,18 +99,34 @@ static bool scale_digits(const char *text, int64_t point, int64_t *value, bool *
     return !__builtin_add_overflow(*value, round_up, value);
 }
 
+/* Nearly every cell of a long table is just a few digits. */
+static bool read_plain(const char *text, int64_t scale, int64_t *value)
+{
+    int64_t whole = 0;
+    size_t size = 0;
+    for (; size < PLAIN_DIGITS_MAX && text[size] >= '0' && text[size] <= '9'; size++)
+        whole = 10 * whole + (text[size] - '0');
+    return size && !text[size] && !__builtin_mul_overflow(whole, scale, value);
+}
+
 bool number_parse(const char *text, int64_t scale, bool point_may_group, int64_t *value,
                   bool *is_percent, struct error *error)
 {
-    char simple[NUMBER_BYTES_MAX + 1];
+    char simple[NUMBER_BYTES_MAX + 1] = "";
     int64_t exponent;
+    if (is_percent)
+        *is_percent = false;
+    if (read_plain(text, scale, value))
+        return true;
     if (!*text)
         return FAIL(error, ERROR_MALFORMED, "it is empty, and must be a number");
     if ((*text == '-' && text[1]) || strncmp(text, "\u2212", strlen("\u2212")) == 0)
         return FAIL(error, ERROR_MALFORMED, "\"%s\" is negative", text);
     bool ok = simplify(text + (*text == '+'), simple);
-    if (is_percent && (*is_percent = cut_suffix(simple, '%')))
+    if (is_percent && cut_suffix(simple, '%')) {
+        *is_percent = true;
         cut_suffix(simple, ' ');
+    }
     ok = ok && cut_exponent(simple, &exponent) && strpbrk(simple, digits);
     const char *mark = find_decimal_mark(simple), *end = simple + strlen(simple);
     if (!ok || !is_whole(simple, mark) || (*mark && mark + 1 + strspn(mark + 1, digits) != end))

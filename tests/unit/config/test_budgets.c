@@ -33,9 +33,8 @@ static void test_tables_as_they_are_saved(void **state)
         "sep=;\nBudget;Weight\nnlp;12,5\nnlp/évals;3\nvision;40\n",
         "budget\tweight\nnlp\t12.5%\nnlp/évals\t3\nvision\t40 %\n",
         "budget|weight\nnlp|12.5\nnlp/évals|3\nvision|4e1\n",
-        "Next \"year\"'s budgets, draft\n\n;;\n WEIGHT ;note; budget\u00a0\n12,5;\"two\nlines\"; "
-        "nlp \n;;\n"
-        "3;;nlp / évals\n\n40;a, b;vision;;\n",
+        ("Next \"year\"'s budgets, draft\n\n;;\n WEIGHT ;note; budget\u00a0\n"
+         "12,5;\"two\nlines\"; nlp \n;;\n3;;nlp / évals\n\n40;a, b;vision;;\n"),
         "budget,weight\nnlp,12.5\nnlp/évals,3\nbudget,weight\nvision,40\nTotal,52.5\n",
     };
     for (size_t i = 0; i < COUNT_OF(tables); i++)
