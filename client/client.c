@@ -216,7 +216,7 @@ static bool is_suspect(struct exchange *exchange)
     }
     if (is_due(exchange, exchange->pinged_ms + SILENCE_MAX_MS))
         drop_silent(exchange);
-    return is_due(exchange, exchange->pinged_ms + patience_ms);
+    return !client->current || is_due(exchange, exchange->pinged_ms + patience_ms);
 }
 
 /* Whether it moved to another replica. */

@@ -40,7 +40,8 @@ bool lab_init(struct lab *lab, const char *directory, bool create, struct arena 
                         .arena = arena};
     free(absolute);
     lab->client_path = inside(lab, "client.yaml");
-    return create || access(inside(lab, "r1"), F_OK) == 0 || access(lab->client_path, F_OK) == 0 ||
+    return create || access(inside(lab, "r1"), F_OK) == 0 ||
+           access(inside(lab, "secret"), F_OK) == 0 ||
            FAIL(error, ERROR_NOT_FOUND, "%s holds no cluster: `allot dev up --dir %s` makes one",
                 directory, directory);
 }
