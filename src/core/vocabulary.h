@@ -40,6 +40,7 @@ enum {
 #define WINDOW_MAX_MS (92 * DAY_MS)
 #define DEBUG_MIN_RUNTIME_MAX_MS (15 * MINUTE_MS)
 #define REQUEST_ID_KEPT_MS DAY_MS
+#define CLUSTER_TIME_MAX_MS (INT64_C(1) << 50)
 #define CONFIRM_INTERVAL_MS                                                                        \
     HOUR_MS /* An executor reports a running attempt at least this often.                          \
              */

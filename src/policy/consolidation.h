@@ -1,0 +1,10 @@
+/* An unallocated job displaces smaller ones, when that leaves more GPUs busy. */
+#ifndef ALLOT_POLICY_CONSOLIDATION_H
+#define ALLOT_POLICY_CONSOLIDATION_H
+
+#include "policy/pass.h"
+
+/* True if the job was placed. */
+bool consolidate(struct pass *pass, const struct job *job);
+
+#endif

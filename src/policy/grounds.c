@@ -1,0 +1,95 @@
+#include "policy/grounds.h"
+
+#include "core/account.h"
+#include "core/standing.h"
+
+/* Standings drift all the time; following them more closely than this gains nothing. */
+enum { DRIFT_MIN_MS = 100 };
+
+/* How far the side, counting the job's own protection, is from outranking: 0 or less if it does. */
+static __int128 outrank_gap(struct pass *pass, const struct terms *terms,
+                            const struct account *side, const struct account *other)
+{
+    __int128 load = pass_tally(pass, side)->load + terms->milli_gpus * terms->min_runtime_ms;
+    return 10 * load * other->weight -
+           (__int128)OUTRANK_TENTHS * pass_tally(pass, other)->load * side->weight;
+}
+
+int outranks(struct pass *pass, const struct job *job, const struct job *victim)
+{
+    const struct account *side = job->account, *other = victim->account;
+    if (side == other)
+        return victim->terms.priority < job->terms.priority ? GROUND_PRIORITY : NO_GROUND;
+    if (accounts_part(&side, &other) && side->weight &&
+        outrank_gap(pass, &job->terms, side, other) <= 0)
+        return GROUND_STANDING;
+    return NO_GROUND;
+}
+
+int ground_by_rank(struct pass *pass, const struct job *job, const struct room *room,
+                   const struct job *victim)
+{
+    if (!terms_allocated(&victim->terms))
+        return GROUND_UNALLOCATED;
+    int ground = outranks(pass, job, victim);
+    return ground == NO_GROUND && room->promised == job ? GROUND_PROMISE : ground;
+}
+
+int ground_by_debug_lane(struct pass *pass, const struct job *job, const struct room *room,
+                         const struct job *victim)
+{
+    int ground = ground_by_rank(pass, job, room, victim);
+    return ground == NO_GROUND && victim->terms.nodes == 1 ? GROUND_DEBUG : ground;
+}
+
+int64_t time_to_outrank_ms(struct pass *pass, const struct terms *terms, const struct account *side,
+                           const struct account *other)
+{
+    __int128 gap = outrank_gap(pass, terms, side, other);
+    if (gap <= 0)
+        return 0;
+    /* A protected attempt's load is paid in advance, so only those past their protection add to it.
+     */
+    __int128 closing = (__int128)OUTRANK_TENTHS * other->holdings.exposed * side->weight -
+                       (__int128)10 * side->holdings.exposed * other->weight;
+    return closing > 0 && gap / closing < WINDOW_MAX_MS ? (int64_t)((gap + closing - 1) / closing)
+                                                        : -1;
+}
+
+void wake_when_window_slides(struct pass *pass)
+{
+    pass_wake_at(pass, window_next_slide_ms(pass->pool->window_ms, pass->now_ms + DRIFT_MIN_MS));
+}
+
+bool grounds_by_rank_exist(struct pass *pass, const struct job *job)
+{
+    bool exist = job->pledge || job->account->holdings.exposed;
+    for (const struct account *side = job->account->parent; side->parent; side = side->parent) {
+        if (side->parent->holdings.exposed == side->holdings.exposed)
+            continue;
+        wake_when_window_slides(pass);
+        for (size_t i = 0; i < side->parent->children.count; i++) {
+            const struct account *other = side->parent->children.items[i];
+            if (other == side || !other->holdings.exposed)
+                continue;
+            int64_t wait_ms = time_to_outrank_ms(pass, &job->terms, side, other);
+            exist |= wait_ms == 0;
+            if (wait_ms > 0)
+                pass_wake_at(pass, pass->now_ms + max_i64(wait_ms, DRIFT_MIN_MS));
+        }
+    }
+    return exist;
+}
+
+bool debug_lane_fits(const struct job *job)
+{
+    return terms_allocated(&job->terms) && !job->attempts && job->terms.nodes == 1 &&
+           job->terms.min_runtime_ms <= DEBUG_MIN_RUNTIME_MAX_MS;
+}
+
+bool debug_lane_is_open(struct pass *pass, const struct job *job)
+{
+    return debug_lane_fits(job) &&
+           pass_tally(pass, account_top(job->account))->debug + job->terms.milli_gpus <=
+               pass->rooms.largest * WHOLE_GPU;
+}

@@ -1,0 +1,41 @@
+/* When one job may stop another. The contract is checked apart from these. */
+#ifndef ALLOT_POLICY_GROUNDS_H
+#define ALLOT_POLICY_GROUNDS_H
+
+#include "policy/pass.h"
+
+enum { NO_GROUND = -1 };
+
+/* A side outranks another when its standing is at most this many tenths of the other's. */
+enum { OUTRANK_TENTHS = 9 };
+
+/* The enum ground on which `job` may stop `victim`, to have this room, or NO_GROUND. */
+typedef int ground_finder(struct pass *pass, const struct job *job, const struct room *room,
+                          const struct job *victim);
+
+/* The victim is unallocated, outranked, or on a node that is promised to the job. */
+ground_finder ground_by_rank;
+
+/* Those, or it is on a single node. */
+ground_finder ground_by_debug_lane;
+
+/* Whether the job outranks an allocated one, by standing or by its owner's priorities: the ground,
+ * or NO_GROUND. */
+int outranks(struct pass *pass, const struct job *job, const struct job *victim);
+
+/* Whether ground_by_rank could accept any allocated job past its protection. Wakes the policy when
+ * drifting standings could next change the answer. */
+bool grounds_by_rank_exist(struct pass *pass, const struct job *job);
+
+/* How long until the job's side would outrank its sibling `other`, at the rates at which they now
+ * spend: 0 if it does, and -1 for never. */
+int64_t time_to_outrank_ms(struct pass *pass, const struct terms *terms, const struct account *side,
+                           const struct account *other);
+
+/* Wakes the policy when usage next leaves the window. */
+void wake_when_window_slides(struct pass *pass);
+
+bool debug_lane_fits(const struct job *job);
+bool debug_lane_is_open(struct pass *pass, const struct job *job);
+
+#endif

@@ -1,0 +1,122 @@
+#include "policy/order.h"
+
+#include "core/standing.h"
+#include "policy/heap.h"
+#include "policy/placement.h"
+
+/* What is left, in this pass, of one queue. */
+struct lane {
+    const struct job *first;
+};
+
+static bool has_waited_longer(const struct tally *a, const struct tally *b)
+{
+    if (a->turn != b->turn)
+        return a->turn < b->turn;
+    return a->account->budget != b->account->budget ? a->account->budget < b->account->budget
+                                                    : a->account->user < b->account->user;
+}
+
+static bool stands_lower(const void *left, const void *right)
+{
+    const struct tally *a = left, *b = right;
+    int order = load_compare(a->load, a->account->weight, b->load, b->account->weight);
+    return order ? order < 0 : has_waited_longer(a, b);
+}
+
+static bool holds_less(const void *left, const void *right)
+{
+    const struct tally *a = left, *b = right;
+    return a->unallocated != b->unallocated ? a->unallocated < b->unallocated
+                                            : has_waited_longer(a, b);
+}
+
+bool order_account_before(const struct tally *a, const struct tally *b, bool allocated)
+{
+    return allocated ? stands_lower(a, b) : holds_less(a, b);
+}
+
+bool order_job_before(const struct job *a, const struct job *b)
+{
+    return a->terms.priority != b->terms.priority ? a->terms.priority > b->terms.priority
+                                                  : a->id < b->id;
+}
+
+static bool lane_before(const void *a, const void *b)
+{
+    return order_job_before(((const struct lane *)a)->first, ((const struct lane *)b)->first);
+}
+
+static struct heap *gather_lanes(struct pass *pass, const struct account *user, bool allocated)
+{
+    size_t count = 0;
+    for (const struct queue *queue = user->queues; queue; queue = queue->next)
+        count++;
+    struct heap *heap = heap_new(pass->arena, count, lane_before);
+    struct lane *lane = ARENA_NEW(pass->arena, struct lane, count);
+    for (const struct queue *queue = user->queues; queue; queue = queue->next) {
+        if (terms_allocated(&queue->key.terms) != allocated)
+            continue;
+        lane->first = queue->jobs;
+        heap_push(heap, lane++);
+    }
+    return heap;
+}
+
+static struct heap *gather_children(struct pass *pass, const struct account *account,
+                                    bool allocated)
+{
+    struct heap *heap =
+        heap_new(pass->arena, account->children.count, allocated ? stands_lower : holds_less);
+    for (size_t i = 0; i < account->children.count; i++) {
+        const struct account *child = account->children.items[i];
+        if (!child->waiting[allocated] || (allocated && !child->weight))
+            continue;
+        struct tally *tally = pass_tally(pass, child);
+        tally->heap = NULL;
+        heap_push(heap, tally);
+    }
+    return heap;
+}
+
+/* A job that finds no place takes its whole lane out of the pass, and blocks nothing else. */
+static bool serve_user(struct pass *pass, struct heap *lanes)
+{
+    while (lanes->count) {
+        struct lane *lane = lanes->items[0];
+        const struct job *job = lane->first;
+        bool kept = pass_has_kept(pass, job);
+        bool placed = !kept && placement_try(pass, job);
+        lane->first = kept || placed ? job->next : NULL;
+        (lane->first ? heap_sink : heap_pop)(lanes);
+        if (placed)
+            return true;
+    }
+    return false;
+}
+
+/* Places one job under the account, or returns false when no more can be. */
+static bool serve(struct pass *pass, struct tally *tally, bool allocated)
+{
+    const struct account *account = tally->account;
+    if (!tally->heap)
+        tally->heap = (account->user ? gather_lanes : gather_children)(pass, account, allocated);
+    if (account->user)
+        return serve_user(pass, tally->heap);
+    for (; tally->heap->count; heap_pop(tally->heap))
+        if (serve(pass, tally->heap->items[0], allocated)) {
+            heap_sink(tally->heap);
+            return true;
+        }
+    return false;
+}
+
+void order_serve(struct pass *pass, bool allocated)
+{
+    if (!pass->pool->root->waiting[allocated])
+        return;
+    struct tally *root = pass_tally(pass, pass->pool->root);
+    root->heap = NULL;
+    while (!pass_is_full(pass) && (allocated || pass->rooms.idle) && serve(pass, root, allocated))
+        continue;
+}

@@ -1,0 +1,18 @@
+/* Who goes next: down the tree by standing, then between users by their usage, then by one user's
+ * own priorities. Unallocated work takes turns instead. */
+#ifndef ALLOT_POLICY_ORDER_H
+#define ALLOT_POLICY_ORDER_H
+
+#include "policy/pass.h"
+
+/* Offers the waiting jobs of one class a place, in order, ranking again after each that gets one.
+ */
+void order_serve(struct pass *pass, bool allocated);
+
+/* Whether one sibling is served before another. */
+bool order_account_before(const struct tally *a, const struct tally *b, bool allocated);
+
+/* Whether one of a user's jobs is served before another of the same class. */
+bool order_job_before(const struct job *a, const struct job *b);
+
+#endif

@@ -1,0 +1,78 @@
+/* One pass over a pool: the state as it will be once the decisions made so far are applied. All its
+ * memory is in the plan's arena. */
+#ifndef ALLOT_POLICY_PASS_H
+#define ALLOT_POLICY_PASS_H
+
+#include "policy/policy.h"
+#include "policy/rooms.h"
+
+/* A pass stops here, and the next one goes on. It bounds a log entry and the time that a pass
+ * takes. */
+enum { PLAN_DECISIONS_MAX = 1024 };
+
+/* An account, with this pass's placements added. */
+struct tally {
+    const struct account *account;
+    int64_t load; /* The top of its standing. */
+    int64_t unallocated, debug;
+    int64_t turn;
+    bool promised;     /* A top-level budget that has its one promise. */
+    struct heap *heap; /* The order's own. */
+};
+
+struct pass {
+    const struct state *state;
+    const struct pool *pool;
+    int64_t now_ms;
+    struct plan *plan;
+    struct arena *arena;
+    struct rooms rooms;
+    struct tally **tallies; /* By account index; made on first use. */
+    int64_t turn;
+    size_t promises;
+    const struct job *kept[POOL_PROMISES_MAX]; /* Promised jobs that have been placed. */
+    size_t n_kept;
+    struct hopeless *hopeless; /* The consolidation's own. */
+    struct search *search;     /* The preemption's own. */
+};
+
+/* The nodes for a job, and who must leave them. */
+struct site {
+    struct room **rooms; /* By rank. */
+    struct victim *victims;
+    size_t n_victims;
+    int64_t room_by_ms;
+};
+
+/* Empties the plan. */
+void pass_init(struct pass *pass, struct plan *plan, const struct state *state,
+               const struct pool *pool, const struct outlook *outlook);
+
+/* Applies every rule. */
+void pass_run(struct pass *pass);
+
+struct tally *pass_tally(struct pass *pass, const struct account *account);
+
+static inline bool pass_is_full(const struct pass *pass)
+{
+    return pass->plan->decisions.count >= PLAN_DECISIONS_MAX;
+}
+
+void pass_wake_at(struct pass *pass, int64_t at_ms);
+
+/* Whether the contract lets the job be stopped now. If only time stands in the way, wakes then. */
+bool pass_may_stop(struct pass *pass, const struct job *job);
+
+/* Whether this pass has placed a promised job ahead of its turn. */
+bool pass_has_kept(const struct pass *pass, const struct job *job);
+
+/* Decides to place the job. The victims have been taken from their rooms already. */
+void pass_place(struct pass *pass, const struct job *job, const struct site *site);
+
+/* Decides to stop a job, and takes it from its rooms. */
+void pass_stop(struct pass *pass, const struct job *job, enum outcome outcome, int64_t for_job);
+
+/* The ids of these rooms' nodes. */
+const int64_t *pass_node_ids(struct pass *pass, struct room *const *rooms, int64_t count);
+
+#endif

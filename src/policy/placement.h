@@ -1,0 +1,16 @@
+/* Finding one waiting job a place, by each means that it is entitled to, the gentlest first. */
+#ifndef ALLOT_POLICY_PLACEMENT_H
+#define ALLOT_POLICY_PLACEMENT_H
+
+#include "policy/pass.h"
+
+/* On GPUs that are free now. */
+bool placement_take_free(struct pass *pass, const struct job *job);
+
+/* By any means. */
+bool placement_find(struct pass *pass, const struct job *job);
+
+/* The same, and failing that a promise if it is due one. True only if it was placed. */
+bool placement_try(struct pass *pass, const struct job *job);
+
+#endif

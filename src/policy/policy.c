@@ -1,0 +1,31 @@
+#include "policy/policy.h"
+
+#include <stdlib.h>
+
+#include "policy/drain.h"
+#include "policy/order.h"
+#include "policy/pass.h"
+#include "policy/promises.h"
+
+void plan_close(struct plan *plan)
+{
+    free(plan->decisions.items);
+    arena_close(&plan->arena);
+    *plan = (struct plan){0};
+}
+
+void pass_run(struct pass *pass)
+{
+    drain_nodes(pass);
+    promises_keep(pass);
+    order_serve(pass, true);
+    order_serve(pass, false);
+}
+
+void policy_plan(struct plan *plan, const struct state *state, const struct pool *pool,
+                 const struct outlook *outlook)
+{
+    struct pass pass;
+    pass_init(&pass, plan, state, pool, outlook);
+    pass_run(&pass);
+}

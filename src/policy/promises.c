@@ -1,0 +1,156 @@
+#include "policy/promises.h"
+
+#include <stdlib.h>
+
+#include "core/account.h"
+#include "core/job.h"
+#include "core/standing.h"
+#include "policy/grounds.h"
+#include "policy/placement.h"
+
+/* Whether the job would fit on all its nodes, were everything stopped that may be. */
+static bool is_ripe(struct pass *pass, const struct job *job)
+{
+    for (size_t i = 0; i < job->pledge->n_nodes; i++) {
+        const struct room *room = room_of(&pass->rooms, job->pledge->nodes[i]);
+        if (room_offer(room, REACH_EXPOSED) <
+            terms_share(&job->terms, room->node->capacity, 0).milli_gpus)
+            return false;
+    }
+    return true;
+}
+
+/* A job with a long grace needs its notice before the last protection on the nodes has ended. */
+static void give_notices(struct pass *pass, const struct job *job)
+{
+    /* Waiting a moment for the last confirmation lets one decision clear all the nodes, or none of
+     * them. */
+    int64_t slack_ms = (job->pledge->start_ms - job->pledge->due_ms) / 10;
+    for (size_t i = 0; i < job->pledge->n_nodes; i++) {
+        const struct room *room = room_of(&pass->rooms, job->pledge->nodes[i]);
+        for (size_t j = 0; j < room->node->members.count; j++) {
+            const struct job *occupant = room->node->members.items[j]->job;
+            int64_t notice_ms = job->pledge->due_ms - occupant->terms.grace_ms + slack_ms;
+            if (!pass_may_stop(pass, occupant) || room_has_taken(room, occupant))
+                continue;
+            if (notice_ms > pass->now_ms)
+                pass_wake_at(pass, notice_ms);
+            else
+                pass_stop(pass, occupant, OUTCOME_PREEMPTED, job->id);
+        }
+    }
+}
+
+void promises_keep(struct pass *pass)
+{
+    for (size_t i = 0; i < pass->pool->n_promised; i++) {
+        const struct job *job = pass->pool->promised[i];
+        if (!is_ripe(pass, job) || !placement_find(pass, job))
+            give_notices(pass, job);
+    }
+}
+
+static bool is_under_served(struct pass *pass, const struct account *account)
+{
+    int64_t standing =
+        standing_of_load(account, pass->pool, pass->now_ms, pass_tally(pass, account)->load);
+    return standing >= 0 && standing < STANDING_ONE;
+}
+
+/* Standing is judged where the two paths part, so dividing a budget gains nothing. A job that has
+ * run before may not use it against one as large: the two would only swap places at the end of
+ * every protection. */
+static bool may_claim_from(struct pass *pass, const struct job *job, const struct job *occupant,
+                           const bool *under_served)
+{
+    if (!terms_allocated(&occupant->terms) || occupant->attempt->outcome ||
+        outranks(pass, job, occupant) != NO_GROUND)
+        return true;
+    const struct account *side = job->account->parent, *other = occupant->account->parent;
+    accounts_part(&side, &other);
+    return under_served[side->depth] &&
+           (!job->attempts || occupant->terms.milli_gpus < job->terms.milli_gpus);
+}
+
+struct claim {
+    struct room *room;
+    int64_t empty_ms;
+    int64_t allocated; /* Thousandths of a GPU that would have to give way. */
+};
+
+static bool weigh_claim(struct pass *pass, const struct job *job, const bool *under_served,
+                        struct claim *claim)
+{
+    const struct room *room = claim->room;
+    const struct node *node = room->node;
+    if (!room->open || room->promised || (room->newly_allocated && !under_served[1]) ||
+        !resources_fit(terms_share(&job->terms, node->capacity, 0), node->capacity))
+        return false;
+    for (size_t i = 0; i < node->members.count; i++)
+        if (!may_claim_from(pass, job, node->members.items[i]->job, under_served))
+            return false;
+    claim->empty_ms = room_empty_ms(&pass->rooms, room);
+    claim->allocated = node->capacity.milli_gpus - room_offer(room, REACH_UNALLOCATED);
+    return true;
+}
+
+static int compare_claims(const void *left, const void *right)
+{
+    const struct claim *a = left, *b = right;
+    if (a->empty_ms != b->empty_ms)
+        return COMPARE(a->empty_ms, b->empty_ms);
+    return a->allocated != b->allocated ? COMPARE(a->allocated, b->allocated)
+                                        : COMPARE(a->room->node->id, b->room->node->id);
+}
+
+static void make_promise(struct pass *pass, const struct job *job, const struct claim *claims)
+{
+    int64_t count = job->terms.nodes, due_ms = claims[count - 1].empty_ms;
+    struct room **rooms = ARENA_NEW(pass->arena, struct room *, count);
+    for (int64_t i = 0; i < count; i++) {
+        rooms[i] = claims[i].room;
+        rooms[i]->promised = job;
+        rooms[i]->due_ms = due_ms;
+    }
+    pass_tally(pass, account_top(job->account))->promised = true;
+    pass->promises++;
+    struct promise promise = {job->id, pass_node_ids(pass, rooms, count), (size_t)count, due_ms};
+    VECTOR_PUSH(&pass->plan->decisions, (struct decision){COMMAND_PROMISE, {.promise = promise}});
+}
+
+static bool claim_nodes(struct pass *pass, const struct job *job)
+{
+    bool under_served[BUDGET_DEPTH_MAX + 1] = {0};
+    for (const struct account *account = job->account->parent; account->parent;
+         account = account->parent)
+        under_served[account->depth] = is_under_served(pass, account);
+    struct claim *claims = must_resize(NULL, pass->rooms.count * sizeof *claims);
+    int64_t count = 0;
+    for (size_t i = 0; i < pass->rooms.count; i++) {
+        claims[count].room = &pass->rooms.all[i];
+        count += weigh_claim(pass, job, under_served, &claims[count]);
+    }
+    bool enough = count >= job->terms.nodes;
+    if (enough) {
+        qsort(claims, (size_t)count, sizeof *claims, compare_claims);
+        make_promise(pass, job, claims);
+    }
+    free(claims);
+    return enough;
+}
+
+enum promise_verdict promises_offer(struct pass *pass, const struct job *job)
+{
+    if (job->pledge)
+        return PROMISE_HELD;
+    if (job->terms.nodes == 1 && job->terms.milli_gpus < pass->rooms.largest * WHOLE_GPU)
+        return PROMISE_TOO_SMALL;
+    if (pass_tally(pass, account_top(job->account))->promised)
+        return PROMISE_BUDGET_HAS_ONE;
+    if (pass->promises >= POOL_PROMISES_MAX)
+        return PROMISE_POOL_IS_FULL;
+    if (claim_nodes(pass, job))
+        return PROMISE_MADE;
+    wake_when_window_slides(pass);
+    return PROMISE_NO_NODES;
+}

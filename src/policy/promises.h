@@ -1,0 +1,23 @@
+/* Promised start times for jobs of a node or more, which smaller jobs would otherwise starve. */
+#ifndef ALLOT_POLICY_PROMISES_H
+#define ALLOT_POLICY_PROMISES_H
+
+#include "policy/pass.h"
+
+/* Places the promised jobs whose nodes can be cleared now, and gives notice to whatever must have
+ * it now for the others to start on time. */
+void promises_keep(struct pass *pass);
+
+enum promise_verdict {
+    PROMISE_MADE,
+    PROMISE_HELD,      /* It has one already. */
+    PROMISE_TOO_SMALL, /* It takes less than a node. */
+    PROMISE_BUDGET_HAS_ONE,
+    PROMISE_POOL_IS_FULL,
+    PROMISE_NO_NODES, /* Too few that it may claim. */
+};
+
+/* Promises a blocked allocated job the nodes that come free soonest, if it is due a promise. */
+enum promise_verdict promises_offer(struct pass *pass, const struct job *job);
+
+#endif

@@ -1,0 +1,158 @@
+#include "policy/rooms.h"
+
+#include <utlist.h>
+
+#include "core/contract.h"
+#include "core/job.h"
+#include "core/node.h"
+#include "core/occupancy.h"
+#include "core/pool.h"
+#include "core/promise.h"
+
+struct taken {
+    const struct job *job;
+    struct taken *next;
+};
+
+int64_t room_offer(const struct room *room, enum reach reach)
+{
+    if (reach == REACH_FREE)
+        return max_i64(room->now.milli_gpus, 0);
+    return room->soon.milli_gpus + room->unallocated + (reach == REACH_EXPOSED ? room->exposed : 0);
+}
+
+/* Counts an open room in (sign 1) or out (-1) of the indexes. */
+static void index_room(struct rooms *rooms, struct room *room, int64_t sign)
+{
+    if (!room->open)
+        return;
+    for (enum reach reach = REACH_FREE; reach < REACH_COUNT; reach++)
+        rooms->offering[reach][room_offer(room, reach) / WHOLE_GPU] += sign;
+    int64_t idle = room_offer(room, REACH_FREE);
+    rooms->idle += sign * idle;
+    if (idle && sign > 0)
+        DL_APPEND(rooms->by_free[idle / WHOLE_GPU], room);
+    else if (idle)
+        DL_DELETE(rooms->by_free[idle / WHOLE_GPU], room);
+}
+
+void rooms_init(struct rooms *rooms, struct arena *arena, const struct state *state,
+                const struct pool *pool, const struct outlook *outlook)
+{
+    int64_t largest = pool_largest_node(pool) / WHOLE_GPU;
+    *rooms = (struct rooms){
+        .state = state,
+        .arena = arena,
+        .now_ms = outlook->now_ms,
+        .all = ARENA_NEW(arena, struct room, pool->nodes.count),
+        .count = pool->nodes.count,
+        .largest = largest,
+        .by_free = ARENA_NEW(arena, struct room *, largest + 1),
+    };
+    for (enum reach reach = REACH_FREE; reach < REACH_COUNT; reach++)
+        rooms->offering[reach] = ARENA_NEW(arena, int64_t, largest + 1);
+    for (size_t i = 0; i < rooms->count; i++) {
+        const struct node *node = pool->nodes.items[i];
+        struct room *room = &rooms->all[i];
+        room->node = node;
+        room->open = node_takes_work(node) &&
+                     (!outlook->reachable || outlook->reachable(outlook->context, node));
+        room->now = node_free_now(node);
+        room->soon = node_free_soon(node);
+        room->unallocated = node->unallocated;
+        room->exposed = node->exposed;
+        room->promised = node->promised;
+        room->due_ms = node->promised ? node->promised->pledge->due_ms : 0;
+        index_room(rooms, room, 1);
+    }
+}
+
+static int64_t member_gpus(const struct terms *terms)
+{
+    return divide_up(terms->milli_gpus, terms->nodes * WHOLE_GPU);
+}
+
+int64_t rooms_offering(const struct rooms *rooms, const struct terms *terms, enum reach reach)
+{
+    int64_t count = 0;
+    for (int64_t gpus = member_gpus(terms); gpus <= rooms->largest; gpus++)
+        count += rooms->offering[reach][gpus];
+    return count;
+}
+
+bool room_allows(const struct rooms *rooms, const struct room *room, const struct job *job,
+                 int64_t room_by_ms)
+{
+    return !room->promised || room->promised == job ||
+           promise_admits(rooms->state, room->due_ms, &job->terms, room_by_ms);
+}
+
+struct room **rooms_best_fit(struct rooms *rooms, const struct job *job)
+{
+    const struct terms *terms = &job->terms;
+    if (rooms_offering(rooms, terms, REACH_FREE) < terms->nodes)
+        return NULL;
+    struct room **chosen = ARENA_NEW(rooms->arena, struct room *, terms->nodes), *room;
+    int64_t found = 0;
+    for (int64_t gpus = member_gpus(terms); gpus <= rooms->largest; gpus++) {
+        DL_FOREACH (rooms->by_free[gpus], room) {
+            if (!resources_fit(terms_share(terms, room->node->capacity, 0), room->now) ||
+                !room_allows(rooms, room, job, rooms->now_ms))
+                continue;
+            chosen[found++] = room;
+            if (found == terms->nodes)
+                return chosen;
+        }
+    }
+    return NULL;
+}
+
+int64_t room_settled_ms(const struct rooms *rooms, const struct room *room)
+{
+    return max_i64(contract_node_settled_by_ms(room->node, rooms->now_ms), room->settled_ms);
+}
+
+int64_t room_empty_ms(const struct rooms *rooms, const struct room *room)
+{
+    return max_i64(contract_node_empty_by_ms(rooms->state, room->node, rooms->now_ms),
+                   room->newcomers_ms);
+}
+
+void room_admit(struct rooms *rooms, struct room *room, const struct terms *terms, int64_t rank,
+                int64_t room_by_ms)
+{
+    struct resources share = terms_share(terms, room->node->capacity, rank);
+    index_room(rooms, room, -1);
+    room->now = resources_minus(room->now, share);
+    room->soon = resources_minus(room->soon, share);
+    ALLOT_ASSERT(resources_fit((struct resources){0}, room->soon));
+    room->newly_allocated |= terms_allocated(terms);
+    room->newcomers_ms = max_i64(
+        room->newcomers_ms, room_by_ms + contract_hold_ms(rooms->state, terms) + terms->grace_ms);
+    index_room(rooms, room, 1);
+}
+
+void rooms_take(struct rooms *rooms, const struct job *job)
+{
+    for (size_t rank = 0; rank < job->attempt->n_members; rank++) {
+        const struct member *member = &job->attempt->members[rank];
+        struct room *room = room_of(rooms, member->node);
+        struct taken *taken = ARENA_NEW(rooms->arena, struct taken, 1);
+        *taken = (struct taken){job, room->taken};
+        room->taken = taken;
+        index_room(rooms, room, -1);
+        room->soon = resources_plus(room->soon, member->share);
+        *(terms_allocated(&job->terms) ? &room->exposed : &room->unallocated) -=
+            member->share.milli_gpus;
+        room->settled_ms = max_i64(room->settled_ms, rooms->now_ms + job->terms.grace_ms);
+        index_room(rooms, room, 1);
+    }
+}
+
+bool room_has_taken(const struct room *room, const struct job *job)
+{
+    const struct taken *taken = room->taken;
+    while (taken && taken->job != job)
+        taken = taken->next;
+    return taken;
+}

@@ -1,0 +1,76 @@
+/* A pass's view of a pool's nodes, indexed by how many GPUs each could offer. */
+#ifndef ALLOT_POLICY_ROOMS_H
+#define ALLOT_POLICY_ROOMS_H
+
+#include "policy/policy.h"
+
+/* How much must give way for a node to offer some GPUs. */
+enum reach {
+    REACH_FREE,        /* Nothing. */
+    REACH_UNALLOCATED, /* What is stopping already, and unallocated jobs. */
+    REACH_EXPOSED,     /* Also allocated jobs past their protection. */
+    REACH_COUNT,
+};
+
+struct room {
+    const struct node *node;
+    bool open;                    /* It takes new work. */
+    bool newly_allocated;         /* This pass has put an allocated job on it. */
+    struct resources now, soon;   /* As node_free_now and node_free_soon. */
+    int64_t unallocated, exposed; /* As the node's. */
+    const struct job *promised;
+    int64_t due_ms;           /* Of that promise. */
+    int64_t settled_ms;       /* The jobs that this pass stops have gone by then. */
+    int64_t newcomers_ms;     /* And those that it places could have. */
+    struct taken *taken;      /* The former. */
+    struct room *prev, *next; /* Among the open rooms with as many whole GPUs free. */
+};
+
+struct rooms {
+    const struct state *state;
+    struct arena *arena;
+    int64_t now_ms;
+    struct room *all; /* By the node's index in its pool. */
+    size_t count;
+    int64_t largest;                /* Whole GPUs on one node. */
+    struct room **by_free;          /* These two by whole GPUs, from 0 to `largest`. */
+    int64_t *offering[REACH_COUNT]; /* How many open rooms could offer just that many. */
+    int64_t idle;                   /* Thousandths of a GPU free now, in open rooms. */
+};
+
+void rooms_init(struct rooms *rooms, struct arena *arena, const struct state *state,
+                const struct pool *pool, const struct outlook *outlook);
+
+static inline struct room *room_of(const struct rooms *rooms, int64_t node)
+{
+    return &rooms->all[state_node(rooms->state, node)->index];
+}
+
+/* Thousandths of a GPU. */
+int64_t room_offer(const struct room *room, enum reach reach);
+
+/* How many open rooms could offer the GPUs of the job's largest member. Other resources, promises
+ * and standings can only make it fewer. */
+int64_t rooms_offering(const struct rooms *rooms, const struct terms *terms, enum reach reach);
+
+/* Whether no promise keeps out a job that would have its room by then. */
+bool room_allows(const struct rooms *rooms, const struct room *room, const struct job *job,
+                 int64_t room_by_ms);
+
+/* The fullest rooms that have the job's members free now, or NULL. */
+struct room **rooms_best_fit(struct rooms *rooms, const struct job *job);
+
+/* When everything that is stopping there will have gone. */
+int64_t room_settled_ms(const struct rooms *rooms, const struct room *room);
+
+/* When it would be empty, were everything stopped as soon as it may be. */
+int64_t room_empty_ms(const struct rooms *rooms, const struct room *room);
+
+void room_admit(struct rooms *rooms, struct room *room, const struct terms *terms, int64_t rank,
+                int64_t room_by_ms);
+
+/* Counts a running job as told to stop, in all of its rooms. */
+void rooms_take(struct rooms *rooms, const struct job *job);
+bool room_has_taken(const struct room *room, const struct job *job);
+
+#endif

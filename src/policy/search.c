@@ -1,0 +1,289 @@
+#include "policy/search.h"
+
+#include "core/job.h"
+
+/* In GPUs. A stop costs its owner a restart however small the job is. */
+#define STOP_COST 2.0
+#define ALLOCATED_COST_FACTOR 1e6
+
+struct candidate {
+    const struct member *member;
+    int ground;
+    double cost;
+};
+
+/* What it would take to have one room. */
+struct option {
+    struct room *room;
+    double cost;
+    int64_t spare;           /* Thousandths of a GPU that would be left over. */
+    int64_t ready_ms;        /* When the room would be free. */
+    int64_t latest_start_ms; /* Of its victims. */
+    struct candidate *victims;
+    size_t n_victims;
+    bool chosen;
+};
+
+/* Working memory that every search of a pass uses in turn. */
+struct search {
+    struct pass *pass;
+    const struct job *job;
+    const struct search_rules *rules;
+    struct candidate
+        *candidates; /* The options' victims, and after them those of the room in hand. */
+    size_t n_candidates, candidates_max;
+    size_t most_members;    /* On any room weighed. */
+    struct option *options; /* By room; `room` is NULL in one that is no use. */
+};
+
+static double cost_of_stopping(const struct job *job, const struct job *victim)
+{
+    double cost = STOP_COST + (double)victim->terms.milli_gpus / WHOLE_GPU;
+    if (terms_allocated(&victim->terms))
+        cost *= ALLOCATED_COST_FACTOR;
+    /* One gang's stop can clear several of the nodes that another needs. */
+    return cost / (double)min_i64(victim->terms.nodes, job->terms.nodes);
+}
+
+/* Room for `count` more. What earlier options point to stays where it is. */
+static struct candidate *reserve_candidates(struct search *search, size_t count)
+{
+    if (!search->candidates || search->n_candidates + count > search->candidates_max) {
+        search->candidates_max = 2 * (search->candidates_max + count) + 32;
+        search->candidates =
+            ARENA_NEW(search->pass->arena, struct candidate, search->candidates_max);
+        search->n_candidates = 0;
+    }
+    return search->candidates + search->n_candidates;
+}
+
+static size_t gather_candidates(struct search *search, const struct room *room,
+                                struct candidate *candidates)
+{
+    struct pass *pass = search->pass;
+    const struct node *node = room->node;
+    size_t count = 0;
+    for (size_t i = 0; i < node->members.count; i++) {
+        const struct member *member = node->members.items[i];
+        const struct job *victim = member->job;
+        if ((terms_allocated(&victim->terms) && search->rules->reach != REACH_EXPOSED) ||
+            !pass_may_stop(pass, victim) || room_has_taken(room, victim))
+            continue;
+        int ground = search->rules->ground(pass, search->job, room, victim);
+        if (ground != NO_GROUND)
+            candidates[count++] =
+                (struct candidate){member, ground, cost_of_stopping(search->job, victim)};
+    }
+    return count;
+}
+
+static double part_covered(int64_t amount, int64_t lacking)
+{
+    return lacking > 0 ? (double)min_i64(amount, lacking) / (double)lacking : 0;
+}
+
+/* The candidate that covers what is lacking at the least cost for each part of it; `count` if none
+ * helps. */
+static size_t best_value(const struct candidate *candidates, size_t count, struct resources lacking)
+{
+    size_t best = count;
+    double best_price = 0;
+    for (size_t i = 0; i < count; i++) {
+        struct resources share = candidates[i].member->share;
+        double covered = part_covered(share.milli_gpus, lacking.milli_gpus) +
+                         part_covered(share.milli_cpus, lacking.milli_cpus) +
+                         part_covered(share.memory_mib, lacking.memory_mib);
+        if (covered <= 0)
+            continue;
+        double price = candidates[i].cost / covered;
+        if (best == count || price <= best_price) {
+            best = i;
+            best_price = price;
+        }
+    }
+    return best;
+}
+
+static void swap(struct candidate *a, struct candidate *b)
+{
+    struct candidate held = *a;
+    *a = *b;
+    *b = held;
+}
+
+static bool is_covered(struct resources lacking)
+{
+    return resources_fit(lacking, (struct resources){0});
+}
+
+/* Moves the victims to the front, and lowers `lacking` by their shares. False if they cannot cover
+ * it. */
+static bool choose_victims(struct candidate *candidates, size_t count, struct resources *lacking,
+                           size_t *chosen)
+{
+    for (*chosen = 0; !is_covered(*lacking); ++*chosen) {
+        size_t best = *chosen + best_value(candidates + *chosen, count - *chosen, *lacking);
+        if (best == count)
+            return false;
+        swap(&candidates[*chosen], &candidates[best]);
+        *lacking = resources_minus(*lacking, candidates[*chosen].member->share);
+    }
+    for (size_t i = *chosen; i-- > 0;) {
+        struct resources without = resources_plus(*lacking, candidates[i].member->share);
+        if (is_covered(without)) {
+            *lacking = without;
+            swap(&candidates[i], &candidates[--*chosen]);
+        }
+    }
+    return true;
+}
+
+static bool weigh_room(struct search *search, struct room *room, struct option *option)
+{
+    struct pass *pass = search->pass;
+    const struct job *job = search->job;
+    if (!room->open ||
+        room_offer(room, search->rules->reach) * job->terms.nodes < job->terms.milli_gpus)
+        return false;
+    struct resources need = terms_share(&job->terms, room->node->capacity, 0);
+    struct resources lacking = resources_minus(need, room->soon);
+    struct candidate *candidates = reserve_candidates(search, room->node->members.count);
+    size_t count = is_covered(lacking) ? 0 : gather_candidates(search, room, candidates);
+    *option = (struct option){.room = room, .victims = candidates, .ready_ms = pass->now_ms};
+    if (!choose_victims(candidates, count, &lacking, &option->n_victims))
+        return false;
+    search->n_candidates += option->n_victims;
+    if (room->node->members.count > search->most_members)
+        search->most_members = room->node->members.count;
+    option->spare = -lacking.milli_gpus;
+    if (!resources_fit(need, room->now))
+        option->ready_ms = room_settled_ms(&pass->rooms, room);
+    int64_t stopped = 0;
+    for (size_t i = 0; i < option->n_victims; i++) {
+        const struct job *victim = option->victims[i].member->job;
+        option->cost += option->victims[i].cost;
+        option->ready_ms = max_i64(option->ready_ms, pass->now_ms + victim->terms.grace_ms);
+        option->latest_start_ms = max_i64(option->latest_start_ms, victim->attempt->launch_ms);
+        stopped += victim->terms.milli_gpus;
+    }
+    return room_allows(&pass->rooms, room, job, option->ready_ms) &&
+           (!search->rules->worthwhile ||
+            search->rules->worthwhile(pass, job, option->n_victims, stopped));
+}
+
+/* Of two as cheap, the tighter fit; then the one that comes sooner; then the one that wastes less
+ * work. */
+static bool is_better(const struct option *a, const struct option *b)
+{
+    if (a->cost != b->cost)
+        return a->cost < b->cost;
+    if (a->spare != b->spare)
+        return a->spare < b->spare;
+    return a->ready_ms != b->ready_ms ? a->ready_ms < b->ready_ms
+                                      : a->latest_start_ms > b->latest_start_ms;
+}
+
+/* Weighs every room. Returns how many are usable, and when the slowest of them would be free. */
+static int64_t survey(struct search *search, int64_t *latest_ms)
+{
+    struct rooms *rooms = &search->pass->rooms;
+    *latest_ms = rooms->now_ms;
+    for (size_t i = 0; i < rooms->count; i++) {
+        struct option *option = &search->options[i];
+        if (weigh_room(search, &rooms->all[i], option))
+            *latest_ms = max_i64(*latest_ms, option->ready_ms);
+        else
+            option->room = NULL;
+    }
+    int64_t usable = 0;
+    for (size_t i = 0; i < rooms->count; i++) {
+        struct option *option = &search->options[i];
+        /* A gang holds each of its rooms until the slowest is free. */
+        if (option->room && search->job->terms.nodes > 1 &&
+            !room_allows(rooms, option->room, search->job, *latest_ms))
+            option->room = NULL;
+        usable += option->room != NULL;
+    }
+    return usable;
+}
+
+static struct search *begin_search(struct pass *pass, const struct job *job,
+                                   const struct search_rules *rules)
+{
+    if (!pass->search) {
+        pass->search = ARENA_NEW(pass->arena, struct search, 1);
+        pass->search->options = ARENA_NEW(pass->arena, struct option, pass->rooms.count);
+    }
+    pass->search->n_candidates = 0;
+    pass->search->pass = pass;
+    pass->search->job = job;
+    pass->search->rules = rules;
+    return pass->search;
+}
+
+int64_t search_count_rooms(struct pass *pass, const struct job *job,
+                           const struct search_rules *rules)
+{
+    int64_t latest_ms;
+    return survey(begin_search(pass, job, rules), &latest_ms);
+}
+
+static struct option *cheapest(const struct search *search)
+{
+    struct option *best = NULL;
+    for (size_t i = 0; i < search->pass->rooms.count; i++) {
+        struct option *option = &search->options[i];
+        if (option->room && !option->chosen && (!best || is_better(option, best)))
+            best = option;
+    }
+    ALLOT_ASSERT(best);
+    return best;
+}
+
+/* A gang that is stopped for one room makes its other rooms cheaper. */
+static void reweigh_rooms_of(struct search *search, const struct job *victim, int64_t latest_ms)
+{
+    for (size_t rank = 0; rank < victim->attempt->n_members; rank++) {
+        struct room *room = room_of(&search->pass->rooms, victim->attempt->members[rank].node);
+        struct option *option = &search->options[room->node->index], fresh;
+        if (option->room && !option->chosen && weigh_room(search, room, &fresh) &&
+            fresh.ready_ms <= latest_ms && is_better(&fresh, option))
+            *option = fresh;
+    }
+}
+
+static void take_option(struct search *search, struct option *option, struct site *site,
+                        int64_t latest_ms)
+{
+    struct rooms *rooms = &search->pass->rooms;
+    site->room_by_ms = max_i64(site->room_by_ms, option->ready_ms);
+    option->chosen = true;
+    for (size_t i = 0; i < option->n_victims; i++) {
+        const struct job *victim = option->victims[i].member->job;
+        if (room_has_taken(option->room, victim))
+            continue;
+        rooms_take(rooms, victim);
+        site->victims[site->n_victims++] =
+            (struct victim){victim->id, victim->attempt->number, option->victims[i].ground};
+        reweigh_rooms_of(search, victim, latest_ms);
+    }
+}
+
+struct site *search_site(struct pass *pass, const struct job *job, const struct search_rules *rules)
+{
+    int64_t nodes = job->terms.nodes, latest_ms;
+    if (rooms_offering(&pass->rooms, &job->terms, rules->reach) < nodes)
+        return NULL;
+    struct search *search = begin_search(pass, job, rules);
+    if (survey(search, &latest_ms) < nodes)
+        return NULL;
+    struct site *site = ARENA_NEW(pass->arena, struct site, 1);
+    site->rooms = ARENA_NEW(pass->arena, struct room *, nodes);
+    site->victims = ARENA_NEW(pass->arena, struct victim, (size_t)nodes * search->most_members);
+    for (int64_t rank = 0; rank < nodes; rank++) {
+        struct option *option = cheapest(search);
+        site->rooms[rank] = option->room;
+        take_option(search, option, site, latest_ms);
+    }
+    return site;
+}

@@ -1,0 +1,42 @@
+#include "server/assignment.h"
+
+#include "core/history.h"
+
+void assignment_send(struct session *session, const struct machine *machine, const struct job *job,
+                     size_t rank, struct arena *arena)
+{
+    const struct state *state = &machine->state;
+    const struct attempt *attempt = job->attempt;
+    const struct member *member = &attempt->members[rank];
+    const struct identity *user = state_identity(state, job->user);
+    struct assignment assignment = {
+        .job = job->id,
+        .attempt = attempt->number,
+        .index = machine->index,
+        .rank = (int64_t)rank,
+        .nodes = job->terms.nodes,
+        .devices = member->devices,
+        .n_devices = member->n_devices,
+        .milli_gpus = member->share.milli_gpus,
+        .milli_cpus = member->share.milli_cpus,
+        .memory_mib = member->share.memory_mib,
+        .min_runtime_ms = job->terms.min_runtime_ms,
+        .grace_ms = job->terms.grace_ms,
+        .time_limit_ms = job->time_limit_ms,
+        .stop = attempt->outcome,
+        .started = member->start_ms != 0,
+        .master_host = state_node(state, attempt->members[0].node)->host,
+        .master_port = rank ? attempt->port : 0,
+        .name = job->name,
+        .budget = state_budget(state, job->budget)->path,
+        .user = user->name,
+        .unix_user = user->unix_user,
+    };
+    /* One that has started, or never will, is not going to be launched. */
+    if (!assignment.started && !assignment.stop) {
+        assignment.launch = history_launch(state, job->id, arena);
+        assignment.environment = blob_read(state->archive, &job->environment, arena);
+        assignment.script = blob_read(state->archive, &job->script, arena);
+    }
+    session_push(session, MESSAGE_ASSIGN, &assignment_schema, &assignment);
+}

@@ -1,0 +1,314 @@
+#include "server/callers.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include <utlist.h>
+
+#include "base/system.h"
+#include "server/local.h"
+#include "server/relay.h"
+#include "wire/codec.h"
+
+enum {
+    /* Long enough for an election. After that the caller should try a replica that may know better.
+     */
+    HOLD_MS = 500,
+    HOLD_MIN_MS = 100,
+    HOLD_CHECK_MS = 20,
+    HELD_BYTES_MAX = 2 * REQUEST_BYTES_MAX,
+    FORWARD_BACKLOG_MAX = 32 << 20,
+    CALLER_BACKLOG_MAX = 4 * REPLY_BYTES_MAX,
+};
+
+struct held {
+    int64_t until_ms;
+    size_t size;
+    struct held *prev, *next;
+    uint8_t frame[];
+};
+
+struct callers *callers_open(struct server *server)
+{
+    struct callers *callers = must_alloc(sizeof *callers);
+    callers->server = server;
+    callers->leaderless_ms = monotonic_ms();
+    uv_timer_init(server->loop, &callers->timer);
+    callers->timer.data = callers;
+    return callers;
+}
+
+static void on_timer(uv_timer_t *timer)
+{
+    callers_reroute(timer->data);
+}
+
+static void look_again_soon(struct callers *callers)
+{
+    if (!callers->holding)
+        uv_timer_start(&callers->timer, on_timer, HOLD_CHECK_MS, 0);
+    callers->holding = true;
+}
+
+static void send_frame(void *owner, struct bytes frame)
+{
+    struct caller *caller = owner;
+    struct channel *channel = caller->channel ? caller->channel : caller->peer->in;
+    /* The leader may be in the middle of using the session, so it is dropped later. */
+    if (channel_backlog(channel) > CALLER_BACKLOG_MAX) {
+        caller->overrun = true;
+        look_again_soon(caller->callers);
+    }
+    if (caller->overrun)
+        return;
+    if (caller->channel)
+        channel_send(channel, frame);
+    else
+        peer_send(caller->peer, channel,
+                  &(struct peer_message){PEER_DELIVER, caller->number, .frame = frame});
+}
+
+static struct caller *add_caller(struct callers *callers, const struct principal *principal)
+{
+    struct caller *caller = must_alloc(sizeof *caller);
+    caller->callers = callers;
+    caller->session = session_open(principal, send_frame, caller);
+    DL_APPEND(callers->all, caller);
+    return caller;
+}
+
+static void stop_forwarding(struct caller *caller)
+{
+    struct peer *peer = caller->peer;
+    if (peer->out_is_open)
+        peer_send(peer, peer->out, &(struct peer_message){PEER_HANG_UP, .caller = caller->number});
+    HASH_DEL(caller->callers->forwarded, caller);
+    caller->peer = NULL;
+}
+
+struct channel *caller_detach(struct caller *caller)
+{
+    struct callers *callers = caller->callers;
+    struct channel *channel = caller->channel;
+    if (callers->server->leader)
+        leader_forget(callers->server->leader, caller->session);
+    if (!channel)
+        HASH_DEL(caller->peer->callers, caller);
+    else if (caller->peer)
+        stop_forwarding(caller);
+    relay_forget(caller);
+    for (struct held *held = caller->held, *next; held; held = next) {
+        next = held->next;
+        free(held);
+    }
+    session_close(caller->session);
+    DL_DELETE(callers->all, caller);
+    free(caller);
+    return channel;
+}
+
+static void drop(struct caller *caller)
+{
+    struct channel *channel = caller_detach(caller);
+    if (channel)
+        channel_close(channel);
+}
+
+static void on_timer_closed(uv_handle_t *timer)
+{
+    free(timer->data);
+}
+
+void callers_close(struct callers *callers)
+{
+    for (struct caller *caller = callers->all, *next; caller; caller = next) {
+        next = caller->next;
+        drop(caller);
+    }
+    relay_close_all(callers);
+    uv_close((uv_handle_t *)&callers->timer, on_timer_closed);
+}
+
+static void refuse(struct caller *caller, int64_t call, enum error_code code, const char *why)
+{
+    struct error error;
+    error_set(&error, code, "%s %s", caller->callers->server->self->name, why);
+    session_refuse(caller->session, call, &error);
+}
+
+static void forward(struct caller *caller, struct peer *leader, const struct message *message,
+                    struct bytes frame)
+{
+    struct callers *callers = caller->callers;
+    struct peer_message wrapped = {PEER_FORWARD, .frame = frame};
+    struct principal_text principal;
+    if (caller->session->principal.kind != IDENTITY_NODE &&
+        channel_backlog(leader->out) > FORWARD_BACKLOG_MAX) {
+        refuse(caller, message->call, ERROR_BUSY, "has more requests than it can forward; retry");
+        return;
+    }
+    if (!caller->peer) {
+        caller->peer = leader;
+        caller->number = ++callers->last_number;
+        HASH_ADD(hh, callers->forwarded, number, sizeof caller->number, caller);
+        principal = principal_format(&caller->session->principal);
+        wrapped.principal = principal.text;
+    }
+    wrapped.caller = caller->number;
+    peer_send(leader, leader->out, &wrapped);
+}
+
+/* False if there is no way to the leader now. */
+static bool pass_on(struct caller *caller, const struct message *message, struct bytes frame)
+{
+    struct server *server = caller->callers->server;
+    if (server->ready) {
+        leader_receive(server->leader, caller->session, message);
+        return true;
+    }
+    struct peer *leader = caller->channel ? peers_find(server->peers, server->status.leader) : NULL;
+    if (leader && leader->out_is_open)
+        forward(caller, leader, message, frame);
+    else if (leader)
+        peer_dial(leader);
+    return leader && leader->out_is_open;
+}
+
+void caller_route(struct caller *caller, const struct message *message, struct bytes frame)
+{
+    struct callers *callers = caller->callers;
+    if (!caller->held && pass_on(caller, message, frame))
+        return;
+    if (caller->held_bytes + frame.size > HELD_BYTES_MAX) {
+        refuse(caller, message->call, ERROR_UNAVAILABLE, "has no leader");
+        return;
+    }
+    int64_t now_ms = monotonic_ms(),
+            since_ms = callers->leaderless_ms ? callers->leaderless_ms : now_ms;
+    struct held *held = must_alloc(sizeof *held + frame.size);
+    held->until_ms = max_i64(since_ms + HOLD_MS, now_ms + HOLD_MIN_MS);
+    held->size = frame.size;
+    memcpy(held->frame, frame.data, frame.size);
+    DL_APPEND(caller->held, held);
+    caller->held_bytes += sizeof *held + frame.size;
+    look_again_soon(callers);
+}
+
+static void release_held(struct caller *caller, struct arena *arena, int64_t now_ms)
+{
+    while (caller->held) {
+        struct held *held = caller->held;
+        struct bytes frame = {held->frame, held->size};
+        struct message message;
+        struct error error;
+        arena_reset(arena);
+        ALLOT_ASSERT(codec_decode(frame, &message_schema, CODEC_STRICT, &message, arena, &error));
+        if (!pass_on(caller, &message, frame)) {
+            if (now_ms < held->until_ms)
+                return;
+            refuse(caller, message.call, ERROR_UNAVAILABLE, "cannot reach a leader or a quorum");
+        }
+        DL_DELETE(caller->held, held);
+        caller->held_bytes -= sizeof *held + held->size;
+        free(held);
+    }
+}
+
+void callers_reroute(struct callers *callers)
+{
+    if (!callers->holding)
+        return;
+    struct arena arena = {0};
+    int64_t now_ms = monotonic_ms();
+    callers->holding = false;
+    for (struct caller *caller = callers->all, *next; caller; caller = next) {
+        next = caller->next;
+        release_held(caller, &arena, now_ms);
+        if (caller->overrun && !caller->channel)
+            peer_send(caller->peer, caller->peer->in,
+                      &(struct peer_message){PEER_HANG_UP, .caller = caller->number});
+        if (caller->overrun)
+            drop(caller);
+        else if (caller->held)
+            look_again_soon(callers);
+    }
+    arena_close(&arena);
+}
+
+/* Those forwarded to the peer, or with NULL to any. */
+static void reset_forwarded(struct callers *callers, const struct peer *peer)
+{
+    for (struct caller *caller = callers->all; caller; caller = caller->next)
+        if (caller->channel && caller->peer && (!peer || caller->peer == peer)) {
+            stop_forwarding(caller);
+            session_push(caller->session, MESSAGE_RESET, NULL, NULL);
+        }
+}
+
+void callers_leader_changed(struct callers *callers)
+{
+    if (callers->server->status.leader)
+        callers->leaderless_ms = 0;
+    else if (!callers->leaderless_ms)
+        callers->leaderless_ms = monotonic_ms();
+    reset_forwarded(callers, NULL);
+    callers_reroute(callers);
+}
+
+void callers_link_lost(struct callers *callers, struct peer *peer)
+{
+    if (peer->config->id == callers->server->status.leader)
+        reset_forwarded(callers, peer);
+}
+
+void callers_drop_remote(struct peer *peer)
+{
+    struct caller *caller, *next;
+    HASH_ITER (hh, peer->callers, caller, next)
+        drop(caller);
+}
+
+void callers_take_remote(struct callers *callers, struct peer *peer,
+                         const struct peer_message *message)
+{
+    struct caller *caller;
+    struct principal principal;
+    struct message request;
+    struct error error;
+    HASH_FIND(hh, peer->callers, &message->caller, sizeof message->caller, caller);
+    if (caller && message->kind == PEER_HANG_UP)
+        drop(caller);
+    if (message->kind != PEER_FORWARD)
+        return;
+    if (!caller && principal_parse(message->principal, &principal, &error)) {
+        caller = add_caller(callers, &principal);
+        caller->peer = peer;
+        caller->number = message->caller;
+        HASH_ADD(hh, peer->callers, number, sizeof caller->number, caller);
+    }
+    if (!caller)
+        return;
+    if (message->frame.size <= REQUEST_BYTES_MAX &&
+        codec_decode(message->frame, &message_schema, CODEC_STRICT, &request,
+                     &callers->server->scratch, &error))
+        caller_route(caller, &request, message->frame);
+    else
+        refuse(caller, 0, ERROR_MALFORMED, "cannot read a request that was forwarded to it");
+}
+
+void callers_deliver(struct callers *callers, const struct peer_message *message)
+{
+    struct caller *caller;
+    HASH_FIND(hh, callers->forwarded, &message->caller, sizeof message->caller, caller);
+    if (caller && message->kind == PEER_DELIVER)
+        send_frame(caller, message->frame);
+    else if (caller && message->kind == PEER_HANG_UP)
+        drop(caller);
+}
+
+void callers_accept(struct callers *callers, struct channel *channel)
+{
+    struct caller *caller = add_caller(callers, channel_principal(channel));
+    caller->channel = channel;
+    channel_adopt(channel, &local_hooks, caller, REQUEST_BYTES_MAX);
+}

@@ -1,0 +1,174 @@
+/* The queries about budgets, pools, nodes and the ledger. */
+#include "server/queries.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "core/contract.h"
+#include "core/pool.h"
+#include "core/standing.h"
+#include "wire/codec.h"
+
+enum { LEDGER_PAGE_BYTES = 1 << 20 };
+
+static double gpu_hours(int64_t amount)
+{
+    return (double)amount / (double)(WHOLE_GPU * HOUR_MS);
+}
+
+static int compare_budgets(const void *a, const void *b)
+{
+    return strcmp(((const struct budget_view *)a)->budget, ((const struct budget_view *)b)->budget);
+}
+
+bool answer_budgets(struct asking *asking, const void *query, void *view)
+{
+    const struct state *state = asking->state;
+    const struct pool *pool =
+        pool_lookup(state, ((const struct budgets_query *)query)->pool, asking->error);
+    if (!pool)
+        return false;
+    const __int128 whole = (__int128)1 << 70;
+    int64_t now_ms = asking->outlook.now_ms;
+    struct budget_view *rows = ARENA_NEW(asking->arena, struct budget_view, state->budgets.count);
+    size_t count = 0;
+    for (size_t i = 1; i < state->budgets.count; i++) {
+        const struct budget *budget = state->budgets.items[i];
+        const struct account *account = budget->accounts.items[pool->id - 1];
+        if (budget->removed)
+            continue;
+        rows[count++] = (struct budget_view){
+            .budget = budget->path,
+            .weight = account->weight,
+            .share = (double)account_share_of(account, whole) / (double)whole,
+            .standing = (double)standing_of_load(account, pool, now_ms,
+                                                 account_load(account, pool, now_ms)) /
+                        (double)STANDING_ONE,
+            .pool = pool->name,
+            .used_gpu_hours = gpu_hours(account_used(account, pool, now_ms)),
+            .granted_gpu_hours = gpu_hours(account_granted(account, now_ms)),
+            .milli_gpus_allocated = account->holdings.allocated,
+            .milli_gpus_unallocated = account->holdings.unallocated,
+            .queued = account->waiting[0] + account->waiting[1],
+            .leaf = !budget->children,
+        };
+    }
+    qsort(rows, count, sizeof *rows, compare_budgets);
+    *(struct budgets_view *)view = (struct budgets_view){rows, count, pool->window_ms};
+    return true;
+}
+
+bool answer_pools(struct asking *asking, const void *query, void *view)
+{
+    (void)query;
+    const struct state *state = asking->state;
+    struct pool_view *rows = ARENA_NEW(asking->arena, struct pool_view, state->pools.count);
+    for (size_t i = 0; i < state->pools.count; i++) {
+        const struct pool *pool = state->pools.items[i];
+        rows[i] = (struct pool_view){
+            .name = pool->name,
+            .site = pool->site,
+            .window_ms = pool->window_ms,
+            .grace_ms = pool->grace_ms,
+            .nodes = (int64_t)pool->nodes.count,
+            .milli_gpus = pool->milli_gpus,
+            .queued = pool->root->waiting[0] + pool->root->waiting[1],
+        };
+        for (size_t j = 0; j < pool->nodes.count; j++)
+            rows[i].milli_gpus_used += pool->nodes.items[j]->held.milli_gpus;
+    }
+    *(struct pools_view *)view = (struct pools_view){rows, state->pools.count};
+    return true;
+}
+
+static enum node_status status_of(const struct outlook *outlook, const struct node *node)
+{
+    if (node->lost)
+        return NODE_STATUS_LOST;
+    if (node->draining)
+        return node->members.count ? NODE_STATUS_DRAINING : NODE_STATUS_DRAINED;
+    if (!node->joined)
+        return NODE_STATUS_NEW;
+    return !outlook->reachable || outlook->reachable(outlook->context, node)
+               ? NODE_STATUS_UP
+               : NODE_STATUS_UNREACHABLE;
+}
+
+static int compare_nodes(const void *a, const void *b)
+{
+    return strverscmp(((const struct node_view *)a)->name, ((const struct node_view *)b)->name);
+}
+
+bool answer_nodes(struct asking *asking, const void *query, void *view)
+{
+    (void)query;
+    const struct state *state = asking->state;
+    int64_t now_ms = asking->outlook.now_ms;
+    struct node_view *rows = ARENA_NEW(asking->arena, struct node_view, state->nodes.count);
+    for (size_t i = 0; i < state->nodes.count; i++) {
+        const struct node *node = state->nodes.items[i];
+        enum node_status status = status_of(&asking->outlook, node);
+        rows[i] = (struct node_view){
+            .name = node->name,
+            .pool = state_pool(state, node->pool)->name,
+            .state = status,
+            .milli_gpus = node->capacity.milli_gpus,
+            .milli_gpus_used = node->held.milli_gpus,
+            .milli_cpus = node->capacity.milli_cpus,
+            .milli_cpus_used = node->held.milli_cpus,
+            .memory_mib = node->capacity.memory_mib,
+            .memory_mib_used = node->held.memory_mib,
+            .host = node->host,
+            .reason = node->reason,
+            .empty_by_ms =
+                status == NODE_STATUS_DRAINING ? contract_node_empty_by_ms(state, node, now_ms) : 0,
+            .promised_to = node->promised ? node->promised->id : 0,
+        };
+        for (size_t j = 0; j < node->members.count; j++)
+            rows[i].jobs += node->members.items[j]->job->attempt->launch_ms != 0;
+    }
+    qsort(rows, state->nodes.count, sizeof *rows, compare_nodes);
+    *(struct nodes_view *)view = (struct nodes_view){rows, state->nodes.count, now_ms};
+    return true;
+}
+
+struct reading_lines {
+    struct arena *arena;
+    struct buffer lines;
+    int64_t last, until;
+};
+
+static bool add_line(void *context, struct bytes key, struct bytes value)
+{
+    (void)key;
+    struct reading_lines *reading = context;
+    struct blob line;
+    struct error error;
+    if (!codec_decode(value, &blob_schema, CODEC_STRICT, &line, reading->arena, &error))
+        log_fatal("a stored ledger line cannot be read: %s", error.message);
+    buffer_add(&reading->lines, line.data.data, line.data.size);
+    buffer_add_byte(&reading->lines, '\n');
+    return ++reading->last < reading->until && reading->lines.size < LEDGER_PAGE_BYTES;
+}
+
+bool answer_ledger(struct asking *asking, const void *query, void *view)
+{
+    const struct ledger_query *range = query;
+    const struct cluster *cluster = &asking->state->cluster;
+    struct reading_lines reading = {
+        .arena = asking->arena,
+        .last = max_i64(range->after, 0),
+        .until = range->until ? min_i64(range->until, cluster->ledger_seq) : cluster->ledger_seq,
+    };
+    if (reading.last < reading.until) {
+        struct record_key from = record_key(RECORD_LEDGER, reading.last + 1);
+        records_scan(asking->machine->records, record_key_bytes(&from), 1, add_line, &reading);
+    }
+    struct bytes lines = {arena_copy(asking->arena, reading.lines.data, reading.lines.size),
+                          reading.lines.size};
+    buffer_close(&reading.lines);
+    *(struct ledger_page *)view =
+        (struct ledger_page){lines, reading.last, cluster->ledger_seq, cluster->ledger_hash};
+    return true;
+}

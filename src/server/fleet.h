@@ -1,0 +1,44 @@
+/* The leader's side of the executors: who is connected, what each should be running, and the
+ * deadlines for silence and for launching. These run on the leader's monotonic clock from its
+ * election, so that no outage counts against a node. */
+#ifndef ALLOT_SERVER_FLEET_H
+#define ALLOT_SERVER_FLEET_H
+
+#include "server/session.h"
+
+struct leader;
+
+struct fleet {
+    VECTOR(struct contact *) contacts; /* By node id - 1. */
+    struct contact *heard;             /* The nodes in service, longest silent first. */
+    struct launching *launching;       /* Attempts that may not have started, oldest first. */
+    int64_t doubted_before_ms;         /* A node last heard from before this gets no new work. */
+};
+
+void fleet_open(struct leader *leader);
+void fleet_close(struct fleet *fleet);
+
+/* The node's join has been applied: sends it all its assignments, and the welcome. */
+void fleet_welcome(struct leader *leader, struct pending pending, int64_t node);
+
+/* Notes a sign of life from a node. False unless this session is the one that it was welcomed on.
+ */
+bool fleet_hear(struct leader *leader, const struct session *session, int64_t node);
+
+void fleet_forget(struct fleet *fleet, struct session *session);
+
+/* The node's session, or NULL. */
+struct session *fleet_session(const struct fleet *fleet, int64_t node);
+
+/* For struct outlook, with the fleet as its context. */
+bool fleet_reaches(const void *fleet, const struct node *node);
+
+/* Tells the executors what the last entry changed for them. */
+void fleet_entry_applied(struct leader *leader);
+
+/* Proposes what the deadlines call for. Returns the monotonic time of the next, or 0. */
+int64_t fleet_work(struct leader *leader, int64_t mono_ms);
+
+void fleet_restart_timers(struct fleet *fleet, int64_t mono_ms);
+
+#endif

@@ -1,0 +1,213 @@
+/* The queries about jobs. */
+#include "server/queries.h"
+
+#include <string.h>
+
+#include "base/log.h"
+#include "core/budget.h"
+#include "core/history.h"
+#include "core/identity.h"
+#include "core/pool.h"
+#include "wire/codec.h"
+
+/* Together these keep the loop from being held for more than a few milliseconds. */
+enum { PAGE_JOBS_MAX = 2000, PAGE_VISITS_MAX = 10000, SHOWN_ATTEMPTS_MAX = 10000 };
+
+static int64_t protected_until_ms(const struct job *job)
+{
+    return job->attempt && !job->attempt->outcome && terms_allocated(&job->terms)
+               ? job->attempt->protected_until_ms
+               : 0;
+}
+
+static int64_t promised_start_ms(const struct state *state, const struct job *job)
+{
+    if (job->attempt && !job->attempt->launch_ms)
+        return job->attempt->room_by_ms + state->cluster.settings.launch_deadline_ms;
+    return job->pledge ? job->pledge->start_ms : 0;
+}
+
+struct listing {
+    struct asking *asking;
+    const struct jobs_query *query;
+    const struct budget *budget;
+    const struct identity *user;
+    const struct pool *pool;
+    struct job_summary *jobs;
+    size_t count, limit, visits;
+    int64_t last; /* The id last visited. */
+};
+
+static bool is_full(const struct listing *listing)
+{
+    return listing->count == listing->limit || listing->visits == PAGE_VISITS_MAX;
+}
+
+static void visit(struct listing *listing, const struct job *job)
+{
+    const struct state *state = listing->asking->state;
+    const struct budget *budget = state_budget(state, job->budget);
+    listing->visits++;
+    listing->last = job->id;
+    if ((listing->budget && !budget_is_within(budget, listing->budget)) ||
+        (listing->user && job->user != listing->user->id) ||
+        (listing->pool && job->pool != listing->pool->id) ||
+        (listing->query->states && !((uint64_t)listing->query->states >> job->state & 1)))
+        return;
+    listing->jobs[listing->count++] = (struct job_summary){
+        .id = job->id,
+        .name = job->name,
+        .state = job->state,
+        .budget = budget->path,
+        .user = state_identity(state, job->user)->name,
+        .pool = state_pool(state, job->pool)->name,
+        .milli_gpus = job->terms.milli_gpus,
+        .nodes = job->terms.nodes,
+        .priority = job->terms.priority,
+        .min_runtime_ms = job->terms.min_runtime_ms,
+        .submit_ms = job->submit_ms,
+        .start_ms =
+            job->attempt && job->attempt->launch_ms ? job->attempt->start_ms : job->start_ms,
+        .end_ms = job->end_ms,
+        .protected_until_ms = protected_until_ms(job),
+        .promised_start_ms = promised_start_ms(state, job),
+        .exit_code = job->exit_code,
+        .preemptions = job->preemptions,
+    };
+}
+
+static void visit_live_before(struct listing *listing, int64_t id)
+{
+    while (!is_full(listing)) {
+        const struct job *job = job_table_next(&listing->asking->state->jobs, listing->last);
+        if (!job || job->id >= id)
+            return;
+        visit(listing, job);
+    }
+}
+
+static bool visit_ended(void *context, struct bytes key, struct bytes value)
+{
+    (void)key;
+    struct listing *listing = context;
+    struct job job;
+    struct error error;
+    if (!codec_decode(value, &job_schema, CODEC_STRICT, &job, listing->asking->arena, &error))
+        log_fatal("a stored job cannot be read: %s", error.message);
+    visit_live_before(listing, job.id);
+    if (!is_full(listing))
+        visit(listing, &job);
+    return !is_full(listing);
+}
+
+static bool find_filters(struct listing *listing)
+{
+    const struct jobs_query *query = listing->query;
+    const struct state *state = listing->asking->state;
+    struct error *error = listing->asking->error;
+    listing->budget = *query->budget ? budget_lookup(state, query->budget, error) : NULL;
+    if (*query->budget && !listing->budget)
+        return false;
+    listing->pool = *query->pool ? pool_lookup(state, query->pool, error) : NULL;
+    if (*query->pool && !listing->pool)
+        return false;
+    listing->user = identity_find(state, IDENTITY_USER, query->user);
+    if (*query->user && !listing->user)
+        return FAIL(error, ERROR_NOT_FOUND, "there is no user \"%.256s\"", query->user);
+    return true;
+}
+
+bool answer_jobs(struct asking *asking, const void *query, void *view)
+{
+    struct listing listing = {.asking = asking, .query = query};
+    if (!find_filters(&listing))
+        return false;
+    int64_t last_job = asking->state->cluster.last_job;
+    listing.last = min_i64(max_i64(listing.query->after, 0), last_job);
+    listing.limit = (size_t)(listing.query->limit > 0 ? min_i64(listing.query->limit, PAGE_JOBS_MAX)
+                                                      : PAGE_JOBS_MAX);
+    listing.jobs = ARENA_NEW(asking->arena, struct job_summary,
+                             min_i64((int64_t)listing.limit, last_job - listing.last));
+    if (listing.query->all) {
+        struct record_key from = record_key(RECORD_ENDED_JOB, listing.last + 1);
+        records_scan(asking->machine->records, record_key_bytes(&from), 1, visit_ended, &listing);
+    }
+    visit_live_before(&listing, INT64_MAX);
+    *(struct jobs_page *)view = (struct jobs_page){
+        listing.jobs, listing.count,
+        is_full(&listing) && listing.last < last_job ? listing.last : 0, asking->outlook.now_ms};
+    return true;
+}
+
+static struct attempt_view view_attempt(struct asking *asking, const struct attempt *attempt)
+{
+    const char **nodes = ARENA_NEW(asking->arena, const char *, attempt->n_members);
+    for (size_t rank = 0; rank < attempt->n_members; rank++)
+        nodes[rank] = state_node(asking->state, attempt->members[rank].node)->name;
+    return (struct attempt_view){
+        .attempt = attempt->number,
+        .nodes = nodes,
+        .n_nodes = attempt->n_members,
+        .start_ms = attempt->start_ms,
+        .stop_ms = attempt->stop_ms,
+        .end_ms = attempt->end_ms,
+        .outcome = attempt->end_ms ? attempt->outcome : OUTCOME_NONE,
+        .exit_code = attempt->end_ms ? attempt->exit_code : -1,
+        .reason = attempt->reason,
+    };
+}
+
+static const char *reason_of(struct asking *asking, const struct job *job)
+{
+    (void)asking;
+    return job->attempt && job->attempt->launch_ms ? job->attempt->reason : job->reason;
+}
+
+bool answer_job(struct asking *asking, const void *query, void *view)
+{
+    const struct state *state = asking->state;
+    const struct job *job =
+        history_job(state, ((const struct job_query *)query)->job, asking->arena, asking->error);
+    if (!job)
+        return false;
+    int64_t count = min_i64(job->attempts, SHOWN_ATTEMPTS_MAX);
+    struct attempt_view *attempts = ARENA_NEW(asking->arena, struct attempt_view, count);
+    for (int64_t i = 0; i < count; i++)
+        attempts[i] = view_attempt(
+            asking, history_attempt(state, job, job->attempts - count + i + 1, asking->arena));
+    struct launch launch = identity_controls(asking->user, job)
+                               ? history_launch(state, job->id, asking->arena)
+                               : (struct launch){0};
+    *(struct job_view *)view = (struct job_view){
+        .id = job->id,
+        .name = job->name,
+        .state = job->state,
+        .reason = reason_of(asking, job),
+        .exit_code = job->exit_code,
+        .budget = state_budget(state, job->budget)->path,
+        .user = state_identity(state, job->user)->name,
+        .pool = state_pool(state, job->pool)->name,
+        .milli_gpus = job->terms.milli_gpus,
+        .nodes = job->terms.nodes,
+        .milli_cpus = job->terms.milli_cpus,
+        .memory_mib = job->terms.memory_mib,
+        .priority = job->terms.priority,
+        .min_runtime_ms = job->terms.min_runtime_ms,
+        .grace_ms = job->terms.grace_ms,
+        .time_limit_ms = job->time_limit_ms,
+        .no_resume = job->no_resume,
+        .submit_ms = job->submit_ms,
+        .end_ms = job->end_ms,
+        .protected_until_ms = protected_until_ms(job),
+        .promised_start_ms = promised_start_ms(state, job),
+        .preemptions = job->preemptions,
+        .command = launch.arguments,
+        .n_command = launch.n_arguments,
+        .directory = launch.directory,
+        .attempts = attempts,
+        .n_attempts = (size_t)count,
+        .version = job->version,
+        .now_ms = asking->outlook.now_ms,
+    };
+    return true;
+}

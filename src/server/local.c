@@ -1,0 +1,80 @@
+#include "server/local.h"
+
+#include "server/callers.h"
+#include "server/queries.h"
+#include "server/relay.h"
+#include "server/roster.h"
+#include "wire/codec.h"
+
+static bool answer_stale(struct caller *caller, const struct message *message, struct error *error)
+{
+    struct server *server = caller->callers->server;
+    const struct state *state = &server->machine.state;
+    const struct query_rule *rule = query_rule(message->kind);
+    void *query = arena_alloc(&server->scratch, rule->schema->size);
+    if (!codec_decode(message->body, rule->schema, CODEC_STRICT, query, &server->scratch, error))
+        return false;
+    if (!rule->answer) {
+        /* A replica that has applied nothing can still say how it is. The key was this cluster's.
+         */
+        if (state_is_founded(state) && !session_identity(caller->session, state, error))
+            return false;
+        roster_answer_stale(server->roster, caller->session, message->call);
+        return true;
+    }
+    if (!state_is_founded(state))
+        return FAIL(error, ERROR_UNAVAILABLE, "%s has applied nothing since it started",
+                    server->self->name);
+    struct asking asking = {.machine = &server->machine,
+                            .outlook.now_ms = state->cluster.now_ms,
+                            .arena = &server->scratch};
+    query_answer(&asking, (struct pending){caller->session, message->call}, message->kind, query);
+    return true;
+}
+
+static void on_frame(void *context, struct channel *channel, struct bytes frame)
+{
+    struct caller *caller = context;
+    struct arena *scratch = &caller->callers->server->scratch;
+    struct message message;
+    struct error error;
+    bool ok = true;
+    arena_reset(scratch);
+    if (!codec_decode(frame, &message_schema, CODEC_STRICT, &message, scratch, &error)) {
+        error_wrap(&error, "malformed frame");
+        session_refuse(caller->session, 0, &error);
+        caller_detach(caller);
+        channel_finish(channel);
+    } else if (message.kind == MESSAGE_PING) {
+        session_reply(caller->session, message.call, NULL, NULL);
+    } else if (message.kind == MESSAGE_STREAM_OPEN) {
+        ok = relay_open(caller, &message, &error);
+    } else if (message.kind == MESSAGE_STREAM_ATTACH) {
+        relay_attach(caller, &message);
+    } else if (message.stale && query_rule(message.kind)) {
+        ok = answer_stale(caller, &message, &error);
+    } else {
+        caller_route(caller, &message, frame);
+    }
+    if (!ok)
+        session_refuse(caller->session, message.call, &error);
+}
+
+static void on_oversized(void *context, struct channel *channel, size_t size)
+{
+    (void)channel;
+    struct error error;
+    error_set(&error, ERROR_MALFORMED,
+              "oversized frame: it is %zu bytes, and the limit is 4 MiB (%d)", size,
+              REQUEST_BYTES_MAX);
+    session_refuse(((struct caller *)context)->session, 0, &error);
+}
+
+static void on_closed(void *context, struct channel *channel, const struct error *why)
+{
+    (void)channel, (void)why;
+    caller_detach(context);
+}
+
+const struct channel_hooks local_hooks = {
+    .frame = on_frame, .oversized = on_oversized, .closed = on_closed};

@@ -1,0 +1,109 @@
+/* allot-server: one replica. */
+#include <getopt.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+
+#include "base/log.h"
+#include "server/server.h"
+
+static const char usage[] =
+    "Usage: allot-server --config FILE\n"
+    "\n"
+    "Runs one replica of an Allot cluster in the foreground, logging to standard error.\n"
+    "SIGTERM or SIGINT stops it. Running jobs are not affected.\n"
+    "\n"
+    "  -c, --config FILE  The replica's configuration\n"
+    "  -h, --help         Show this help\n"
+    "      --version      Show the version\n"
+    "\n"
+    "Example:\n"
+    "  allot dev up --dir /tmp/allot    writes configurations to start from\n";
+
+struct process {
+    struct server server;
+    uv_signal_t signals[2];
+};
+
+static void shut_down(struct process *process)
+{
+    server_close(&process->server);
+    for (size_t i = 0; i < COUNT_OF(process->signals); i++)
+        uv_close((uv_handle_t *)&process->signals[i], NULL);
+}
+
+static void on_signal(uv_signal_t *handle, int number)
+{
+    log_info("stopping on %s", number == SIGTERM ? "SIGTERM" : "SIGINT");
+    shut_down(handle->data);
+}
+
+/* Every executor and client holds a connection. */
+static void raise_descriptor_limit(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+        limit.rlim_cur = limit.rlim_max;
+        (void)setrlimit(RLIMIT_NOFILE, &limit);
+    }
+}
+
+static bool serve(const struct server_config *config, struct error *error)
+{
+    static const int stops[] = {SIGTERM, SIGINT};
+    struct process process;
+    uv_loop_t loop;
+    int failure = uv_loop_init(&loop);
+    if (failure)
+        return FAIL(error, ERROR_SYSTEM, "cannot start the event loop: %s", uv_strerror(failure));
+    for (size_t i = 0; i < COUNT_OF(stops); i++) {
+        uv_signal_init(&loop, &process.signals[i]);
+        process.signals[i].data = &process;
+        uv_signal_start(&process.signals[i], on_signal, stops[i]);
+    }
+    bool ok = server_open(&process.server, &loop, config, error);
+    if (!ok)
+        shut_down(&process);
+    uv_run(&loop, UV_RUN_DEFAULT);
+    uv_loop_close(&loop);
+    return ok;
+}
+
+int main(int argc, char **argv)
+{
+    static const struct option options[] = {
+        {"config", required_argument, NULL, 'c'},
+        {"help", no_argument, NULL, 'h'},
+        {"version", no_argument, NULL, 'V'},
+        {0},
+    };
+    const char *path = NULL;
+    for (int option; (option = getopt_long(argc, argv, "c:h", options, NULL)) != -1;) {
+        if (option == 'h' || option == 'V')
+            return fputs(option == 'h' ? usage : "allot-server " ALLOT_VERSION "\n", stdout) < 0;
+        if (option != 'c') {
+            fputs("Try allot-server --help.\n", stderr);
+            return ERROR_USAGE;
+        }
+        path = optarg;
+    }
+    if (!path || optind < argc) {
+        fputs("allot-server: give --config FILE, and nothing else. Try allot-server --help.\n",
+              stderr);
+        return ERROR_USAGE;
+    }
+
+    /* A closed connection and a file-size limit become errors that can be explained. */
+    (void)signal(SIGPIPE, SIG_IGN);
+    (void)signal(SIGXFSZ, SIG_IGN);
+    raise_descriptor_limit();
+    struct arena arena = {0};
+    struct server_config config;
+    struct error error;
+    bool ok = server_config_load(path, &config, &arena, &error) && serve(&config, &error);
+    if (!ok)
+        log_error("%s", error.message);
+    arena_close(&arena);
+    return ok ? EXIT_SUCCESS : EXIT_FAILURE;
+}

@@ -1,0 +1,189 @@
+#include "server/peers.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "base/system.h"
+#include "server/callers.h"
+#include "server/roster.h"
+#include "wire/codec.h"
+
+enum {
+    DIAL_MS = 1000,
+    UNANSWERED_MS = 1500,
+    STATUS_BACKLOG_MAX = 1 << 20,
+    PEER_FRAME_BYTES_MAX = REPLY_BYTES_MAX + 4096,
+};
+
+struct peers *peers_open(struct server *server)
+{
+    struct peers *peers = must_alloc(sizeof *peers);
+    peers->server = server;
+    for (size_t i = 0; i < server->config->n_replicas; i++)
+        if (&server->config->replicas[i] != server->self)
+            peers->all[peers->count++] =
+                (struct peer){server, .config = &server->config->replicas[i]};
+    return peers;
+}
+
+void peers_close(struct peers *peers)
+{
+    for (size_t i = 0; i < peers->count; i++) {
+        if (peers->all[i].out)
+            channel_close(peers->all[i].out);
+        if (peers->all[i].in)
+            channel_close(peers->all[i].in);
+    }
+    buffer_close(&peers->encoded);
+    free(peers);
+}
+
+struct peer *peers_find(struct peers *peers, int64_t id)
+{
+    for (size_t i = 0; i < peers->count; i++)
+        if (peers->all[i].config->id == id)
+            return &peers->all[i];
+    return NULL;
+}
+
+const char *peers_name(struct peers *peers, int64_t id)
+{
+    const struct peer *peer = peers_find(peers, id);
+    return peer                            ? peer->config->name
+           : id == peers->server->self->id ? peers->server->self->name
+                                           : "";
+}
+
+void peer_send(struct peer *peer, struct channel *link, const struct peer_message *message)
+{
+    struct buffer *encoded = &peer->server->peers->encoded;
+    encoded->size = 0;
+    codec_encode(encoded, &peer_message_schema, message);
+    channel_send(link, buffer_bytes(encoded));
+}
+
+struct peer_status peers_own_status(const struct server *server)
+{
+    struct replica_status status = replica_status(server->replica);
+    return (struct peer_status){wall_ms(), status.role,
+                                max_i64(status.applied_index, server->machine.index),
+                                status.checkpoint_index, status.transfers};
+}
+
+static void send_status(struct peer *peer)
+{
+    if (peer->out_is_open && channel_backlog(peer->out) < STATUS_BACKLOG_MAX)
+        peer_send(peer, peer->out,
+                  &(struct peer_message){PEER_STATUS, .status = peers_own_status(peer->server)});
+}
+
+static void answer_probe(struct peer *peer, int64_t applied_index)
+{
+    if (peer->probed_index && applied_index >= peer->probed_index) {
+        peer->probed_index = 0;
+        send_status(peer);
+    }
+}
+
+void peers_applied(struct peers *peers, int64_t index)
+{
+    for (size_t i = 0; i < peers->count; i++)
+        answer_probe(&peers->all[i], index);
+}
+
+static void on_opened(void *context, struct channel *channel)
+{
+    struct peer *peer = context;
+    channel_limit_unanswered(channel, UNANSWERED_MS);
+    peer->out_is_open = true;
+    send_status(peer);
+    callers_reroute(peer->server->callers);
+}
+
+static void link_ended(struct peer *peer, const struct channel *link)
+{
+    if (link == peer->out) {
+        peer->out = NULL;
+        peer->out_is_open = false;
+        callers_link_lost(peer->server->callers, peer);
+    } else {
+        peer->in = NULL;
+        callers_drop_remote(peer);
+    }
+}
+
+static void on_closed(void *context, struct channel *channel, const struct error *why)
+{
+    (void)why;
+    link_ended(context, channel);
+}
+
+static void on_frame(void *context, struct channel *channel, struct bytes frame)
+{
+    struct peer *peer = context;
+    struct server *server = peer->server;
+    struct peer_message message;
+    struct error error;
+    arena_reset(&server->scratch);
+    if (!codec_decode(frame, &peer_message_schema, CODEC_LENIENT, &message, &server->scratch,
+                      &error)) {
+        log_warning("%s sent a malformed frame: %s", peer->config->name, error.message);
+        link_ended(peer, channel);
+        channel_close(channel);
+    } else if (message.kind == PEER_STATUS) {
+        peer->status = message.status;
+        peer->heard_ms = monotonic_ms();
+        clock_hear(&server->clock, peer->config->id, message.status.wall_ms, peer->heard_ms);
+        roster_review(server->roster);
+    } else if (message.kind == PEER_PROBE) {
+        peer->probed_index = message.index;
+        answer_probe(peer, peers_own_status(server).applied_index);
+    } else if (channel == peer->in) {
+        callers_take_remote(server->callers, peer, &message);
+    } else {
+        callers_deliver(server->callers, &message);
+    }
+}
+
+static const struct channel_hooks hooks = {
+    .opened = on_opened, .frame = on_frame, .closed = on_closed};
+
+void peer_dial(struct peer *peer)
+{
+    struct server *server = peer->server;
+    if (peer->out)
+        return;
+    struct principal self = {.kind = IDENTITY_REPLICA, .nonce = server->self->id};
+    memcpy(self.name, server->self->name, strnlen(server->self->name, NAME_BYTES_MAX));
+    struct credential credential = credential_derive(&server->secret, &self);
+    peer->out =
+        channel_dial(server->network, peer->config->address, &credential, PROTOCOL_PEER, DIAL_MS);
+    channel_adopt(peer->out, &hooks, peer, PEER_FRAME_BYTES_MAX);
+}
+
+void peers_accept(struct peers *peers, struct channel *channel)
+{
+    struct peer *peer = peers_find(peers, channel_principal(channel)->nonce);
+    if (!peer) {
+        channel_close(channel);
+        return;
+    }
+    struct channel *old = peer->in;
+    if (old) {
+        link_ended(peer, old);
+        channel_close(old);
+    }
+    peer->in = channel;
+    channel_adopt(channel, &hooks, peer, PEER_FRAME_BYTES_MAX);
+    channel_limit_unanswered(channel, UNANSWERED_MS);
+    peer_dial(peer);
+}
+
+void peers_pulse(struct peers *peers)
+{
+    for (size_t i = 0; i < peers->count; i++) {
+        peer_dial(&peers->all[i]);
+        send_status(&peers->all[i]);
+    }
+}

@@ -1,0 +1,47 @@
+/* Queries: each turns the state into a view, and changes nothing. */
+#ifndef ALLOT_SERVER_QUERIES_H
+#define ALLOT_SERVER_QUERIES_H
+
+#include "policy/policy.h"
+#include "server/machine.h"
+#include "server/session.h"
+#include "wire/views.h"
+
+struct asking {
+    const struct machine *machine;
+    struct outlook outlook;
+    struct arena *arena; /* For the view. */
+    /* query_answer fills in the rest. */
+    const struct state *state;
+    const struct identity *user;
+    struct error *error;
+};
+
+struct query_rule {
+    const char *name;
+    enum sender sender;
+    const struct schema *schema, *view_schema;
+    /* NULL for QUERY_CLUSTER, which is about the replicas and not about their state. */
+    bool (*answer)(struct asking *asking, const void *query, void *view);
+};
+
+/* NULL if the kind is not a query. */
+const struct query_rule *query_rule(int64_t kind);
+
+/* Checks who is asking, and sends the view or the refusal. */
+void query_answer(const struct asking *asking, struct pending pending, int64_t kind,
+                  const void *query);
+
+/* In job_views.c. */
+bool answer_jobs(struct asking *asking, const void *query, void *view);
+bool answer_job(struct asking *asking, const void *query, void *view);
+bool answer_why(struct asking *asking, const void *query, void *view);
+bool answer_dry_run(struct asking *asking, const void *query, void *view);
+
+/* In cluster_views.c. */
+bool answer_budgets(struct asking *asking, const void *query, void *view);
+bool answer_pools(struct asking *asking, const void *query, void *view);
+bool answer_nodes(struct asking *asking, const void *query, void *view);
+bool answer_ledger(struct asking *asking, const void *query, void *view);
+
+#endif

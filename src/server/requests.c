@@ -1,0 +1,210 @@
+#include "server/requests.h"
+
+#include <string.h>
+
+#include "core/history.h"
+#include "core/identity.h"
+#include "server/leader.h"
+#include "server/queries.h"
+#include "server/watch.h"
+#include "wire/codec.h"
+
+enum { SESSION_CALLS_MAX = 4096 };
+
+static void *decode(struct leader *leader, struct bytes bytes, const struct schema *schema,
+                    struct error *error)
+{
+    void *body = arena_alloc(&leader->scratch, schema->size);
+    if (codec_decode(bytes, schema, CODEC_STRICT, body, &leader->scratch, error))
+        return body;
+    error_wrap(error, "malformed request");
+    return NULL;
+}
+
+/* A retry from another shell has another environment, and is the same request. */
+static int64_t fingerprint(const struct command *command, const struct schema *schema)
+{
+    struct buffer encoded = {0};
+    struct submit submit;
+    const void *body = command->body;
+    if (command->type == COMMAND_SUBMIT) {
+        submit = *(const struct submit *)body;
+        submit.environment = (struct bytes){0};
+        body = &submit;
+    }
+    buffer_add_byte(&encoded, (uint8_t)command->type);
+    codec_encode(&encoded, schema, body);
+    struct digest digest = digest_of(buffer_bytes(&encoded));
+    buffer_close(&encoded);
+    uint64_t print = 0;
+    for (size_t i = 0; i < sizeof print; i++)
+        print = print << 8 | digest.bytes[i];
+    return (int64_t)(print >> 1);
+}
+
+static void add_key(struct leader *leader, struct receipt *receipt)
+{
+    const struct identity *identity = state_identity(&leader->machine->state, receipt->id);
+    struct principal principal = {.kind = (enum identity_kind)identity->kind,
+                                  .nonce = identity->nonce};
+    memcpy(principal.name, identity->name, strlen(identity->name) + 1);
+    struct credential credential = credential_derive(leader->host->secret, &principal);
+    char *key = arena_alloc(&leader->scratch, DIGEST_HEX_SIZE);
+    hex_encode(credential.key.bytes, DIGEST_BYTES, key);
+    receipt->identity = arena_copy_text(&leader->scratch, principal_format(&principal).text);
+    receipt->key = key;
+}
+
+static void command_done(struct leader *leader, struct waiter *waiter,
+                         const struct receipt *receipt, const struct error *error)
+{
+    struct pending pending = waiter->pending;
+    struct receipt answer = *receipt;
+    if (error) {
+        session_refuse(pending.session, pending.call, error);
+    } else if (waiter->kind == MESSAGE_HELLO) {
+        const struct identity *node =
+            identity_find(&leader->machine->state, IDENTITY_NODE, pending.session->principal.name);
+        fleet_welcome(leader, pending, node->node);
+    } else {
+        if (waiter->kind == COMMAND_USER_ADD || waiter->kind == COMMAND_NODE_ADD)
+            add_key(leader, &answer);
+        session_reply(pending.session, pending.call, &receipt_schema, &answer);
+    }
+}
+
+static bool take_command(struct leader *leader, struct session *session,
+                         const struct identity *actor, const struct message *message,
+                         struct error *error)
+{
+    int64_t type = message->kind == MESSAGE_HELLO ? COMMAND_NODE_JOIN : message->kind;
+    const struct command_rule *rule = command_rule(type);
+    struct command command = {.type = type, .request_id = message->request_id};
+    if (!sender_check(rule->sender, actor, rule->name, error))
+        return false;
+    command.body = decode(leader, message->body, rule->schema, error);
+    if (!command.body || !command_check(&command, error))
+        return false;
+    struct entry_command encoded = {.type = type, .actor = actor->id, .nonce = actor->nonce};
+    if (actor->kind == IDENTITY_USER && *message->request_id) {
+        encoded.request_id = message->request_id;
+        encoded.fingerprint = fingerprint(&command, rule->schema);
+    }
+    if (rule->needs_entropy)
+        encoded.entropy = leader->host->random(leader->host->context);
+    proposer_add_command(&leader->proposer, encoded,
+                         (struct waiter){command_done, pending_open(session, message->call),
+                                         message->kind, message->body});
+    return true;
+}
+
+static bool call_for_stream(struct leader *leader, const struct identity *actor,
+                            const struct stream_dial *dial, struct error *error)
+{
+    const struct state *state = &leader->machine->state;
+    const struct stream_request *request = &dial->request;
+    const struct job *job = history_job(state, request->job, &leader->scratch, error);
+    if (!job)
+        return false;
+    if (!identity_controls(actor, job))
+        return FAIL(error, ERROR_DENIED,
+                    "only its owner, %s, or an administrator may see the output of job %" PRId64,
+                    state_identity(state, job->user)->name, job->id);
+    const struct attempt *attempt = history_attempt(state, job, request->attempt, &leader->scratch);
+    if (!attempt)
+        return FAIL(error, ERROR_NOT_FOUND,
+                    "job %" PRId64 " has no attempt %" PRId64 "; it has had %" PRId64, job->id,
+                    request->attempt, job->attempts);
+    if (request->rank < 0 || (size_t)request->rank >= attempt->n_members)
+        return FAIL(error, ERROR_NOT_FOUND,
+                    "job %" PRId64 " has no rank %" PRId64 "; its last is %zu", job->id,
+                    request->rank, attempt->n_members - 1);
+    const struct node *node = state_node(state, attempt->members[request->rank].node);
+    struct session *executor = fleet_session(&leader->fleet, node->id);
+    if (!executor)
+        return FAIL(error, node->lost ? ERROR_REFUSED : ERROR_UNAVAILABLE,
+                    "the output is on the node %s, which is %s", node->name,
+                    node->lost ? "lost" : "not connected");
+    session_push(executor, MESSAGE_STREAM_DIAL, &stream_dial_schema, dial);
+    return true;
+}
+
+static bool answer_read(struct leader *leader, const struct waiter *waiter, struct error *error)
+{
+    struct pending pending = waiter->pending;
+    const struct identity *actor =
+        session_identity(pending.session, &leader->machine->state, error);
+    if (!actor)
+        return false;
+    const struct query_rule *rule = query_rule(waiter->kind);
+    if (!rule && waiter->kind != MESSAGE_STREAM_OPEN)
+        return FAIL(error, ERROR_BUSY, "this identity has only just been added");
+    if (!sender_check(rule ? rule->sender : SENDER_USER, actor, rule ? rule->name : "read output",
+                      error))
+        return false;
+    const void *body =
+        decode(leader, waiter->body, rule ? rule->schema : &stream_dial_schema, error);
+    if (!body)
+        return false;
+    if (!rule)
+        return call_for_stream(leader, actor, body, error);
+
+    struct asking asking = {
+        .machine = leader->machine, .outlook = leader_outlook(leader), .arena = &leader->scratch};
+    if (waiter->kind == QUERY_CLUSTER)
+        leader->host->describe_cluster(leader->host->context,
+                                       pending_open(pending.session, pending.call));
+    else if (waiter->kind != QUERY_JOB || !watch_begin(leader, pending, body))
+        query_answer(&asking, pending, waiter->kind, body);
+    return true;
+}
+
+static void read_done(struct leader *leader, struct waiter *waiter, const struct receipt *receipt,
+                      const struct error *unused)
+{
+    (void)receipt, (void)unused;
+    struct error error;
+    arena_reset(&leader->scratch);
+    if (waiter->pending.session->served && !answer_read(leader, waiter, &error))
+        session_refuse(waiter->pending.session, waiter->pending.call, &error);
+}
+
+static bool take(struct leader *leader, struct session *session, const struct message *message,
+                 struct error *error)
+{
+    bool is_command = command_rule(message->kind) || message->kind == MESSAGE_HELLO;
+    bool is_read = query_rule(message->kind) || message->kind == MESSAGE_STREAM_OPEN;
+    if (!is_command && !is_read && message->kind != MESSAGE_HEARTBEAT)
+        return FAIL(error, ERROR_MALFORMED,
+                    "Allot " ALLOT_VERSION " knows no request of kind %" PRId64, message->kind);
+
+    const struct identity *actor = session_identity(session, &leader->machine->state, error);
+    bool is_node = actor && actor->kind == IDENTITY_NODE;
+    bool welcomed = is_node && fleet_hear(leader, session, actor->node);
+    if (message->kind == MESSAGE_HEARTBEAT) {
+        if (welcomed)
+            session_reply(session, message->call, NULL, NULL);
+        return welcomed ||
+               REFUSE(error, "the leader has not welcomed this connection: say hello again");
+    }
+    if (session->calls >= SESSION_CALLS_MAX)
+        return FAIL(error, ERROR_BUSY, "this connection has its limit of %d unanswered requests",
+                    SESSION_CALLS_MAX);
+    if (!is_node && proposer_is_overloaded(&leader->proposer))
+        return FAIL(error, ERROR_BUSY, "the leader has more requests than it can store; retry");
+    if (actor && is_command)
+        return take_command(leader, session, actor, message, error);
+    /* An unknown identity is denied as a read is answered, since only a confirmed leader can be
+     * sure of it. */
+    proposer_add_read(&leader->proposer,
+                      (struct waiter){read_done, pending_open(session, message->call),
+                                      message->kind, is_read ? message->body : (struct bytes){0}});
+    return true;
+}
+
+void requests_take(struct leader *leader, struct session *session, const struct message *message)
+{
+    struct error error;
+    if (!take(leader, session, message, &error))
+        session_refuse(session, message->call, &error);
+}

@@ -1,0 +1,55 @@
+#include "server/scheduler.h"
+
+#include "server/leader.h"
+
+/* A refusal is normal when a report or a request got in first, and that change brings a new pass.
+ * This is for a refusal that nothing follows. */
+enum { AFTER_REFUSAL_MS = 100 };
+
+void scheduler_close(struct scheduler *scheduler)
+{
+    plan_close(&scheduler->plan);
+}
+
+void scheduler_reconsider(struct scheduler *scheduler, int64_t pool)
+{
+    scheduler->pools[pool - 1].current = false;
+}
+
+static void decided(struct leader *leader, struct waiter *waiter, const struct receipt *receipt,
+                    const struct error *error)
+{
+    (void)waiter, (void)receipt, (void)error;
+    leader->scheduler.undecided--;
+}
+
+static void plan_pool(struct leader *leader, const struct pool *pool, const struct outlook *outlook)
+{
+    struct scheduler *scheduler = &leader->scheduler;
+    struct plan *plan = &scheduler->plan;
+    policy_plan(plan, &leader->machine->state, pool, outlook);
+    for (size_t i = 0; i < plan->decisions.count; i++)
+        leader_propose(leader, plan->decisions.items[i].type, &plan->decisions.items[i].body,
+                       decided);
+    scheduler->undecided += plan->decisions.count;
+    int64_t retry_ms = plan->decisions.count ? outlook->now_ms + AFTER_REFUSAL_MS : 0;
+    scheduler->pools[pool->id - 1] =
+        (struct planned){true, pool->revision, earlier_ms(plan->wake_ms, retry_ms)};
+}
+
+int64_t scheduler_work(struct leader *leader)
+{
+    const struct state *state = &leader->machine->state;
+    if (leader->scheduler.undecided)
+        return 0;
+    struct outlook outlook = leader_outlook(leader);
+    int64_t wake_ms = 0;
+    for (size_t i = 0; i < state->pools.count; i++) {
+        const struct planned *planned = &leader->scheduler.pools[i];
+        if (!planned->current || planned->revision != state->pools.items[i]->revision ||
+            (planned->wake_ms && planned->wake_ms <= outlook.now_ms))
+            plan_pool(leader, state->pools.items[i], &outlook);
+        wake_ms = earlier_ms(wake_ms, planned->wake_ms);
+    }
+    return wake_ms;
+}

@@ -1,0 +1,38 @@
+/* One replica's process: the parts, and the loop that they share. */
+#ifndef ALLOT_SERVER_SERVER_H
+#define ALLOT_SERVER_SERVER_H
+
+#include "config/config.h"
+#include "server/leader.h"
+
+struct server {
+    uv_loop_t *loop;
+    const struct server_config *config;
+    const struct replica_config *self;
+    struct digest secret;
+    struct principal administrator;
+    struct network *network;
+    struct listener *listener;
+    struct replica *replica;
+    struct replica_status status; /* As of the last change; the indexes in it are old. */
+    struct machine machine;
+    struct cluster_clock clock;
+    struct leader_host host;
+    struct leader *leader; /* While this replica serves as one. */
+    bool ready;            /* And takes requests. */
+    struct peers *peers;
+    struct callers *callers;
+    struct roster *roster;
+    uv_idle_t kick;
+    uv_timer_t alarm, pulse;
+    int64_t pulse_ms;
+    struct arena scratch; /* For one frame. */
+};
+
+/* The configuration is borrowed. Close the server, and run the loop, whether this succeeds or not.
+ */
+bool server_open(struct server *server, uv_loop_t *loop, const struct server_config *config,
+                 struct error *error);
+void server_close(struct server *server);
+
+#endif

@@ -1,0 +1,34 @@
+/* What replicas say to each other apart from Raft, under PROTOCOL_PEER. Each dials every other, and
+ * sends its status and its callers' requests on that link; the answers come back on the same one.
+ */
+#ifndef ALLOT_WIRE_PEER_H
+#define ALLOT_WIRE_PEER_H
+
+#include "base/schema.h"
+
+enum peer_kind {
+    PEER_STATUS = 1,  /* `status` */
+    PEER_PROBE = 2,   /* Send your status as soon as you have applied `index`. */
+    PEER_FORWARD = 3, /* A `frame` from `caller`, who proved to be `principal`. */
+    PEER_DELIVER = 4, /* A `frame` for `caller`. */
+    PEER_HANG_UP = 5, /* `caller` has gone, or must go. */
+};
+
+struct peer_status {
+    int64_t wall_ms;
+    int64_t role; /* An enum replica_role. */
+    int64_t applied_index, checkpoint_index, transfers;
+};
+
+struct peer_message {
+    int64_t kind;
+    int64_t caller;        /* Numbered by the replica that dialled. */
+    const char *principal; /* Only with a caller's first frame. */
+    struct bytes frame;
+    int64_t index;
+    struct peer_status status;
+};
+
+extern const struct schema peer_status_schema, peer_message_schema;
+
+#endif
