@@ -76,7 +76,7 @@ void state_restore(struct state *state, enum record_kind kind, const void *recor
 void state_touch(struct state *state, enum record_kind kind, int64_t id, bool *changed)
 {
     if (!*changed)
-        VECTOR_PUSH(&state->changes, (struct change){kind, id});
+        VECTOR_PUSH(&state->changes, (struct touched){kind, id});
     *changed = true;
 }
 
@@ -90,7 +90,7 @@ void state_begin(struct state *state, int64_t time_ms)
 }
 
 /* Returns the record, or NULL for a job that has ended, and marks it unchanged. */
-static const void *take_change(struct state *state, struct change change, struct record_key *key)
+static const void *take_change(struct state *state, struct touched change, struct record_key *key)
 {
     *key = record_key(change.kind, change.id);
     switch (change.kind) {
@@ -128,7 +128,7 @@ void state_commit(struct state *state)
     struct record_key key = record_key(RECORD_CLUSTER, 0);
     archive->put(archive, &key, &cluster_schema, &state->cluster);
     for (size_t i = 0; i < state->changes.count; i++) {
-        struct change change = state->changes.items[i];
+        struct touched change = state->changes.items[i];
         const void *record = take_change(state, change, &key);
         if (record)
             archive->put(archive, &key, state_record_schema((int)change.kind), record);

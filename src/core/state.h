@@ -9,7 +9,7 @@
 #include "core/model.h"
 
 /* A live record that the current entry has changed. An account's `id` is its index. */
-struct change {
+struct touched {
     enum record_kind kind;
     int64_t id;
 };
@@ -35,7 +35,7 @@ struct state {
     struct queue *queues;
 
     /* Of the current entry, until state_begin starts the next. */
-    VECTOR(struct change) changes;
+    VECTOR(struct touched) changes;
     VECTOR(struct summons) summonses;
     struct arena scratch;
     struct buffer ledger_line;

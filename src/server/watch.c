@@ -63,7 +63,7 @@ void watch_entry_applied(struct leader *leader)
 {
     const struct state *state = &leader->machine->state;
     for (size_t i = 0; i < state->changes.count && leader->watched; i++) {
-        const struct change *change = &state->changes.items[i];
+        const struct touched *change = &state->changes.items[i];
         struct watched *watched = NULL;
         if (change->kind == RECORD_JOB)
             HASH_FIND(hh, leader->watched, &change->id, sizeof change->id, watched);
