@@ -64,7 +64,7 @@ static void send_frame(void *owner, struct bytes frame)
     if (caller->channel)
         channel_send(channel, frame);
     else
-        peer_send(caller->peer, channel,
+        mesh_send(caller->peer, channel,
                   &(struct peer_message){PEER_DELIVER, caller->number, .frame = frame});
 }
 
@@ -81,7 +81,7 @@ static void stop_forwarding(struct caller *caller)
 {
     struct peer *peer = caller->peer;
     if (peer->out_is_open)
-        peer_send(peer, peer->out, &(struct peer_message){PEER_HANG_UP, .caller = caller->number});
+        mesh_send(peer, peer->out, &(struct peer_message){PEER_HANG_UP, .caller = caller->number});
     HASH_DEL(caller->callers->forwarded, caller);
     caller->peer = NULL;
 }
@@ -155,7 +155,7 @@ static void forward(struct caller *caller, struct peer *leader, const struct mes
         wrapped.principal = principal.text;
     }
     wrapped.caller = caller->number;
-    peer_send(leader, leader->out, &wrapped);
+    mesh_send(leader, leader->out, &wrapped);
 }
 
 /* False if there is no way to the leader now. */
@@ -166,11 +166,11 @@ static bool pass_on(struct caller *caller, const struct message *message, struct
         leader_receive(server->leader, caller->session, message);
         return true;
     }
-    struct peer *leader = caller->channel ? peers_find(server->peers, server->status.leader) : NULL;
+    struct peer *leader = caller->channel ? mesh_find(server->mesh, server->status.leader) : NULL;
     if (leader && leader->out_is_open)
         forward(caller, leader, message, frame);
     else if (leader)
-        peer_dial(leader);
+        mesh_dial(leader);
     return leader && leader->out_is_open;
 }
 
@@ -225,7 +225,7 @@ void callers_reroute(struct callers *callers)
         next = caller->next;
         release_held(caller, &arena, now_ms);
         if (caller->overrun && !caller->channel)
-            peer_send(caller->peer, caller->peer->in,
+            mesh_send(caller->peer, caller->peer->in,
                       &(struct peer_message){PEER_HANG_UP, .caller = caller->number});
         if (caller->overrun)
             drop(caller);

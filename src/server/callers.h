@@ -5,7 +5,7 @@
 #ifndef ALLOT_SERVER_CALLERS_H
 #define ALLOT_SERVER_CALLERS_H
 
-#include "server/peers.h"
+#include "server/mesh.h"
 
 struct caller {
     struct callers *callers;

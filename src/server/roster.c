@@ -5,7 +5,7 @@
 #include <utlist.h>
 
 #include "base/system.h"
-#include "server/peers.h"
+#include "server/mesh.h"
 #include "wire/views.h"
 
 enum { ANSWERS_AWAITED_MS = 300, DOWN_AFTER_MS = 1500 };
@@ -60,8 +60,8 @@ static bool is_up(const struct peer *peer)
 static struct replica_view view_replica(struct server *server, const struct replica_config *config,
                                         const struct replica_status *own)
 {
-    const struct peer *peer = peers_find(server->peers, config->id);
-    struct peer_status status = peer ? peer->status : peers_own_status(server);
+    const struct peer *peer = mesh_find(server->mesh, config->id);
+    struct peer_status status = peer ? peer->status : mesh_own_status(server);
     struct replica_view view = {
         config->name, config->address, config->site, "down", -1, -1, -1, -1};
     if (peer && !peer->heard_ms)
@@ -85,7 +85,7 @@ static void answer(struct server *server, struct session *session, int64_t call,
     for (size_t i = 0; i < config->n_replicas; i++)
         replicas[i] = view_replica(server, &config->replicas[i], own);
     struct cluster_view view = {
-        .leader = peers_name(server->peers, own->leader),
+        .leader = mesh_name(server->mesh, own->leader),
         .term = own->term,
         .replicas = replicas,
         .n_replicas = config->n_replicas,
@@ -100,7 +100,7 @@ static void answer(struct server *server, struct session *session, int64_t call,
 static struct replica_status own_status(const struct server *server)
 {
     struct replica_status status = server->status;
-    status.applied_index = peers_own_status(server).applied_index;
+    status.applied_index = mesh_own_status(server).applied_index;
     return status;
 }
 
@@ -110,10 +110,10 @@ void roster_answer_stale(struct roster *roster, struct session *session, int64_t
     answer(roster->server, session, call, &status);
 }
 
-static bool all_have_applied(const struct peers *peers, int64_t index)
+static bool all_have_applied(const struct mesh *mesh, int64_t index)
 {
-    for (size_t i = 0; i < peers->count; i++)
-        if (is_up(&peers->all[i]) && peers->all[i].status.applied_index < index)
+    for (size_t i = 0; i < mesh->count; i++)
+        if (is_up(&mesh->all[i]) && mesh->all[i].status.applied_index < index)
             return false;
     return true;
 }
@@ -128,8 +128,7 @@ void roster_review(struct roster *roster)
     for (; roster->inquiries; drop_first(roster)) {
         const struct inquiry *inquiry = roster->inquiries;
         int64_t left_ms = inquiry->until_ms - monotonic_ms();
-        if (left_ms > 0 &&
-            !all_have_applied(roster->server->peers, inquiry->status.applied_index)) {
+        if (left_ms > 0 && !all_have_applied(roster->server->mesh, inquiry->status.applied_index)) {
             uv_timer_start(&roster->timer, on_timer, (uint64_t)left_ms, 0);
             return;
         }
@@ -139,14 +138,14 @@ void roster_review(struct roster *roster)
 
 void roster_ask(struct roster *roster, struct pending pending)
 {
-    struct peers *peers = roster->server->peers;
+    struct mesh *mesh = roster->server->mesh;
     struct inquiry *inquiry = must_alloc(sizeof *inquiry);
     *inquiry = (struct inquiry){pending, own_status(roster->server),
                                 .until_ms = monotonic_ms() + ANSWERS_AWAITED_MS};
     DL_APPEND(roster->inquiries, inquiry);
-    for (size_t i = 0; i < peers->count; i++)
-        if (is_up(&peers->all[i]))
-            peer_send(&peers->all[i], peers->all[i].in,
+    for (size_t i = 0; i < mesh->count; i++)
+        if (is_up(&mesh->all[i]))
+            mesh_send(&mesh->all[i], mesh->all[i].in,
                       &(struct peer_message){PEER_PROBE, .index = inquiry->status.applied_index});
     roster_review(roster);
 }

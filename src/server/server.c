@@ -6,7 +6,7 @@
 #include "base/system.h"
 #include "core/cluster.h"
 #include "server/callers.h"
-#include "server/peers.h"
+#include "server/mesh.h"
 #include "server/roster.h"
 
 enum {
@@ -49,7 +49,7 @@ static void on_pulse(uv_timer_t *pulse)
     if (server->leader && now_ms - server->pulse_ms > PULSE_MS + STALL_MS)
         leader_was_stalled(server->leader);
     server->pulse_ms = now_ms;
-    peers_pulse(server->peers);
+    mesh_pulse(server->mesh);
 }
 
 static void on_restore(void *context, struct records *records)
@@ -71,7 +71,7 @@ static void on_apply(void *context, int64_t index, struct bytes entry)
         log_fatal("%s", error.message);
     if (!server->leader)
         clock_follow(&server->clock, server->machine.state.cluster.now_ms, monotonic_ms());
-    peers_applied(server->peers, index);
+    mesh_applied(server->mesh, index);
 }
 
 static void step_down(struct server *server)
@@ -92,7 +92,7 @@ static void on_changed(void *context, const struct replica_status *status)
     if (new_leader && status->leader)
         log_info("%s leads term %" PRId64,
                  status->leader == server->self->id ? "this replica"
-                                                    : peers_name(server->peers, status->leader),
+                                                    : mesh_name(server->mesh, status->leader),
                  status->term);
     else if (new_leader && server->status.leader)
         log_info("there is no leader after term %" PRId64, server->status.term);
@@ -109,7 +109,7 @@ static void on_accepted(void *context, struct channel *channel)
     if (channel_protocol(channel) == PROTOCOL_RAFT)
         replica_accept(server->replica, channel);
     else if (channel_protocol(channel) == PROTOCOL_PEER)
-        peers_accept(server->peers, channel);
+        mesh_accept(server->mesh, channel);
     else
         callers_accept(server->callers, channel);
 }
@@ -207,7 +207,7 @@ bool server_open(struct server *server, uv_loop_t *loop, const struct server_con
     if (!server->network)
         return false;
     server->callers = callers_open(server);
-    server->peers = peers_open(server);
+    server->mesh = mesh_open(server);
     server->roster = roster_open(server);
     if (!open_replica(server, error))
         return false;
@@ -232,7 +232,7 @@ void server_close(struct server *server)
     if (server->network) {
         roster_close(server->roster);
         callers_close(server->callers);
-        peers_close(server->peers);
+        mesh_close(server->mesh);
         network_close(server->network);
     }
     machine_close(&server->machine);

@@ -20,7 +20,7 @@ struct server {
     struct leader_host host;
     struct leader *leader; /* While this replica serves as one. */
     bool ready;            /* And takes requests. */
-    struct peers *peers;
+    struct mesh *mesh;
     struct callers *callers;
     struct roster *roster;
     uv_idle_t kick;

@@ -1,6 +1,6 @@
 /* The links to the other replicas: wire/peer.h. */
-#ifndef ALLOT_SERVER_PEERS_H
-#define ALLOT_SERVER_PEERS_H
+#ifndef ALLOT_SERVER_MESH_H
+#define ALLOT_SERVER_MESH_H
 
 #include "server/server.h"
 #include "wire/peer.h"
@@ -17,33 +17,33 @@ struct peer {
     int64_t probed_index; /* It waits to hear when this has been applied here. */
 };
 
-struct peers {
+struct mesh {
     struct server *server;
     struct peer all[REPLICAS_MAX];
     size_t count;
     struct buffer encoded;
 };
 
-struct peers *peers_open(struct server *server);
-void peers_close(struct peers *peers);
+struct mesh *mesh_open(struct server *server);
+void mesh_close(struct mesh *mesh);
 
-void peers_accept(struct peers *peers, struct channel *channel);
+void mesh_accept(struct mesh *mesh, struct channel *channel);
 
 /* Dials the links that are down, and sends this replica's status on the others. */
-void peers_pulse(struct peers *peers);
+void mesh_pulse(struct mesh *mesh);
 
 /* An entry has been applied here. */
-void peers_applied(struct peers *peers, int64_t index);
+void mesh_applied(struct mesh *mesh, int64_t index);
 
 /* NULL for this replica's own id, or one that the configuration lacks. */
-struct peer *peers_find(struct peers *peers, int64_t id);
-const char *peers_name(struct peers *peers, int64_t id);
+struct peer *mesh_find(struct mesh *mesh, int64_t id);
+const char *mesh_name(struct mesh *mesh, int64_t id);
 
-void peer_dial(struct peer *peer);
+void mesh_dial(struct peer *peer);
 
 /* `link` is the peer's `in` or `out`. */
-void peer_send(struct peer *peer, struct channel *link, const struct peer_message *message);
+void mesh_send(struct peer *peer, struct channel *link, const struct peer_message *message);
 
-struct peer_status peers_own_status(const struct server *server);
+struct peer_status mesh_own_status(const struct server *server);
 
 #endif

@@ -1,4 +1,4 @@
-#include "server/peers.h"
+#include "server/mesh.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -16,54 +16,52 @@ enum {
     PEER_FRAME_BYTES_MAX = REPLY_BYTES_MAX + 4096,
 };
 
-struct peers *peers_open(struct server *server)
+struct mesh *mesh_open(struct server *server)
 {
-    struct peers *peers = must_alloc(sizeof *peers);
-    peers->server = server;
+    struct mesh *mesh = must_alloc(sizeof *mesh);
+    mesh->server = server;
     for (size_t i = 0; i < server->config->n_replicas; i++)
         if (&server->config->replicas[i] != server->self)
-            peers->all[peers->count++] =
+            mesh->all[mesh->count++] =
                 (struct peer){server, .config = &server->config->replicas[i]};
-    return peers;
+    return mesh;
 }
 
-void peers_close(struct peers *peers)
+void mesh_close(struct mesh *mesh)
 {
-    for (size_t i = 0; i < peers->count; i++) {
-        if (peers->all[i].out)
-            channel_close(peers->all[i].out);
-        if (peers->all[i].in)
-            channel_close(peers->all[i].in);
+    for (size_t i = 0; i < mesh->count; i++) {
+        if (mesh->all[i].out)
+            channel_close(mesh->all[i].out);
+        if (mesh->all[i].in)
+            channel_close(mesh->all[i].in);
     }
-    buffer_close(&peers->encoded);
-    free(peers);
+    buffer_close(&mesh->encoded);
+    free(mesh);
 }
 
-struct peer *peers_find(struct peers *peers, int64_t id)
+struct peer *mesh_find(struct mesh *mesh, int64_t id)
 {
-    for (size_t i = 0; i < peers->count; i++)
-        if (peers->all[i].config->id == id)
-            return &peers->all[i];
+    for (size_t i = 0; i < mesh->count; i++)
+        if (mesh->all[i].config->id == id)
+            return &mesh->all[i];
     return NULL;
 }
 
-const char *peers_name(struct peers *peers, int64_t id)
+const char *mesh_name(struct mesh *mesh, int64_t id)
 {
-    const struct peer *peer = peers_find(peers, id);
-    return peer                            ? peer->config->name
-           : id == peers->server->self->id ? peers->server->self->name
-                                           : "";
+    const struct peer *peer = mesh_find(mesh, id);
+    return peer ? peer->config->name : id == mesh->server->self->id ? mesh->server->self->name : "";
 }
 
-void peer_send(struct peer *peer, struct channel *link, const struct peer_message *message)
+void mesh_send(struct peer *peer, struct channel *link, const struct peer_message *message)
 {
-    struct buffer *encoded = &peer->server->peers->encoded;
+    struct buffer *encoded = &peer->server->mesh->encoded;
     encoded->size = 0;
     codec_encode(encoded, &peer_message_schema, message);
     channel_send(link, buffer_bytes(encoded));
 }
 
-struct peer_status peers_own_status(const struct server *server)
+struct peer_status mesh_own_status(const struct server *server)
 {
     struct replica_status status = replica_status(server->replica);
     return (struct peer_status){wall_ms(), status.role,
@@ -74,8 +72,8 @@ struct peer_status peers_own_status(const struct server *server)
 static void send_status(struct peer *peer)
 {
     if (peer->out_is_open && channel_backlog(peer->out) < STATUS_BACKLOG_MAX)
-        peer_send(peer, peer->out,
-                  &(struct peer_message){PEER_STATUS, .status = peers_own_status(peer->server)});
+        mesh_send(peer, peer->out,
+                  &(struct peer_message){PEER_STATUS, .status = mesh_own_status(peer->server)});
 }
 
 static void answer_probe(struct peer *peer, int64_t applied_index)
@@ -86,10 +84,10 @@ static void answer_probe(struct peer *peer, int64_t applied_index)
     }
 }
 
-void peers_applied(struct peers *peers, int64_t index)
+void mesh_applied(struct mesh *mesh, int64_t index)
 {
-    for (size_t i = 0; i < peers->count; i++)
-        answer_probe(&peers->all[i], index);
+    for (size_t i = 0; i < mesh->count; i++)
+        answer_probe(&mesh->all[i], index);
 }
 
 static void on_opened(void *context, struct channel *channel)
@@ -138,7 +136,7 @@ static void on_frame(void *context, struct channel *channel, struct bytes frame)
         roster_review(server->roster);
     } else if (message.kind == PEER_PROBE) {
         peer->probed_index = message.index;
-        answer_probe(peer, peers_own_status(server).applied_index);
+        answer_probe(peer, mesh_own_status(server).applied_index);
     } else if (channel == peer->in) {
         callers_take_remote(server->callers, peer, &message);
     } else {
@@ -149,7 +147,7 @@ static void on_frame(void *context, struct channel *channel, struct bytes frame)
 static const struct channel_hooks hooks = {
     .opened = on_opened, .frame = on_frame, .closed = on_closed};
 
-void peer_dial(struct peer *peer)
+void mesh_dial(struct peer *peer)
 {
     struct server *server = peer->server;
     if (peer->out)
@@ -162,9 +160,9 @@ void peer_dial(struct peer *peer)
     channel_adopt(peer->out, &hooks, peer, PEER_FRAME_BYTES_MAX);
 }
 
-void peers_accept(struct peers *peers, struct channel *channel)
+void mesh_accept(struct mesh *mesh, struct channel *channel)
 {
-    struct peer *peer = peers_find(peers, channel_principal(channel)->nonce);
+    struct peer *peer = mesh_find(mesh, channel_principal(channel)->nonce);
     if (!peer) {
         channel_close(channel);
         return;
@@ -177,13 +175,13 @@ void peers_accept(struct peers *peers, struct channel *channel)
     peer->in = channel;
     channel_adopt(channel, &hooks, peer, PEER_FRAME_BYTES_MAX);
     channel_limit_unanswered(channel, UNANSWERED_MS);
-    peer_dial(peer);
+    mesh_dial(peer);
 }
 
-void peers_pulse(struct peers *peers)
+void mesh_pulse(struct mesh *mesh)
 {
-    for (size_t i = 0; i < peers->count; i++) {
-        peer_dial(&peers->all[i]);
-        send_status(&peers->all[i]);
+    for (size_t i = 0; i < mesh->count; i++) {
+        mesh_dial(&mesh->all[i]);
+        send_status(&mesh->all[i]);
     }
 }
