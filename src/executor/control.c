@@ -1,0 +1,124 @@
+#include "executor/control.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "wire/codec.h"
+
+enum { BACKLOG = 16 };
+
+/* A socket's address holds 108 bytes, so it goes through a descriptor of its directory. */
+static int open_socket(const char *root, struct attempt_id id, bool listens, struct error *error)
+{
+    struct spool_path path = spool_live_path(root, id, LIVE_SOCKET);
+    char *slash = strrchr(path.text, '/');
+    *slash = 0;
+    int directory = open(path.text, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    *slash = '/';
+    int result =
+        directory < 0 ? -1 : socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d%.64s", directory, slash);
+    bool ok = result >= 0;
+    if (ok && listens) {
+        unlink(path.text);
+        /* Linux gives the new file the mode of the socket. */
+        ok = fchmod(result, 0600) == 0 &&
+             bind(result, (struct sockaddr *)&address, sizeof address) == 0 &&
+             listen(result, BACKLOG) == 0;
+    } else if (ok) {
+        ok = connect(result, (struct sockaddr *)&address, sizeof address) == 0;
+    }
+    if (!ok) {
+        error_set(error, errno == ENOENT || errno == ECONNREFUSED ? ERROR_NOT_FOUND : ERROR_SYSTEM,
+                  "cannot %s %s: %s", listens ? "listen on" : "connect to", path.text,
+                  strerror(errno));
+        if (result >= 0)
+            close(result);
+    }
+    if (directory >= 0)
+        close(directory);
+    return ok ? result : -1;
+}
+
+int control_listen(const char *root, struct attempt_id id, struct error *error)
+{
+    return open_socket(root, id, true, error);
+}
+
+int control_connect(const char *root, struct attempt_id id, struct error *error)
+{
+    return open_socket(root, id, false, error);
+}
+
+int control_accept(int listener)
+{
+    int peer = accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    struct ucred who;
+    socklen_t size = sizeof who;
+    if (peer >= 0 &&
+        (getsockopt(peer, SOL_SOCKET, SO_PEERCRED, &who, &size) != 0 || who.uid != geteuid())) {
+        close(peer);
+        return -1;
+    }
+    return peer;
+}
+
+bool control_send_order(int socket, enum order order)
+{
+    uint8_t byte = (uint8_t)order;
+    return send(socket, &byte, 1, MSG_NOSIGNAL) == 1;
+}
+
+bool control_send_record(int socket, const struct record *record)
+{
+    struct buffer packet = {0};
+    codec_encode(&packet, &record_schema, record);
+    bool sent = send(socket, packet.data, packet.size, MSG_NOSIGNAL) > 0;
+    buffer_close(&packet);
+    return sent;
+}
+
+static enum control_result result_of(ssize_t got)
+{
+    if (got > 0)
+        return CONTROL_RECEIVED;
+    /* A peer that exits with packets unread causes one ECONNRESET, ahead of what it had sent. */
+    return got < 0 && (errno == EAGAIN || errno == EINTR || errno == ECONNRESET) ? CONTROL_NOTHING
+                                                                                 : CONTROL_CLOSED;
+}
+
+enum control_result control_receive_order(int socket, enum order *order)
+{
+    uint8_t byte = 0;
+    enum control_result result = result_of(recv(socket, &byte, 1, 0));
+    *order = byte;
+    return result;
+}
+
+enum control_result control_receive_record(int socket, struct record *record, struct arena *arena)
+{
+    uint8_t packet[RECORD_BYTES];
+    ssize_t got = recv(socket, packet, sizeof packet, 0);
+    if (got <= 0)
+        return result_of(got);
+    struct arena fresh = {0};
+    struct record received;
+    struct error ignored;
+    if (!codec_decode((struct bytes){packet, (size_t)got}, &record_schema, CODEC_LENIENT, &received,
+                      &fresh, &ignored)) {
+        arena_close(&fresh);
+        return CONTROL_NOTHING;
+    }
+    arena_close(arena);
+    *arena = fresh;
+    *record = received;
+    return CONTROL_RECEIVED;
+}

@@ -1,0 +1,94 @@
+#include "executor/environment.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct builder {
+    VECTOR(char *) variables;
+    struct arena *arena;
+};
+
+static void set_text(struct builder *builder, const char *name, const char *value)
+{
+    VECTOR_PUSH(&builder->variables, arena_printf(builder->arena, "%s=%s", name, value));
+}
+
+static void set_number(struct builder *builder, const char *name, int64_t value)
+{
+    VECTOR_PUSH(&builder->variables, arena_printf(builder->arena, "%s=%" PRId64, name, value));
+}
+
+/* Set even when it is empty, because an unset one means every GPU. */
+static void set_devices(struct builder *builder, const struct assignment *assignment)
+{
+    struct buffer list = {0};
+    for (size_t i = 0; i < assignment->n_devices; i++)
+        buffer_printf(&list, "%s%" PRId64, i ? "," : "", assignment->devices[i]);
+    set_text(builder, "CUDA_VISIBLE_DEVICES", buffer_text(&list));
+    buffer_close(&list);
+}
+
+/* A job on one node gets these too, so that two on a node do not meet on a default port. */
+static void set_rendezvous(struct builder *builder, const struct assignment *assignment)
+{
+    const char *host = assignment->master_host;
+    int64_t port = assignment->master_port;
+
+    set_number(builder, "PET_NNODES", assignment->nodes);
+    set_number(builder, "PET_NPROC_PER_NODE", max_i64((int64_t)assignment->n_devices, 1));
+    set_number(builder, "PET_NODE_RANK", assignment->rank);
+    set_text(builder, "PET_MASTER_ADDR", host);
+    set_number(builder, "PET_MASTER_PORT", port);
+
+    set_text(builder, "MASTER_ADDR", host);
+    set_number(builder, "MASTER_PORT", port);
+    set_number(builder, "NODE_RANK", assignment->rank);
+
+    set_text(builder, "JAX_COORDINATOR_ADDRESS",
+             strchr(host, ':') ? arena_printf(builder->arena, "[%s]:%" PRId64, host, port)
+                               : arena_printf(builder->arena, "%s:%" PRId64, host, port));
+}
+
+static bool is_among(const char *variable, char *const *others, size_t count)
+{
+    size_t through_equals = strcspn(variable, "=") + 1;
+    for (size_t i = 0; i < count; i++)
+        if (strncmp(variable, others[i], through_equals) == 0)
+            return true;
+    return false;
+}
+
+char **environment_build(const struct assignment *assignment, const char *stop_file,
+                         int64_t now_wall_ms, struct arena *arena)
+{
+    struct builder builder = {.arena = arena};
+    set_number(&builder, "ALLOT_JOB_ID", assignment->job);
+    set_number(&builder, "ALLOT_ATTEMPT", assignment->attempt);
+    set_number(&builder, "ALLOT_NODE_RANK", assignment->rank);
+    set_number(&builder, "ALLOT_NODE_COUNT", assignment->nodes);
+    set_number(&builder, "ALLOT_PROTECTED_UNTIL", now_wall_ms + assignment->min_runtime_ms);
+    set_text(&builder, STOP_FILE_VARIABLE, stop_file);
+    set_devices(&builder, assignment);
+    set_rendezvous(&builder, assignment);
+
+    size_t n_own = builder.variables.count, size = assignment->environment.size;
+    char *submitted = arena_copy(arena, assignment->environment.data, size);
+    for (size_t at = 0; at < size; at += strlen(submitted + at) + 1)
+        if (submitted[at] && !is_among(submitted + at, builder.variables.items, n_own))
+            VECTOR_PUSH(&builder.variables, submitted + at);
+
+    char **environment = ARENA_NEW(arena, char *, builder.variables.count + 1);
+    for (size_t i = 0; i < builder.variables.count; i++)
+        environment[i] = builder.variables.items[i];
+    free(builder.variables.items);
+    return environment;
+}
+
+const char *environment_get(char *const *environment, const char *name)
+{
+    size_t size = strlen(name);
+    for (; *environment; environment++)
+        if (strncmp(*environment, name, size) == 0 && (*environment)[size] == '=')
+            return *environment + size + 1;
+    return NULL;
+}

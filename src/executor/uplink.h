@@ -1,0 +1,48 @@
+/* The executor's one connection to the cluster. It goes from replica to replica until one reaches a
+ * leader, says hello, heartbeats, and starts again whenever that fails. See docs/protocol.md. */
+#ifndef ALLOT_EXECUTOR_UPLINK_H
+#define ALLOT_EXECUTOR_UPLINK_H
+
+#include "wire/channel.h"
+#include "wire/messages.h"
+
+struct uplink;
+
+/* What a hook is given is valid only during the call. */
+struct uplink_hooks {
+    /* A hello has gone out, so the node's whole set of attempts follows. */
+    void (*greeting)(void *context);
+    /* That set is complete. Refusing it sends the uplink to another replica. */
+    bool (*welcomed)(void *context, const struct welcome *welcome, struct error *error);
+    void (*assigned)(void *context, const struct assignment *assignment);
+    void (*released)(void *context, const struct assignment *assignment);
+    void (*stream_wanted)(void *context, const struct stream_dial *dial);
+    /* Some reports were turned away, and all should be sent again. */
+    void (*reports_dropped)(void *context);
+};
+
+/* All of it is borrowed for the uplink's life. */
+struct uplink_options {
+    uv_loop_t *loop;
+    struct network *network;
+    const struct credential *credential;
+    const char **replicas;
+    size_t n_replicas;
+    const struct node_join *join;
+    const struct uplink_hooks *hooks;
+    void *context;
+};
+
+struct uplink *uplink_open(const struct uplink_options *options);
+
+/* The memory is freed as the loop runs. */
+void uplink_close(struct uplink *uplink);
+
+/* From a welcome until the connection or the leader is lost. */
+bool uplink_is_welcome(const struct uplink *uplink);
+
+/* Only while welcome. Reports that may not have arrived are followed by `welcomed` or
+ * `reports_dropped`. */
+void uplink_report(struct uplink *uplink, const struct node_report *reports);
+
+#endif
