@@ -2,7 +2,6 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <spawn.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -39,11 +38,13 @@ static int store_task(const struct shim_task *task, struct error *error)
     return file;
 }
 
-static bool spawn(struct attempt_id id, int listener, int task, struct error *error)
+static bool spawn(const char *root, struct attempt_id id, int listener, int task,
+                  struct error *error)
 {
     struct arena arena = {0};
-    char *arguments[] = {SHIM_NAME, SHIM_FLAG,
-                         arena_printf(&arena, "%" PRId64 ".%" PRId64, id.job, id.attempt), NULL};
+    /* The last is only for people, so that ps shows which attempt this is. */
+    struct spool_path record = spool_live_path(root, id, LIVE_RECORD);
+    char *arguments[] = {SHIM_NAME, SHIM_FLAG, record.text, NULL};
     char *environment[COUNT_OF(inherited) + 1] = {0};
     for (size_t i = 0, count = 0; i < COUNT_OF(inherited); i++) {
         const char *value = environment_get(environ, inherited[i]);
@@ -84,7 +85,7 @@ int shim_spawn(const struct shim_task *task, struct error *error)
     int file = store_task(task, error);
     int listener = file < 0 ? -1 : control_listen(task->root, id, error);
     int control = listener < 0 ? -1 : control_connect(task->root, id, error);
-    if (control >= 0 && !spawn(id, listener, file, error)) {
+    if (control >= 0 && !spawn(task->root, id, listener, file, error)) {
         close(control);
         control = -1;
     }
