@@ -1,28 +1,14 @@
-#include <poll.h>
+#include "client/cli/dev.h"
+
 #include <string.h>
 #include <unistd.h>
 
 #include "base/system.h"
 #include "client/cli/catalog.h"
 #include "client/cli/grid.h"
-#include "client/cli/lab.h"
 #include "client/cli/print.h"
 
-enum {
-    REPLICAS_DEFAULT = 3,
-    NODES_DEFAULT = 4,
-    GPUS_DEFAULT = 8,
-    CHANGE_TIMEOUT_MS = 60000,
-    ROLE_TIMEOUT_MS = 3000,
-    SLICE_MIN_MS = 250, /* Of a request, between looks at the daemons. */
-    SLICE_MAX_MS = 2000,
-    LOOK_MS = 5,
-};
-
-struct dev_options {
-    const char *directory;
-    struct amount replicas, nodes, gpus, election_timeout_ms, checkpoint_entries, trailing_entries;
-};
+enum { CHANGE_TIMEOUT_MS = 60000, ROLE_TIMEOUT_MS = 3000 };
 
 #define DIRECTORY_OPTION                                                                           \
     OPTION(dev_options, directory, "dir", OPTION_TEXT, "DIR", "The cluster's directory")
@@ -44,20 +30,7 @@ static const struct option_row up_options[] = {
     {0},
 };
 
-struct dev {
-    struct cli *cli;
-    const struct dev_options *options;
-    struct lab lab;
-    int64_t deadline_ms;
-    size_t n_watched; /* The daemons that should be running by now. */
-};
-
-static int64_t value_or(struct amount amount, int64_t usual)
-{
-    return amount.given ? amount.value : usual;
-}
-
-static bool dev_init(struct dev *dev, struct cli *cli, bool create)
+bool dev_init(struct dev *dev, struct cli *cli, bool create)
 {
     *dev = (struct dev){cli, cli->options, .deadline_ms = cli_deadline(cli, CHANGE_TIMEOUT_MS)};
     if (!dev->options->directory)
@@ -65,15 +38,14 @@ static bool dev_init(struct dev *dev, struct cli *cli, bool create)
     return lab_init(&dev->lab, dev->options->directory, create, &cli->arena, &cli->error);
 }
 
-static bool load_client(struct dev *dev)
+bool dev_load_client(struct dev *dev)
 {
     struct cli *cli = dev->cli;
     return client_config_load(dev->lab.client_path, "", &cli->config, &cli->arena, &cli->error);
 }
 
-/* Asks one replica for its own role. `address` is set even if it does not answer. */
-static bool ask_role(struct dev *dev, const struct daemon *replica, int64_t deadline_ms,
-                     const char **address, const char **role)
+bool dev_ask_role(struct dev *dev, const struct daemon *replica, int64_t deadline_ms,
+                  const char **address, const char **role)
 {
     struct cli *cli = dev->cli;
     struct server_config server;
@@ -100,207 +72,6 @@ static bool ask_role(struct dev *dev, const struct daemon *replica, int64_t dead
         if (strcmp(view.replicas[i].name, server.name) == 0)
             *role = view.replicas[i].role;
     return ok;
-}
-
-/* Starts what is not running, and fails if something that it started has died. */
-static bool tend(struct dev *dev)
-{
-    struct error *error = &dev->cli->error;
-    for (struct daemon *daemon = dev->lab.daemons; daemon < dev->lab.daemons + dev->n_watched;
-         daemon++) {
-        enum daemon_state state;
-        while ((state = daemon_state(daemon)) == DAEMON_DYING && monotonic_ms() < dev->deadline_ms)
-            poll(NULL, 0, LOOK_MS);
-        if (state != DAEMON_GONE)
-            continue;
-        if (daemon->started_here) {
-            daemon_show_log(daemon);
-            return REFUSE(error, "%s ended as it started; its log is %s", daemon->name,
-                          daemon->log);
-        }
-        if (!daemon_start(daemon, error))
-            return false;
-    }
-    return true;
-}
-
-/* The deadline of the next slice of a wait. They grow, so that even a slow machine gets through. */
-static int64_t next_slice(const struct dev *dev, int64_t *slice_ms)
-{
-    *slice_ms = min_i64(max_i64(2 * *slice_ms, SLICE_MIN_MS), SLICE_MAX_MS);
-    return min_i64(monotonic_ms() + *slice_ms, dev->deadline_ms);
-}
-
-static bool may_retry(struct dev *dev)
-{
-    return dev->cli->error.code == ERROR_UNAVAILABLE && monotonic_ms() < dev->deadline_ms;
-}
-
-static bool call(struct dev *dev, struct request request)
-{
-    struct cli *cli = dev->cli;
-    for (int64_t slice_ms = 0; tend(dev);) {
-        request.deadline_ms = next_slice(dev, &slice_ms);
-        if (client_call(cli->client, &request, &cli->arena, &cli->error))
-            return true;
-        if (!may_retry(dev))
-            break;
-    }
-    return false;
-}
-
-static bool await_replica(struct dev *dev, const struct daemon *replica)
-{
-    const char *address, *role;
-    for (int64_t slice_ms = 0; tend(dev);) {
-        if (daemon_state(replica) == DAEMON_STOPPED ||
-            ask_role(dev, replica, next_slice(dev, &slice_ms), &address, &role))
-            return true;
-        if (!may_retry(dev))
-            break;
-    }
-    return false;
-}
-
-static bool add_node(struct dev *dev, const struct daemon *node)
-{
-    struct cli *cli = dev->cli;
-    struct node_add add = {.name = node->name};
-    struct receipt receipt;
-    /* With a fixed request id, a run that was interrupted here can be repeated. */
-    struct request request = {COMMAND_NODE_ADD,
-                              &node_add_schema,
-                              &add,
-                              &receipt_schema,
-                              &receipt,
-                              .request_id = arena_printf(&cli->arena, "dev-up-%s", node->name)};
-    return call(dev, request) &&
-           lab_write_node(&dev->lab, node, receipt.identity, receipt.key,
-                          value_or(dev->options->gpus, GPUS_DEFAULT), &cli->error);
-}
-
-static bool is_connected(const struct daemon *node, const struct nodes_view *view)
-{
-    for (size_t i = 0; i < view->n_nodes; i++) {
-        int64_t state = view->nodes[i].state;
-        if (strcmp(view->nodes[i].name, node->name) == 0)
-            return state == NODE_STATUS_UP || state == NODE_STATUS_DRAINING ||
-                   state == NODE_STATUS_DRAINED;
-    }
-    return false;
-}
-
-static bool await_nodes(struct dev *dev)
-{
-    struct nodes_view view;
-    struct request request = {QUERY_NODES, .reply_schema = &nodes_view_schema, .reply = &view};
-    const struct daemon *node = dev->lab.daemons + dev->lab.n_replicas,
-                        *end = node + dev->lab.n_nodes;
-    for (int64_t pause_ms = LOOK_MS; call(dev, request); pause_ms++) {
-        while (node < end && (is_connected(node, &view) || daemon_state(node) == DAEMON_STOPPED))
-            node++;
-        if (node == end)
-            return tend(dev);
-        if (monotonic_ms() + 2 * pause_ms >= dev->deadline_ms) {
-            daemon_show_log(node);
-            return FAIL(&dev->cli->error, ERROR_UNAVAILABLE, "%s has not come up; its log is %s",
-                        node->name, node->log);
-        }
-        poll(NULL, 0, (int)pause_ms);
-    }
-    return false;
-}
-
-static bool bring_up(struct dev *dev)
-{
-    struct cli *cli = dev->cli;
-    const struct lab *lab = &dev->lab;
-    cli->client = load_client(dev) ? client_open(&cli->config, &cli->error) : NULL;
-    if (!cli->client)
-        return false;
-    dev->n_watched = lab->n_replicas;
-    for (size_t i = lab->n_replicas; i < lab->n_replicas + lab->n_nodes; i++) {
-        if (access(lab->daemons[i].config, F_OK) != 0 && !add_node(dev, &lab->daemons[i]))
-            return false;
-        dev->n_watched++;
-    }
-    if (!await_nodes(dev))
-        return false;
-    for (size_t i = 0; i < lab->n_replicas; i++)
-        if (!await_replica(dev, &lab->daemons[i]))
-            return false;
-    return true;
-}
-
-static bool check_sizes(const struct dev_options *options, struct error *error)
-{
-    if (options->replicas.value > LAB_REPLICAS_MAX)
-        return REFUSE(error, "--replicas is over the limit of %d", LAB_REPLICAS_MAX);
-    if (options->nodes.value > LAB_NODES_MAX)
-        return REFUSE(error, "--nodes is over the limit of %d", LAB_NODES_MAX);
-    return options->gpus.value <= NODE_GPUS_MAX ||
-           REFUSE(error, "--gpus is over the limit of %d", NODE_GPUS_MAX);
-}
-
-static bool lay_out(struct dev *dev)
-{
-    const struct dev_options *options = dev->options;
-    struct lab *lab = &dev->lab;
-    struct error *error = &dev->cli->error;
-    struct server_config tuning = {.election_timeout_ms = options->election_timeout_ms.value,
-                                   .checkpoint_entries = options->checkpoint_entries.value,
-                                   .trailing_entries = options->trailing_entries.value};
-    bool is_new = access(lab->client_path, F_OK) != 0;
-    if (is_new &&
-        !lab_create(lab, (size_t)value_or(options->replicas, REPLICAS_DEFAULT), tuning, error))
-        return false;
-    if (!lab_make_nodes(lab, (size_t)value_or(options->nodes, is_new ? NODES_DEFAULT : 0), error))
-        return false;
-    lab_scan(lab);
-    if (!lab->n_replicas)
-        return REFUSE(error, "%s has a client.yaml but no replica: choose another directory",
-                      lab->directory);
-    if (options->replicas.given && options->replicas.value != (int64_t)lab->n_replicas)
-        print_note("this cluster keeps its %zu replicas: --replicas is for a new one",
-                   lab->n_replicas);
-    for (size_t i = 0; i < lab->n_replicas + lab->n_nodes; i++)
-        if (daemon_state(&lab->daemons[i]) == DAEMON_STOPPED)
-            print_note("%s is paused, and is left so: `kill -CONT %d` resumes it",
-                       lab->daemons[i].name, lab->daemons[i].pid);
-    return true;
-}
-
-/* A start that failed leaves running only what was running before. */
-static void undo(struct dev *dev)
-{
-    size_t count = 0;
-    for (size_t i = 0; i < dev->n_watched; i++)
-        if (dev->lab.daemons[i].started_here)
-            dev->lab.daemons[count++] = dev->lab.daemons[i];
-    struct error error;
-    if (!daemons_stop(dev->lab.daemons, count, monotonic_ms() + REQUEST_TIMEOUT_DEFAULT_MS, &error))
-        print_note("%s", error.message);
-}
-
-static bool run_up(struct cli *cli)
-{
-    struct dev dev;
-    if (!check_sizes(cli->options, &cli->error) || !dev_init(&dev, cli, true) ||
-        !lab_lock(&dev.lab, dev.deadline_ms, &cli->error) || !lay_out(&dev))
-        return false;
-    if (!bring_up(&dev)) {
-        undo(&dev);
-        return false;
-    }
-    print_note(
-        "the cluster is up, with %zu replica%s and %zu node%s. To use it:", dev.lab.n_replicas,
-        dev.lab.n_replicas == 1 ? "" : "s", dev.lab.n_nodes, dev.lab.n_nodes == 1 ? "" : "s");
-    struct buffer line = {0};
-    buffer_add_text(&line, "export ALLOT_CONFIG=");
-    add_shell_word(&line, dev.lab.client_path);
-    print_line("%s", buffer_text(&line));
-    buffer_close(&line);
-    return true;
 }
 
 static bool run_down(struct cli *cli)
@@ -362,7 +133,7 @@ static void print_members(const struct member_view *members, size_t count)
 static bool run_status(struct cli *cli)
 {
     struct dev dev;
-    if (!dev_init(&dev, cli, false) || !load_client(&dev))
+    if (!dev_init(&dev, cli, false) || !dev_load_client(&dev))
         return false;
     lab_scan(&dev.lab);
     size_t n_replicas = dev.lab.n_replicas, count = n_replicas + dev.lab.n_nodes;
@@ -374,8 +145,8 @@ static bool run_status(struct cli *cli)
             /* A silent replica may use only its part of --timeout. */
             int64_t now_ms = monotonic_ms();
             int64_t part_ms = (dev.deadline_ms - now_ms) / (int64_t)(n_replicas - i);
-            if (!ask_role(&dev, daemon, now_ms + min_i64(part_ms, ROLE_TIMEOUT_MS),
-                          &member->address, &member->role) &&
+            if (!dev_ask_role(&dev, daemon, now_ms + min_i64(part_ms, ROLE_TIMEOUT_MS),
+                              &member->address, &member->role) &&
                 daemon_state(daemon) == DAEMON_RUNNING)
                 print_note("%s: %s", daemon->name, cli->error.message);
         }
@@ -401,7 +172,7 @@ const struct cli_command dev_commands[] = {
         .examples = "allot dev up --dir /tmp/lab && export ALLOT_CONFIG=/tmp/lab/client.yaml\n"
                     "allot dev up --dir /tmp/lab5 --replicas 5 --nodes 2 --gpus 4",
         CLI_OPTIONS(dev_options, up_options),
-        .run = run_up,
+        .run = dev_up,
     },
     {
         .name = "dev status",
