@@ -7,7 +7,6 @@
 #include "base/system.h"
 #include "executor/control.h"
 #include "executor/output.h"
-#include "executor/shim.h"
 
 #define NEVER INT64_MAX
 #define RECOVER_PAUSE_MS SECOND_MS
@@ -183,7 +182,7 @@ static bool recover(struct attempt *attempt, struct error *error)
             .assignment = {.job = attempt->id.job, .attempt = attempt->id.attempt}};
         log_warning(ATTEMPT_FORMAT " has lost its shim; killing its processes",
                     ATTEMPT_ARGUMENTS(attempt->id));
-        socket = shim_spawn(&task, error);
+        socket = nursery_spawn(attempt->setting->nursery, &task, error);
         if (socket < 0)
             return false;
         attempt->swept = true;
@@ -244,7 +243,9 @@ bool attempt_launch(struct attempt *attempt, const struct assignment *assignment
     attempt->record.port = port;
     if (!record_create(task.root, attempt->id, &attempt->record, error))
         return false;
-    int socket = output_create(task.root, attempt->id, error) ? shim_spawn(&task, error) : -1;
+    int socket = output_create(task.root, attempt->id, error)
+                     ? nursery_spawn(attempt->setting->nursery, &task, error)
+                     : -1;
     if (socket < 0) {
         output_remove(task.root, attempt->id);
         spool_forget(task.root, attempt->id);

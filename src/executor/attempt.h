@@ -6,8 +6,8 @@
 #include <uthash.h>
 #include <uv.h>
 
+#include "executor/nursery.h"
 #include "executor/record.h"
-#include "wire/messages.h"
 
 struct attempt;
 
@@ -15,6 +15,7 @@ struct attempt;
 struct attempt_setting {
     uv_loop_t *loop;
     const struct spool *spool;
+    struct nursery *nursery;
     bool allow_root;
     /* The leader should hear of it. The hook may close it. */
     void (*report_due)(void *context, struct attempt *attempt);

@@ -4,13 +4,12 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/resource.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/log.h"
 #include "executor/kill_jobs.h"
 #include "executor/node.h"
-#include "executor/shim.h"
+#include "executor/nursery.h"
 
 enum { EXIT_DONE = 0, EXIT_FAILED = 1, EXIT_USAGE = 2 };
 
@@ -30,22 +29,17 @@ static const char help[] =
     "Example:\n"
     "  allot-executor --config /etc/allot/executor.yaml\n";
 
-static const int heard_signals[] = {SIGTERM, SIGINT, SIGCHLD};
+static const int stop_signals[] = {SIGTERM, SIGINT};
 
 struct daemon {
     struct node *node;
-    uv_signal_t signals[COUNT_OF(heard_signals)];
+    uv_signal_t signals[COUNT_OF(stop_signals)];
 };
 
 static void on_signal(uv_signal_t *handle, int number)
 {
     struct daemon *daemon = handle->data;
-    if (number == SIGCHLD) {
-        /* A shim's status says nothing: what matters is in its record. */
-        while (waitpid(-1, NULL, WNOHANG) > 0)
-            continue;
-        return;
-    }
+    (void)number;
     log_info("stopping; the jobs keep running");
     node_close(daemon->node);
     for (size_t i = 0; i < COUNT_OF(daemon->signals); i++)
@@ -63,7 +57,7 @@ static bool serve(const struct executor_config *config, struct spool *spool, str
     for (size_t i = 0; ok && i < COUNT_OF(daemon.signals); i++) {
         uv_signal_init(&loop, &daemon.signals[i]);
         daemon.signals[i].data = &daemon;
-        uv_signal_start(&daemon.signals[i], on_signal, heard_signals[i]);
+        uv_signal_start(&daemon.signals[i], on_signal, stop_signals[i]);
     }
     if (ok)
         log_info("allot-executor " ALLOT_VERSION " is %s, with its spool in %s", config->identity,
@@ -114,8 +108,8 @@ static int wrong_usage(void)
 
 int main(int argc, char **argv)
 {
-    if (argc > 1 && strcmp(argv[1], SHIM_FLAG) == 0)
-        return shim_main();
+    if (argc > 1 && strcmp(argv[1], NURSERY_FLAG) == 0)
+        return nursery_main();
 
     static const struct option options[] = {
         {"config", required_argument, NULL, 'c'},

@@ -23,6 +23,7 @@ struct node {
     struct arena arena;
     struct credential credential;
     struct node_join join;
+    struct nursery nursery;
     struct attempt_setting setting;
     struct network *network;
     struct uplink *uplink;
@@ -338,6 +339,7 @@ struct node *node_open(uv_loop_t *loop, const struct executor_config *config, st
     node->spool = spool;
     node->setting = (struct attempt_setting){.loop = loop,
                                              .spool = spool,
+                                             .nursery = &node->nursery,
                                              .allow_root = config->allow_root,
                                              .report_due = on_report_due,
                                              .output_changed = on_output_changed,
@@ -347,7 +349,8 @@ struct node *node_open(uv_loop_t *loop, const struct executor_config *config, st
     node->chores.data = node->launch_pause.data = node;
     node->handles = 2;
 
-    if (!credential_parse(config->identity, config->key, &node->credential, error) ||
+    if (!nursery_init(&node->nursery, spool->root, error) ||
+        !credential_parse(config->identity, config->key, &node->credential, error) ||
         !machine_describe(config, &node->join, &node->arena, error))
         goto fail;
     node->network = network_open(loop, NULL, error);
@@ -393,6 +396,7 @@ void node_close(struct node *node)
         uplink_close(node->uplink);
     while (node->attempts)
         drop_attempt(node, node->attempts);
+    nursery_close(&node->nursery);
     if (node->retention)
         retention_close(node->retention);
     if (node->network)

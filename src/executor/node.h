@@ -9,8 +9,8 @@
 
 struct node;
 
-/* Adopts what the spool holds, and starts to dial. The arguments are borrowed. The process must
- * reap its children, which are the shims. After a failure too, run the loop to free the memory. */
+/* Adopts what the spool holds, and starts to dial. The arguments are borrowed. After a failure too,
+ * run the loop to free the memory. */
 struct node *node_open(uv_loop_t *loop, const struct executor_config *config, struct spool *spool,
                        struct error *error);
 

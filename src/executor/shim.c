@@ -31,6 +31,14 @@ enum {
     EVENTS_MAX = 8,
 };
 
+static const struct field shim_task_fields[] = {
+    FIELD(1, shim_task, root),
+    FIELD(2, shim_task, allow_root),
+    FIELD(3, shim_task, sweep),
+    FIELD(4, shim_task, assignment, .schema = &assignment_schema),
+};
+SCHEMA(shim_task);
+
 struct shim {
     struct arena arena;
     struct shim_task task;
@@ -39,8 +47,8 @@ struct shim {
     bool saved; /* The record on disk is current. */
     char detail[REASON_BYTES_MAX];
 
-    int epoll, signals, executor; /* The last is -1 while none is connected. */
-    bool dismissed;               /* Nobody will ask for the record any more. */
+    int epoll, signals, listener, executor; /* The last is -1 while none is connected. */
+    bool dismissed;                         /* Nobody will ask for the record any more. */
 
     struct program program; /* Each pipe is -1 once closed, and the pid 0 once reaped. */
     struct output_writer output;
@@ -257,7 +265,7 @@ static void take_orders(struct shim *shim)
 
 static void accept_executor(struct shim *shim)
 {
-    int executor = control_accept(SHIM_LISTENER_FD);
+    int executor = control_accept(shim->listener);
     if (executor < 0)
         return;
     unwatch(shim, &shim->executor);
@@ -314,7 +322,7 @@ static void handle(struct shim *shim, int descriptor)
 {
     if (descriptor == shim->signals)
         take_signals(shim);
-    else if (descriptor == SHIM_LISTENER_FD)
+    else if (descriptor == shim->listener)
         accept_executor(shim);
     else if (descriptor == shim->executor)
         take_orders(shim);
@@ -367,15 +375,15 @@ static void launch(struct shim *shim)
     }
 }
 
-static bool read_task(struct shim *shim, struct error *error)
+static bool read_task(struct shim *shim, int file, struct error *error)
 {
     struct stat status;
-    void *task = fstat(SHIM_TASK_FD, &status) == 0
-                     ? mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, SHIM_TASK_FD, 0)
+    void *task = fstat(file, &status) == 0
+                     ? mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, file, 0)
                      : MAP_FAILED;
-    if (task == MAP_FAILED || fcntl(SHIM_LISTENER_FD, F_SETFD, FD_CLOEXEC) != 0)
-        return FAIL(error, ERROR_USAGE, SHIM_FLAG " is only for the executor's own use");
-    close(SHIM_TASK_FD);
+    if (task == MAP_FAILED)
+        return FAIL(error, ERROR_SYSTEM, "cannot read the task: %s", strerror(errno));
+    close(file);
     if (!codec_decode((struct bytes){task, (size_t)status.st_size}, &shim_task_schema, CODEC_STRICT,
                       &shim->task, &shim->arena, error))
         return false;
@@ -383,7 +391,7 @@ static bool read_task(struct shim *shim, struct error *error)
     return record_load(shim->task.root, shim->id, &shim->record, &shim->arena, error);
 }
 
-/* Every signal has been blocked since the spawn, so all but these two stay unheard. */
+/* Every signal is blocked, so all but these two stay unheard. */
 static bool prepare(struct shim *shim, struct error *error)
 {
     sigset_t heard;
@@ -394,21 +402,21 @@ static bool prepare(struct shim *shim, struct error *error)
     shim->epoll = epoll_create1(EPOLL_CLOEXEC);
     if (shim->signals < 0 || shim->epoll < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) != 0)
         return FAIL(error, ERROR_SYSTEM, "cannot watch for events: %s", strerror(errno));
-    prctl(PR_SET_NAME, SHIM_NAME);
     watch(shim, shim->signals);
-    watch(shim, SHIM_LISTENER_FD);
+    watch(shim, shim->listener);
     output_writer_init(&shim->output, shim->task.root, shim->id, OUTPUT_SEGMENT_BYTES);
     return true;
 }
 
-int shim_main(void)
+int shim_main(int listener, int task_file)
 {
-    struct shim shim = {.executor = -1,
+    struct shim shim = {.listener = listener,
+                        .executor = -1,
                         .program = {.failure = -1, .out = -1, .err = -1},
                         .ending = ENDING_EXITED,
                         .kill_at_ms = NEVER};
     struct error error;
-    bool ok = read_task(&shim, &error) && prepare(&shim, &error);
+    bool ok = read_task(&shim, task_file, &error) && prepare(&shim, &error);
     if (ok) {
         accept_executor(&shim);
         if (shim.task.sweep) {
@@ -418,8 +426,13 @@ int shim_main(void)
             launch(&shim);
         }
         serve(&shim);
-    } else {
-        fprintf(stderr, SHIM_NAME ": %s\n", error.message);
+    } else if (shim.task.root && !shim.task.sweep) {
+        /* Nothing was launched, and the fault is the node's. */
+        set_ending(&shim, ENDING_LOST, error.message);
+        shim.record.ending = ENDING_LOST;
+        shim.record.detail = shim.detail;
+        shim.executor = control_accept(listener);
+        tell_executor(&shim);
     }
     arena_close(&shim.arena);
     return ok ? 0 : 1;

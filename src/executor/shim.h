@@ -1,17 +1,11 @@
 /* The shim: one small process for each attempt, which owns the job's processes, output, time limit
- * and exit status, and needs no executor to finish. It is the executor's binary, executed afresh so
- * that it holds no key. executor/control.h has what the two say to each other. */
+ * and exit status, and needs no executor to finish. executor/control.h has what the two say to each
+ * other. */
 #ifndef ALLOT_EXECUTOR_SHIM_H
 #define ALLOT_EXECUTOR_SHIM_H
 
 #include "executor/spool.h"
 #include "wire/messages.h"
-
-#define SHIM_NAME "allot-shim"
-#define SHIM_FLAG "--shim"
-
-/* What a shim starts with, beside /dev/null as its standard descriptors. */
-enum { SHIM_LISTENER_FD = 3, SHIM_TASK_FD = 4 };
 
 /* Passed in memory, so a job's environment is never on the node's disk. */
 struct shim_task {
@@ -23,11 +17,8 @@ struct shim_task {
 
 extern const struct schema shim_task_schema;
 
-/* Starts a shim in a session of its own, and returns a control connection to it, or -1. The caller
- * reaps it. */
-int shim_spawn(const struct shim_task *task, struct error *error);
-
-/* The shim's whole life. Returns its exit status. */
-int shim_main(void);
+/* The shim's whole life, given its control socket and a file that holds its task. Every signal must
+ * be blocked. Returns its exit status. */
+int shim_main(int listener, int task_file);
 
 #endif

@@ -104,6 +104,23 @@ static void a_shim_killed_with_no_executor_loses_its_job(void **state)
     lose_a_shim(*state, true);
 }
 
+static void the_shims_parent_is_replaced_and_leaves_with_the_executor(void **state)
+{
+    struct rig *rig = *state;
+    const char *command = "cut -d' ' -f4 /proc/$PPID/stat > parent$ALLOT_JOB_ID; exec sleep 600";
+    rig_start(rig);
+    struct record first = start_job(rig, 1, command);
+    struct process parent = rig_await_pid(rig, "parent1");
+    kill((pid_t)parent.pid, SIGKILL);
+    RIG_AWAIT(rig, !rig_is_alive(parent));
+
+    struct record second = start_job(rig, 2, command);
+    parent = rig_await_pid(rig, "parent2");
+    rig_stop(rig, SIGKILL);
+    RIG_AWAIT(rig, !rig_is_alive(parent));
+    assert_true(rig_is_alive(first.top) && rig_is_alive(second.top));
+}
+
 static void a_reused_pid_is_left_alone(void **state)
 {
     struct rig *rig = *state;
@@ -228,6 +245,7 @@ int main(void)
         RIG_TEST(an_attempt_is_never_launched_twice),
         RIG_TEST(a_killed_shim_loses_its_job),
         RIG_TEST(a_shim_killed_with_no_executor_loses_its_job),
+        RIG_TEST(the_shims_parent_is_replaced_and_leaves_with_the_executor),
         RIG_TEST(a_reused_pid_is_left_alone),
         RIG_TEST(after_a_reboot_whatever_may_have_run_is_lost),
         RIG_TEST(an_end_that_cannot_be_saved_is_kept_by_the_shim),
