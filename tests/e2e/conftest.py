@@ -30,12 +30,13 @@ def sandbox(tmp_path, monkeypatch):
         monkeypatch.delenv(name)
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "no-config"))
     monkeypatch.setenv(processes.OWNER_VARIABLE, str(tmp_path))
-    monkeypatch.setenv("ASAN_OPTIONS", f"log_path={tmp_path}/sanitizer")
+    # A shim has no stderr, so its failed assertion shows only as an abort.
+    monkeypatch.setenv("ASAN_OPTIONS", f"log_path={tmp_path}/sanitizer:handle_abort=1")
     monkeypatch.setenv("UBSAN_OPTIONS", f"log_path={tmp_path}/sanitizer:print_stacktrace=1")
     yield
     processes.kill_all_under(tmp_path)
     reports = [path.read_text(errors="replace") for path in tmp_path.glob("sanitizer.*")]
-    # A process with a clean environment reports to its stderr, and so do assertions.
+    # Assertions go to stderr, as do the reports of a process that lacks those variables.
     for path in tmp_path.rglob("*.log"):
         text = path.read_text(errors="replace")
         if any(sign in text for sign in ("Sanitizer", "runtime error:", "internal error at")):

@@ -10,7 +10,7 @@ import yaml
 from harness import commands, processes
 from harness.commands import BIN
 from harness.recorder import Recorder
-from harness.waiting import wait_until
+from harness.waiting import PATIENCE, wait_until
 
 
 def flags(options):
@@ -37,6 +37,7 @@ class Cluster:
         self.replicas = [f"r{number + 1}" for number in range(replicas)]
         self.nodes = [f"n{number + 1}" for number in range(nodes)]
         self._paused = {}
+        self._started_by_hand = []
         self._serial = itertools.count(1)
 
     # Commands
@@ -119,7 +120,22 @@ class Cluster:
     def down(self):
         for name in list(self._paused):
             self.resume(name)
+        for process in self._started_by_hand:
+            process.terminate()
+            process.wait(PATIENCE)
         self.allot("dev", "down", "--dir", self.dir)
+
+    def server_config(self, replica):
+        """The path of that replica's server.yaml."""
+        return self.dir / replica / "server.yaml"
+
+    def start(self, replica, *wrapper):
+        """Start just this replica, under a wrapping command if given, and return its Popen."""
+        with open(self.workdir / f"{replica}.log", "a") as log:
+            self._started_by_hand.append(commands.spawn(
+                *wrapper, BIN / "allot-server", "--config", self.server_config(replica),
+                stdout=log, stderr=log))
+        return self._started_by_hand[-1]
 
     def members(self):
         """What `allot dev status` says of each replica and node, by name."""
