@@ -37,6 +37,7 @@ struct exchange {
     int64_t send_at_ms, busy_pause_ms;
     int64_t heard_ms, pinged_ms; /* The ping is 0 unless nothing has been heard since. */
     int64_t patience_ms;
+    int64_t troubled_until_ms; /* A replica turned the request away shortly before this. */
 };
 
 struct request_id request_id_make(void)
@@ -137,8 +138,10 @@ static void take_reply(struct exchange *exchange, const struct message *reply)
     const struct request *request = exchange->request;
     struct error *error = exchange->error;
     error_set(error, (enum error_code)reply->code, "%s", reply->text);
+    exchange->troubled_until_ms = exchange->now_ms + SILENCE_MAX_MS;
     if (reply->code == ERROR_UNAVAILABLE) {
         drop_current(exchange, error);
+        exchange->done = request->impatient;
         return;
     }
     if (reply->code == ERROR_BUSY) {
@@ -254,7 +257,7 @@ static bool give_up(struct exchange *exchange, bool seeking)
     struct client *client = exchange->client;
     struct error *error = exchange->error;
     const struct error *trouble = &client->dialer.trouble;
-    client->was_waiting = !seeking && !trouble->code;
+    client->was_waiting = !seeking && exchange->now_ms >= exchange->troubled_until_ms;
     error_set(error, ERROR_UNAVAILABLE, "no %s answered within %s (%s)",
               exchange->request->stale ? "replica" : "quorum",
               show_duration((exchange->now_ms - exchange->started_ms + 50) / 100 * 100).text,
@@ -330,8 +333,8 @@ bool client_call(struct client *client, const struct request *request, struct ar
     /* Measured with the longest call number, so that no retry can be over the limit. */
     message_encode(&client->frame, exchange.message, NULL, NULL);
     if (client->frame.size > REQUEST_BYTES_MAX)
-        return REFUSE(error, "the request is %zu bytes, over the limit of %d", client->frame.size,
-                      REQUEST_BYTES_MAX);
+        return REFUSE(error, "the request is %zu bytes, and the limit is 4 MiB (%d)",
+                      client->frame.size, REQUEST_BYTES_MAX);
     exchange.message.call = 0;
     return run_exchange(&exchange);
 }

@@ -20,6 +20,8 @@ struct request {
     const char *request_id; /* Of a command. NULL makes a new one. */
     bool stale;
     int64_t deadline_ms; /* By monotonic_ms. */
+    bool
+        impatient; /* A reply of ERROR_UNAVAILABLE ends the call, though the next still moves on. */
 };
 
 struct request_id {

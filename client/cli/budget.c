@@ -67,8 +67,10 @@ static bool run_tree(struct cli *cli)
         grid_printf(&grid, "%.1f%%", 100 * budget->share);
         if (budget->standing < 0)
             grid_text(&grid, "");
+        else if (budget->standing > 0 && budget->standing < 0.001)
+            grid_text(&grid, "<0.001");
         else
-            grid_printf(&grid, budget->standing < 100 ? "%.3g" : "%.0f", budget->standing);
+            grid_printf(&grid, "%.3f", budget->standing);
         grid_printf(&grid, "%.1f", budget->used_gpu_hours);
         grid_number(&grid, budget->milli_gpus_allocated, THOUSAND);
         grid_number(&grid, budget->milli_gpus_unallocated, THOUSAND);

@@ -7,8 +7,10 @@
 #include "wire/codec.h"
 
 enum {
-    QUIET_MS = 1000,        /* After this much silence, check on the relay and the attempt. */
-    OPEN_TIMEOUT_MS = 5000, /* Of one try at opening a stream. */
+    QUIET_MS = 1000,           /* After this much silence, check on the relay and the attempt. */
+    OPEN_TIMEOUT_MS = 5000,    /* Of one try at opening a stream. */
+    NODE_WAIT_MS = 3000,       /* For a node to come back: enough for it to follow a failover. */
+    LIVE_NODE_WAIT_MS = 15000, /* And for its executor to restart. */
     PAUSE_MIN_MS = 5,
     PAUSE_MAX_MS = 500,
 };
@@ -31,11 +33,11 @@ static int64_t deadline_of(const struct follow *follow)
     return cli_deadline(follow->cli, follow->live ? NO_DEADLINE : REQUEST_TIMEOUT_DEFAULT_MS);
 }
 
-static bool fail_late(struct follow *follow)
+static void explain_late(struct follow *follow)
 {
-    return FAIL(&follow->cli->error, ERROR_UNAVAILABLE,
-                "job %" PRId64 " was not seen to end within %s; it has not been cancelled",
-                follow->job, show_duration(follow->cli->shared.timeout_ms.value).text);
+    error_set(&follow->cli->error, ERROR_UNAVAILABLE,
+              "job %" PRId64 " was not seen to end within %s, and is not cancelled", follow->job,
+              show_duration(follow->cli->shared.timeout_ms.value).text);
 }
 
 /* A failure leaves the old view. */
@@ -50,9 +52,12 @@ static bool look(struct follow *follow, struct job_query query)
     query.job = follow->job;
     if (!cli_call(cli, request, &arena)) {
         arena_close(&arena);
-        if (cli->client && client_was_waiting(cli->client) &&
-            (query.until_ended || query.after_version))
-            return fail_late(follow);
+        if (cli->error.code != ERROR_UNAVAILABLE || !(query.until_ended || query.after_version))
+            return false;
+        struct error cause = cli->error;
+        explain_late(follow);
+        if (!client_was_waiting(cli->client))
+            error_set(&cli->error, ERROR_UNAVAILABLE, "%s; %s", cli->error.message, cause.message);
         return false;
     }
     arena_close(&follow->arena);
@@ -124,10 +129,9 @@ static enum flow check_quiet(struct follow *follow, const char *relay, int64_t q
 
 static enum flow flow_after(enum error_code code)
 {
-    return code == ERROR_DENIED ? FLOW_FAILED
-           : code == ERROR_UNAVAILABLE || code == ERROR_BUSY || code == ERROR_REFUSED
-               ? FLOW_BROKEN
-               : FLOW_UNAVAILABLE;
+    return code == ERROR_DENIED                              ? FLOW_FAILED
+           : code == ERROR_UNAVAILABLE || code == ERROR_BUSY ? FLOW_BROKEN
+                                                             : FLOW_UNAVAILABLE;
 }
 
 static enum flow read_stream(struct follow *follow, struct link *link, const char *relay)
@@ -154,7 +158,7 @@ static enum flow read_stream(struct follow *follow, struct link *link, const cha
             checked_ms + min_i64(QUIET_MS + (checked_ms - heard_ms) / 4, 10 * QUIET_MS);
         int64_t until_ms = event == LINK_WAITING ? min_i64(check_ms, deadline_ms) : 0;
         if (!client_wait(cli->client, link, until_ms) || monotonic_ms() >= deadline_ms) {
-            fail_late(follow);
+            explain_late(follow);
             return FLOW_FAILED;
         }
         if (event == LINK_WAITING && monotonic_ms() >= check_ms) {
@@ -173,7 +177,8 @@ static enum flow open_stream(struct follow *follow)
                                     follow->live};
     struct request request = {MESSAGE_STREAM_OPEN, &stream_request_schema, &wanted,
                               .deadline_ms =
-                                  min_i64(deadline_of(follow), monotonic_ms() + OPEN_TIMEOUT_MS)};
+                                  min_i64(deadline_of(follow), monotonic_ms() + OPEN_TIMEOUT_MS),
+                              .impatient = true};
     if (!cli_call(cli, request, &cli->arena))
         return flow_after(cli->error.code);
     const char *relay = client_replica(cli->client);
@@ -207,7 +212,7 @@ static enum flow stream_attempt(struct follow *follow)
         if (follow->cursor != cursor || (follow->live && !outcome))
             stuck_ms = monotonic_ms();
         if ((outcome == OUTCOME_LOST && follow->cursor == cursor) ||
-            monotonic_ms() - stuck_ms >= REQUEST_TIMEOUT_DEFAULT_MS) {
+            monotonic_ms() - stuck_ms >= (follow->live ? LIVE_NODE_WAIT_MS : NODE_WAIT_MS)) {
             cli->error = why;
             return FLOW_UNAVAILABLE;
         }

@@ -104,7 +104,7 @@ static bool run_run(struct cli *cli)
     bool ok = follow_job(cli, &follow);
     if (ok)
         cli->exit_status = job_exit_status(&follow.view);
-    else if (cli->error.code != ERROR_UNAVAILABLE || !client_was_waiting(cli->client))
+    else
         error_wrap(&cli->error, "following job %" PRId64, receipt.id);
     follow_close(&follow);
     return ok;
