@@ -40,7 +40,11 @@ void grid_close(struct grid *grid)
 
 void grid_text(struct grid *grid, const char *text)
 {
-    text_escape(&grid->cells, *text ? text : "-");
+    size_t plain = 0;
+    while (text[plain] >= ' ' && text[plain] <= '~')
+        plain++;
+    buffer_add(&grid->cells, text, plain);
+    text_escape(&grid->cells, *text ? text + plain : "-");
     end_cell(grid);
 }
 
