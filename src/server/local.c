@@ -32,6 +32,15 @@ static bool answer_stale(struct caller *caller, const struct message *message, s
     return true;
 }
 
+/* A reply to call 0 tells the asker that its connection is closing, so no request may use it. */
+static bool read_request(struct bytes frame, struct message *message, struct arena *arena,
+                         struct error *error)
+{
+    return codec_decode(frame, &message_schema, CODEC_STRICT, message, arena, error) &&
+           (message->call > 0 || message->kind == MESSAGE_STREAM_ATTACH ||
+            FAIL(error, ERROR_MALFORMED, "a request needs a call number above 0"));
+}
+
 static void on_frame(void *context, struct channel *channel, struct bytes frame)
 {
     struct caller *caller = context;
@@ -40,7 +49,7 @@ static void on_frame(void *context, struct channel *channel, struct bytes frame)
     struct error error;
     bool ok = true;
     arena_reset(scratch);
-    if (!codec_decode(frame, &message_schema, CODEC_STRICT, &message, scratch, &error)) {
+    if (!read_request(frame, &message, scratch, &error)) {
         error_wrap(&error, "malformed frame");
         session_refuse(caller->session, 0, &error);
         caller_detach(caller);
