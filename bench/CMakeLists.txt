@@ -1,0 +1,2 @@
+add_executable(allot-load load.c load_allot.c load_etcd.c)
+target_link_libraries(allot-load PRIVATE liballot allot_wire Threads::Threads)
