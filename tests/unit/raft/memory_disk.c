@@ -1,0 +1,190 @@
+#include "tests/unit/raft/memory_disk.h"
+
+#include <stdlib.h>
+
+static struct memory_disk *memory_of(struct disk *disk)
+{
+    return CONTAINER_OF(disk, struct memory_disk, disk);
+}
+
+static struct bytes copy_of(struct bytes bytes)
+{
+    return (struct bytes){must_copy(bytes.data, bytes.size), bytes.size};
+}
+
+static void add_changes(struct changes *set, const struct changes *changes)
+{
+    for (const struct change *at = changes_from(changes, (struct bytes){0}); at; at = at->next[0])
+        changes_set(set, at->key, at->value);
+}
+
+static void keep_entries(struct memory_disk *disk, int64_t from, int64_t until)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < disk->log.count; i++) {
+        int64_t index = disk->first_index + (int64_t)i;
+        if (index >= from && index < until)
+            disk->log.items[kept++] = disk->log.items[i];
+        else
+            free((void *)disk->log.items[i].data.data);
+    }
+    disk->log.count = kept;
+    disk->first_index = max_i64(disk->first_index, from);
+}
+
+static void set_checkpoint(struct memory_disk *disk, struct checkpoint checkpoint)
+{
+    ALLOT_ASSERT(checkpoint.index >= disk->checkpoint.index);
+    free((void *)disk->checkpoint.membership.data);
+    disk->checkpoint = checkpoint;
+    disk->checkpoint.membership = copy_of(checkpoint.membership);
+}
+
+static void write_entries(struct memory_disk *disk, const struct disk_write *write)
+{
+    keep_entries(disk, 0, write->index);
+    if (!disk->log.count)
+        disk->first_index = write->index;
+    ALLOT_ASSERT(write->index == disk->first_index + (int64_t)disk->log.count &&
+                 write->index > disk->checkpoint.index &&
+                 disk->first_index <= disk->checkpoint.index + 1);
+    for (size_t i = 0; i < write->n_entries; i++) {
+        struct disk_entry entry = write->entries[i];
+        ALLOT_ASSERT(entry.term <= disk->vote.term);
+        entry.data = copy_of(entry.data);
+        VECTOR_PUSH(&disk->log, entry);
+    }
+}
+
+static void perform(struct memory_disk *disk, const struct disk_write *write)
+{
+    struct changes *spare = disk->spare;
+    switch (write->kind) {
+    case WRITE_VOTE:
+        ALLOT_ASSERT(write->vote.term > disk->vote.term ||
+                     (write->vote.term == disk->vote.term &&
+                      (!disk->vote.candidate || disk->vote.candidate == write->vote.candidate)));
+        disk->vote = write->vote;
+        break;
+    case WRITE_ENTRIES:
+        write_entries(disk, write);
+        break;
+    case WRITE_CHECKPOINT:
+        add_changes(disk->live, write->changes);
+        set_checkpoint(disk, write->checkpoint);
+        keep_entries(disk, write->index, INT64_MAX);
+        break;
+    case WRITE_CLEAR_SPARE:
+        changes_free(spare);
+        disk->spare = changes_new();
+        break;
+    case WRITE_SPARE:
+        add_changes(spare, write->changes);
+        break;
+    case WRITE_INSTALL:
+        disk->spare = disk->live;
+        disk->live = spare;
+        set_checkpoint(disk, write->checkpoint);
+        keep_entries(disk, 0, 0);
+        break;
+    }
+}
+
+void memory_disk_sync(struct memory_disk *disk, size_t count)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < disk->queue.count; i++) {
+        if (i >= count)
+            disk->queue.items[kept++] = disk->queue.items[i];
+        else if (!disk->is_cut_off)
+            perform(disk, disk->queue.items[i]);
+    }
+    disk->durable += (int64_t)(disk->queue.count - kept);
+    disk->queue.count = kept;
+}
+
+static void submit(struct disk *disk, struct disk_write *write)
+{
+    VECTOR_PUSH(&memory_of(disk)->queue, write);
+}
+
+static int64_t count_durable(struct disk *disk)
+{
+    return memory_of(disk)->durable;
+}
+
+static void sync_all(struct disk *disk)
+{
+    memory_disk_sync(memory_of(disk), SIZE_MAX);
+}
+
+static struct disk_vote load(struct disk *face, entry_visitor *visit, void *context)
+{
+    struct memory_disk *disk = memory_of(face);
+    for (size_t i = 0; i < disk->log.count; i++)
+        visit(context, disk->first_index + (int64_t)i, &disk->log.items[i]);
+    return disk->vote;
+}
+
+struct view {
+    struct disk_view face;
+    struct changes *records;
+};
+
+static bool view_get(struct disk_view *face, struct bytes key, struct bytes *value)
+{
+    const struct change *found = changes_find(CONTAINER_OF(face, struct view, face)->records, key);
+    *value = found ? found->value : (struct bytes){0};
+    return value->size > 0;
+}
+
+static void view_scan(struct disk_view *face, struct bytes from, record_visitor *visit,
+                      void *context)
+{
+    const struct change *at = changes_from(CONTAINER_OF(face, struct view, face)->records, from);
+    while (at && (!at->value.size || visit(context, at->key, at->value)))
+        at = at->next[0];
+}
+
+static void view_close(struct disk_view *face)
+{
+    struct view *view = CONTAINER_OF(face, struct view, face);
+    changes_free(view->records);
+    free((void *)face->checkpoint.membership.data);
+    free(view);
+}
+
+static struct disk_view *open_view(struct disk *face)
+{
+    struct memory_disk *disk = memory_of(face);
+    struct view *view = must_alloc(sizeof *view);
+    view->face = (struct disk_view){disk->checkpoint, view_get, view_scan, view_close};
+    view->face.checkpoint.membership = copy_of(disk->checkpoint.membership);
+    view->records = changes_new();
+    add_changes(view->records, disk->live);
+    return &view->face;
+}
+
+void memory_disk_init(struct memory_disk *disk)
+{
+    *disk = (struct memory_disk){.disk = {submit, count_durable, sync_all, load, open_view},
+                                 .live = changes_new(),
+                                 .spare = changes_new()};
+}
+
+void memory_disk_reopen(struct memory_disk *disk)
+{
+    ALLOT_ASSERT(!disk->queue.count);
+    disk->durable = 0;
+    disk->is_cut_off = false;
+}
+
+void memory_disk_close(struct memory_disk *disk)
+{
+    keep_entries(disk, 0, 0);
+    free(disk->log.items);
+    free(disk->queue.items);
+    free((void *)disk->checkpoint.membership.data);
+    changes_free(disk->live);
+    changes_free(disk->spare);
+}
