@@ -51,8 +51,10 @@ static void pack_struct(msgpack_packer *packer, const struct schema *schema, con
 {
     ALLOT_ASSERT(schema->n_fields <= 64);
     uint64_t present = 0;
-    for (size_t i = 0; i < schema->n_fields; i++)
+    for (size_t i = 0; i < schema->n_fields; i++) {
+        ALLOT_ASSERT(i == 0 || schema->fields[i - 1].number < schema->fields[i].number);
         present |= (uint64_t)!field_is_zero(&schema->fields[i], object) << i;
+    }
     msgpack_pack_map(packer, (size_t)__builtin_popcountll(present));
     for (; present; present &= present - 1) {
         const struct field *field = &schema->fields[__builtin_ctzll(present)];

@@ -271,8 +271,9 @@ static void a_copy_replaces_a_conflicting_log_of_a_later_term(void **state)
     assert_int_equal(last_sent(3, PACKET_APPENDED).index, 4);
     assert_int_equal(consensus_status(node->consensus).last_index, 4);
 
-    append(3, 4, 4, 2, 1, 5);
+    append(3, 4, 4, 2, 1, 4);
     sync_disk();
+    append(3, 4, 5, 4, 0, 5);
     assert_int_equal(node->machine.head.index, 5);
 }
 

@@ -1,0 +1,333 @@
+#include "tests/unit/unit.h"
+
+#include <fcntl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+
+#include "base/system.h"
+#include "storage/store.h"
+#include "tests/unit/scratch.h"
+
+enum { PAGE_BYTES = 4096 };
+
+static struct scratch_path directory, data_file;
+static struct store *store;
+static struct disk *disk;
+static struct error error;
+
+static bool try_open(const char *cluster, int64_t member)
+{
+    store = store_open(&(struct store_options){directory.text, cluster, .member = member}, &error);
+    disk = store ? store_disk(store) : NULL;
+    return store != NULL;
+}
+
+static void close_store(void)
+{
+    store_close(store);
+    store = NULL;
+}
+
+static void reopen(void)
+{
+    close_store();
+    if (!try_open("test", 1))
+        fail_msg("%s", error.message);
+}
+
+static int set_up(void **state)
+{
+    (void)state;
+    directory = scratch_make();
+    data_file = scratch_join(&directory, "data.mdb");
+    return try_open("test", 1) ? 0 : -1;
+}
+
+static int tear_down(void **state)
+{
+    (void)state;
+    close_store();
+    scratch_remove(&directory);
+    return 0;
+}
+
+static void perform(struct disk_write write)
+{
+    disk->submit(disk, &write);
+    disk->wait(disk);
+}
+
+static void append(int64_t index, int64_t term, const char *text)
+{
+    struct disk_entry entry = {term, 1, bytes_of_text(text)};
+    perform((struct disk_write){WRITE_ENTRIES, .index = index, .entries = &entry, .n_entries = 1});
+}
+
+static void write_record(struct disk_write write, const char *key, const char *value)
+{
+    struct changes *changes = changes_new();
+    changes_set(changes, bytes_of_text(key), bytes_of_text(value));
+    write.changes = changes;
+    perform(write);
+    changes_free(changes);
+}
+
+static void describe_entry(void *out, int64_t index, const struct disk_entry *entry)
+{
+    buffer_printf(out, " %" PRId64 "^%" PRId64 ":%.*s", index, entry->term, (int)entry->data.size,
+                  entry->data.data);
+}
+
+static bool describe_record(void *out, struct bytes key, struct bytes value)
+{
+    buffer_printf(out, " %.*s=%.*s", (int)key.size, key.data, (int)value.size, value.data);
+    return true;
+}
+
+static void describe(struct buffer *out)
+{
+    struct disk_view *view = disk->open_view(disk);
+    buffer_printf(out, "at %" PRId64 ":", view->checkpoint.index);
+    view->scan(view, (struct bytes){0}, describe_record, out);
+    view->close(view);
+    buffer_add_text(out, "; log");
+    struct disk_vote vote = disk->load(disk, describe_entry, out);
+    buffer_printf(out, "; vote %" PRId64 " in %" PRId64, vote.candidate, vote.term);
+}
+
+static void expect_after_restart(const char *wanted)
+{
+    struct buffer found = {0};
+    reopen();
+    describe(&found);
+    assert_string_equal(buffer_text(&found), wanted);
+    buffer_close(&found);
+}
+
+static void the_log_is_appended_truncated_and_trimmed(void **state)
+{
+    (void)state;
+    expect_after_restart("at 0:; log; vote 0 in 0");
+    perform((struct disk_write){WRITE_VOTE, .vote = {2, 3}});
+    append(1, 1, "a");
+    append(2, 1, "odd length");
+    append(3, 1, "c");
+    append(4, 1, "d");
+    append(3, 2, "e");
+    expect_after_restart("at 0:; log 1^1:a 2^1:odd length 3^2:e; vote 3 in 2");
+    write_record((struct disk_write){WRITE_CHECKPOINT, .index = 2, .checkpoint = {2, 1, {0}}}, "k",
+                 "v");
+    expect_after_restart("at 2: k=v; log 2^1:odd length 3^2:e; vote 3 in 2");
+}
+
+static void queued_writes_land_in_order_and_closing_finishes_them(void **state)
+{
+    (void)state;
+    static struct disk_write writes[500];
+    for (size_t i = 0; i < COUNT_OF(writes); i++) {
+        writes[i] = (struct disk_write){WRITE_VOTE, .vote = {(int64_t)i + 1, 1}};
+        disk->submit(disk, &writes[i]);
+        int64_t durable = disk->count_durable(disk);
+        assert_true(disk->load(disk, describe_entry, NULL).term >= durable);
+    }
+    expect_after_restart("at 0:; log; vote 1 in 500");
+}
+
+static void the_spare_set_shows_only_once_installed(void **state)
+{
+    (void)state;
+    append(1, 1, "a");
+    write_record((struct disk_write){WRITE_CHECKPOINT, .checkpoint = {1, 1, {0}}}, "old", "1");
+    write_record((struct disk_write){.kind = WRITE_SPARE}, "abandoned", "2");
+    expect_after_restart("at 1: old=1; log 1^1:a; vote 0 in 0");
+
+    struct disk_view *before = disk->open_view(disk);
+    perform((struct disk_write){.kind = WRITE_CLEAR_SPARE});
+    write_record((struct disk_write){.kind = WRITE_SPARE}, "new", "3");
+    perform((struct disk_write){WRITE_INSTALL, .checkpoint = {9, 2, bytes_of_text("who")}});
+    perform((struct disk_write){.kind = WRITE_CLEAR_SPARE});
+    struct bytes value;
+    assert_true(before->get(before, bytes_of_text("old"), &value));
+    assert_false(before->get(before, bytes_of_text("new"), &value));
+    before->close(before);
+    expect_after_restart("at 9: new=3; log; vote 0 in 0");
+}
+
+static void the_file_grows_past_the_default_map_under_a_reader(void **state)
+{
+    (void)state;
+    enum { SIZE = 12 << 20 };
+    char *large = memset(must_alloc(SIZE + 1), 'x', SIZE);
+    struct disk_view *reader = disk->open_view(disk);
+    write_record((struct disk_write){.kind = WRITE_CHECKPOINT}, "large", large);
+    reader->close(reader);
+    reopen();
+    struct bytes value;
+    reader = disk->open_view(disk);
+    assert_true(reader->get(reader, bytes_of_text("large"), &value));
+    assert_false(bytes_compare(value, bytes_of_text(large)));
+    reader->close(reader);
+    free(large);
+}
+
+static void expect_refusal(const char *cluster, int64_t member, const char *why)
+{
+    assert_false(try_open(cluster, member));
+    assert_int_equal(error.code, ERROR_REFUSED);
+    assert_contains(error.message, why);
+}
+
+static void a_directory_in_use_or_of_another_is_refused(void **state)
+{
+    (void)state;
+    struct store *first = store;
+    expect_refusal("test", 1, "in use");
+    store_close(first);
+    expect_refusal("other", 1, "another cluster");
+    expect_refusal("test", 2, "another replica");
+
+    struct scratch_path owner = scratch_join(&directory, "owner");
+    assert_true(file_replace(owner.text, bytes_of_text("format 2\nwho knows\n"), 0600, &error));
+    expect_refusal("test", 1, "newer");
+    assert_int_equal(unlink(owner.text), 0);
+    expect_refusal("other", 1, "another cluster");
+    reopen();
+}
+
+/* Runs `body` on the directory in a child, and returns its exit status and what it printed. */
+static int run_apart(void (*body)(void), struct buffer *output)
+{
+    int ends[2], status;
+    close_store();
+    assert_int_equal(pipe(ends), 0);
+    pid_t child = fork();
+    if (child == 0) {
+        dup2(ends[1], STDERR_FILENO);
+        if (!try_open("test", 1))
+            _exit(2);
+        body();
+        _exit(0);
+    }
+    close(ends[1]);
+    output->size = 0;
+    for (ssize_t got; (got = read(ends[0], buffer_reserve(output, 4096), 4096)) > 0;)
+        output->size += (size_t)got;
+    close(ends[0]);
+    assert_int_equal(waitpid(child, &status, 0), child);
+    assert_true(WIFEXITED(status));
+    return WEXITSTATUS(status);
+}
+
+static void print_contents(void)
+{
+    struct buffer out = {0};
+    describe(&out);
+    (void)write_all(STDERR_FILENO, buffer_bytes(&out));
+}
+
+static void put_data_file(struct bytes contents)
+{
+    int file = open(data_file.text, O_WRONLY | O_TRUNC);
+    assert_true(file >= 0 && write_all(file, contents));
+    close(file);
+}
+
+static void expect_damaged(struct bytes contents)
+{
+    struct buffer output = {0};
+    put_data_file(contents);
+    assert_int_equal(run_apart(print_contents, &output), 1);
+    assert_contains(buffer_text(&output), "is damaged");
+    buffer_close(&output);
+}
+
+static void damage_is_never_served(void **state)
+{
+    (void)state;
+    struct changes *changes = changes_new();
+    for (int i = 0; i < 300; i++) {
+        char key[16], value[64];
+        snprintf(key, sizeof key, "key-%03d", i);
+        snprintf(value, sizeof value, "the value of record %03d, at some length", i);
+        changes_set(changes, bytes_of_text(key), bytes_of_text(value));
+    }
+    perform((struct disk_write){WRITE_CHECKPOINT, .changes = changes});
+    changes_free(changes);
+    append(1, 1, "the only entry");
+    struct buffer sound = {0}, output = {0}, file = {0};
+    assert_int_equal(run_apart(print_contents, &sound), 0);
+    assert_true(file_read(data_file.text, 1 << 20, &file, &error));
+
+    const char *const targets[] = {"record 150", "key-299", "only entry"};
+    for (size_t i = 0; i < COUNT_OF(targets); i++) {
+        uint8_t *place = memmem(file.data, file.size, targets[i], strlen(targets[i]));
+        assert_non_null(place);
+        *place ^= 1;
+        expect_damaged(buffer_bytes(&file));
+        *place ^= 1;
+    }
+    expect_damaged((struct bytes){file.data, file.size / 2});
+    expect_damaged((struct bytes){file.data, 0});
+
+    /* A page that is not in use may be lost without harm. */
+    for (size_t at = 0; at < file.size; at += PAGE_BYTES) {
+        uint8_t *copy = must_copy(file.data, file.size);
+        memset(copy + at, 0, PAGE_BYTES);
+        put_data_file((struct bytes){copy, file.size});
+        free(copy);
+        if (run_apart(print_contents, &output) == 0)
+            assert_string_equal(buffer_text(&output), buffer_text(&sound));
+        else
+            assert_contains(buffer_text(&output), "is damaged");
+    }
+    buffer_close(&sound);
+    buffer_close(&output);
+    buffer_close(&file);
+}
+
+static void append_until_full(void)
+{
+    static char text[10 * 1000];
+    memset(text, 'x', sizeof text - 1);
+    setrlimit(RLIMIT_FSIZE, &(struct rlimit){256 * 1024, 256 * 1024});
+    for (int64_t index = 1; index < 1000; index++) {
+        append(index, 1, text);
+        fputs("+", stderr);
+    }
+}
+
+static void count_entry(void *count, int64_t index, const struct disk_entry *entry)
+{
+    (void)index, (void)entry;
+    ++*(size_t *)count;
+}
+
+static void a_full_disk_ends_the_process_and_keeps_what_was_durable(void **state)
+{
+    (void)state;
+    struct buffer output = {0};
+    assert_int_equal(run_apart(append_until_full, &output), 1);
+    assert_contains(buffer_text(&output), "cannot write the data in");
+    size_t acknowledged = strspn(buffer_text(&output), "+"), kept = 0;
+    reopen();
+    disk->load(disk, count_entry, &kept);
+    assert_true(acknowledged > 0);
+    assert_int_equal(kept, acknowledged);
+    buffer_close(&output);
+}
+
+#define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        TEST(the_log_is_appended_truncated_and_trimmed),
+        TEST(queued_writes_land_in_order_and_closing_finishes_them),
+        TEST(the_spare_set_shows_only_once_installed),
+        TEST(the_file_grows_past_the_default_map_under_a_reader),
+        TEST(a_directory_in_use_or_of_another_is_refused),
+        TEST(damage_is_never_served),
+        TEST(a_full_disk_ends_the_process_and_keeps_what_was_durable),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
