@@ -211,8 +211,9 @@ static const struct daemon *await_all(const struct daemon *daemons, size_t count
 bool daemons_stop(const struct daemon *daemons, size_t count, int64_t deadline_ms,
                   struct error *error)
 {
-    signal_all(daemons, count, SIGTERM);
+    /* In the other order, SIGCONT could cancel the stop that LeakSanitizer awaits at exit. */
     signal_all(daemons, count, SIGCONT);
+    signal_all(daemons, count, SIGTERM);
     int64_t now_ms = monotonic_ms();
     const struct daemon *left =
         await_all(daemons, count, now_ms + min_i64(TERM_WAIT_MS, (deadline_ms - now_ms) / 2));
