@@ -17,7 +17,8 @@ enum packet_kind {
     PACKET_TIMEOUT_NOW = 5, /* index and index_term (of the last entry) */
     /* transfer, part, is_last, records; index, index_term and membership (of the checkpoint) */
     PACKET_COPY = 6,
-    PACKET_COPIED = 7, /* transfer, part (which is now durable) */
+    PACKET_COPIED =
+        7, /* transfer, part (which is now durable), rejected (1 if a part was missed) */
 };
 
 struct packet_record {

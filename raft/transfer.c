@@ -94,6 +94,11 @@ void transfer_note_copied(struct consensus *consensus, int64_t from, const struc
     struct follower *follower = consensus_follower(consensus, from);
     if (!follower || !follower->transfer.view || follower->transfer.id != copied->transfer)
         return;
+    /* The core soon asks for another. */
+    if (copied->rejected) {
+        transfer_end(follower);
+        return;
+    }
     follower->transfer.parts_durable = max_i64(follower->transfer.parts_durable, copied->part + 1);
     follower->transfer.progress_ms = now_ms(consensus);
 }
@@ -165,11 +170,21 @@ static void acknowledge(struct consensus *consensus, int64_t index)
         &(struct packet){.kind = PACKET_APPENDED, .term = term_of(consensus), .index = index});
 }
 
+static void refuse(struct consensus *consensus, int64_t from, const struct packet *copy)
+{
+    messages_send(
+        consensus, from,
+        &(struct packet){
+            .kind = PACKET_COPIED, .term = copy->term, .transfer = copy->transfer, .rejected = 1});
+}
+
 void transfer_receive(struct consensus *consensus, int64_t from, const struct packet *copy)
 {
     if (consensus->core.state != RAFT_FOLLOWER || from != consensus->leader ||
-        copy->term != consensus->leader_term || copy->term != term_of(consensus))
+        copy->term != consensus->leader_term || copy->term != term_of(consensus)) {
+        refuse(consensus, from, copy);
         return;
+    }
     /* Installing would drop later entries, which the leader may have been told are here. */
     if (copy->index <= consensus->checkpoint_index ||
         outline_term(&consensus->outline, copy->index) == copy->index_term) {
@@ -183,7 +198,11 @@ void transfer_receive(struct consensus *consensus, int64_t from, const struct pa
         consensus->incoming_part = 0;
         job_submit(consensus, job_new(WRITE_CLEAR_SPARE, NULL));
     }
-    if (copy->transfer != consensus->incoming_transfer || copy->part != consensus->incoming_part)
+    if (copy->transfer != consensus->incoming_transfer || copy->part > consensus->incoming_part) {
+        refuse(consensus, from, copy);
+        return;
+    }
+    if (copy->part < consensus->incoming_part)
         return;
     consensus->incoming_part++;
     write_part(consensus, copy);
