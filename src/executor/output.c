@@ -10,7 +10,8 @@
 #include <unistd.h>
 
 /* A segment's file starts with its number, big-endian; the first segment needs none. Each piece is
- * a tag, a 3-byte big-endian size and the bytes. A cursor is a segment above an offset. */
+ * a tag, a 3-byte big-endian size and the bytes. A last header of zeros says that the rest was
+ * lost: being a hole, it fits on a full disk. A cursor is a segment above an offset. */
 enum {
     NUMBER_BYTES = 8,
     PIECE_HEADER_BYTES = 4,
@@ -129,9 +130,13 @@ void output_write(struct output_writer *writer, bool is_stderr, struct bytes dat
 
 void output_writer_close(struct output_writer *writer)
 {
-    admit_loss(writer);
-    if (writer->file >= 0)
-        close(writer->file);
+    bool admitted = admit_loss(writer);
+    if (writer->file < 0)
+        return;
+    if (!admitted && writer->size >= first_offset(writer->segment) &&
+        ftruncate(writer->file, writer->size + PIECE_HEADER_BYTES) == 0)
+        writer->lost_bytes = 0;
+    close(writer->file);
     writer->file = -1;
 }
 
@@ -202,6 +207,12 @@ static bool read_pieces(struct output_reader *reader, struct buffer *data, bool 
     ssize_t got = pread(reader->file, raw, OUTPUT_READ_BYTES_MAX, reader->offset);
     if (got < 0)
         return FAIL(error, ERROR_SYSTEM, "cannot read the output: %s", strerror(errno));
+    if (got == PIECE_HEADER_BYTES && !(raw[0] | raw[1] | raw[2] | raw[3])) {
+        buffer_add_text(data, "\n[allot: the node's disk would not take the rest of the output]\n");
+        *is_stderr = true;
+        reader->offset += got;
+        return true;
+    }
     size_t at = 0;
     while (at + PIECE_HEADER_BYTES <= (size_t)got) {
         uint8_t tag = raw[at];

@@ -43,7 +43,7 @@ void output_writer_init(struct output_writer *writer, const char *root, struct a
 void output_writer_close(struct output_writer *writer);
 
 /* Adds at most OUTPUT_PIECE_BYTES_MAX bytes. What the disk refuses is dropped, and a line of stderr
- * says so once the disk takes writes again. */
+ * says so once the disk takes writes again, or else at the close. */
 void output_write(struct output_writer *writer, bool is_stderr, struct bytes data);
 
 struct output_reader {

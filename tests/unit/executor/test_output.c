@@ -125,7 +125,14 @@ static void what_a_full_disk_refuses_is_counted(void **state)
     output_write(&writer, false, bytes_of_text("more"));
     assert_string_equal(read_from(fixture, 0), "kept{\n[allot: 10 bytes of output were lost here: "
                                                "No space left on device]\n}more");
+
+    struct rlimit no_room_for_a_line = {(rlim_t)writer.size + 8, before.rlim_max};
+    assert_int_equal(setrlimit(RLIMIT_FSIZE, &no_room_for_a_line), 0);
+    output_write(&writer, false, bytes_of_text("last words"));
     output_writer_close(&writer);
+    assert_int_equal(setrlimit(RLIMIT_FSIZE, &before), 0);
+    assert_contains(read_from(fixture, 0),
+                    "more{\n[allot: the node's disk would not take the rest");
 }
 
 static void add_output(struct fixture *fixture, int64_t job, int64_t age_days)
