@@ -35,13 +35,20 @@ static const char *take_name(struct cli *cli, struct words *words)
     return NULL;
 }
 
-static bool is_group(const char *name)
+/* A name that is a command too, as `sim` is, is a group only just before one of its own words. */
+static bool is_group(const char *name, struct words rest)
 {
     const struct cli_command *command;
-    for (size_t i = 0; (command = catalog_command(i)); i++)
-        if (catalog_is_in_group(command, name))
+    bool is_command = false, has_members = false;
+    for (size_t i = 0; (command = catalog_command(i)); i++) {
+        is_command |= strcmp(command->name, name) == 0;
+        if (!catalog_is_in_group(command, name))
+            continue;
+        has_members = true;
+        if (rest.count && strcmp(command->name + strlen(name) + 1, rest.items[0]) == 0)
             return true;
-    return false;
+    }
+    return has_members && !is_command;
 }
 
 static bool find_command(struct cli *cli, const char *group, const char *word)
@@ -117,7 +124,7 @@ static bool run(struct cli *cli, struct words words)
         cli->shared.help = true;
         name = take_name(cli, &words);
     }
-    if (name && is_group(name)) {
+    if (name && is_group(name, words)) {
         group = name;
         name = take_name(cli, &words);
     }

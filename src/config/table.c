@@ -23,10 +23,12 @@ struct rows {
     size_t n_filled;       /* Up to the last cell that is not empty. */
 };
 
+#define ABSENT SIZE_MAX
+
 struct table {
     char *path;
     const char *const *wanted;
-    size_t n_wanted;
+    size_t n_wanted, n_required;
     struct buffer text;
     struct rows rows;
     char separator;
@@ -156,7 +158,11 @@ static bool find_header(struct table *table, char separator, size_t *best, struc
         }
         const char *missing = NULL;
         size_t found = 0;
-        for (size_t i = 0; i < table->n_wanted; i++) {
+        for (size_t i = table->n_required; i < table->n_wanted; i++) {
+            size_t place = find_heading(rows, table->wanted[i], 0);
+            table->places[i] = place < rows->starts.count ? place : ABSENT;
+        }
+        for (size_t i = 0; i < table->n_required; i++) {
             table->places[i] = find_heading(rows, table->wanted[i], 0);
             found += table->places[i] < rows->starts.count;
             if (!missing && table->places[i] == rows->starts.count)
@@ -177,6 +183,8 @@ static bool check_header(struct table *table, struct error *error)
     const struct rows *rows = &table->rows;
     table->n_headings = rows->n_filled;
     for (size_t i = 0; i < table->n_wanted; i++) {
+        if (table->places[i] == ABSENT)
+            continue;
         size_t again = find_heading(rows, table->wanted[i], table->places[i] + 1);
         if (again < rows->starts.count) {
             error_set(error, ERROR_MALFORMED, "a second column \"%s\": rename or remove one",
@@ -201,7 +209,7 @@ static bool read_header(struct table *table, struct error *error)
     if (best)
         return false;
     struct buffer names = {0};
-    for (size_t i = 0; i < table->n_wanted; i++)
+    for (size_t i = 0; i < table->n_required; i++)
         buffer_printf(&names, "%s%s", i ? "," : "", table->wanted[i]);
     error_set(error, ERROR_MALFORMED, "%s:1:1: there is no header: add the line %s", table->path,
               buffer_text(&names));
@@ -212,9 +220,18 @@ static bool read_header(struct table *table, struct error *error)
 struct table *table_open(const char *path, const char *const *wanted, size_t n_wanted,
                          struct error *error)
 {
+    return table_open_with_optional(path, wanted, n_wanted, n_wanted, error);
+}
+
+struct table *table_open_with_optional(const char *path, const char *const *wanted,
+                                       size_t n_required, size_t n_wanted, struct error *error)
+{
     ALLOT_ASSERT(n_wanted > 0 && n_wanted <= TABLE_WANTED_MAX);
     struct table *table = must_alloc(sizeof *table);
-    *table = (struct table){.path = must_copy_text(path), .wanted = wanted, .n_wanted = n_wanted};
+    *table = (struct table){.path = must_copy_text(path),
+                            .wanted = wanted,
+                            .n_wanted = n_wanted,
+                            .n_required = n_required};
     if (encoding_read_file(path, TABLE_BYTES_MAX, &table->text, error)) {
         buffer_add_byte(&table->text, '\n');
         if (read_header(table, error))
@@ -239,7 +256,7 @@ void table_close(struct table *table)
 /* Tables that were joined end to end repeat their header. */
 static bool is_header(const struct table *table)
 {
-    for (size_t i = 0; i < table->n_wanted; i++)
+    for (size_t i = 0; i < table->n_required; i++)
         if (!is_named(table_text(table, i), table->wanted[i]))
             return false;
     return true;
@@ -273,7 +290,7 @@ size_t table_line(const struct table *table)
 
 const char *table_text(const struct table *table, size_t column)
 {
-    return cell_at(&table->rows, table->places[column]);
+    return table->places[column] == ABSENT ? "" : cell_at(&table->rows, table->places[column]);
 }
 
 bool table_blame(const struct table *table, size_t column, struct error *error)

@@ -15,6 +15,12 @@ struct table;
  * name. Every failure here but an unreadable file is ERROR_MALFORMED. */
 struct table *table_open(const char *path, const char *const *wanted, size_t n_wanted,
                          struct error *error);
+
+/* Only the first `n_required` columns must be there. The cells of another that is not are all "".
+ */
+struct table *table_open_with_optional(const char *path, const char *const *wanted,
+                                       size_t n_required, size_t n_wanted, struct error *error);
+
 void table_close(struct table *table);
 
 /* Calls `take` for each row that is not empty, until it fails. Only `take` may call the functions

@@ -1,17 +1,22 @@
 #include "policy/heap.h"
 
+#include <string.h>
+
 struct heap *heap_new(struct arena *arena, size_t capacity,
                       bool (*before)(const void *a, const void *b))
 {
-    struct heap *heap = arena_alloc(arena, sizeof *heap + capacity * sizeof(void *));
-    heap->before = before;
-    heap->capacity = capacity;
+    struct heap *heap = ARENA_NEW(arena, struct heap, 1);
+    *heap = (struct heap){before, 0, capacity, ARENA_NEW(arena, void *, capacity), arena};
     return heap;
 }
 
 void heap_push(struct heap *heap, void *item)
 {
-    ALLOT_ASSERT(heap->count < heap->capacity);
+    if (heap->count == heap->capacity) {
+        heap->capacity = 2 * heap->capacity + 4;
+        heap->items = memcpy(ARENA_NEW(heap->arena, void *, heap->capacity), heap->items,
+                             heap->count * sizeof(void *));
+    }
     size_t at = heap->count++;
     for (; at && heap->before(item, heap->items[(at - 1) / 2]); at = (at - 1) / 2)
         heap->items[at] = heap->items[(at - 1) / 2];

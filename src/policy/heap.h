@@ -1,4 +1,4 @@
-/* A binary heap of pointers, of a fixed capacity, with the least first. */
+/* A binary heap of pointers, with the least first. It lives, and grows, in an arena. */
 #ifndef ALLOT_POLICY_HEAP_H
 #define ALLOT_POLICY_HEAP_H
 
@@ -7,7 +7,8 @@
 struct heap {
     bool (*before)(const void *a, const void *b);
     size_t count, capacity;
-    void *items[];
+    void **items;
+    struct arena *arena;
 };
 
 struct heap *heap_new(struct arena *arena, size_t capacity,

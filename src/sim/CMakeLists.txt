@@ -1,0 +1,1 @@
+allot_room(allot_sim allot_config allot_core allot_policy m)

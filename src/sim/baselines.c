@@ -1,0 +1,66 @@
+#include "sim/baselines.h"
+
+#include "core/account.h"
+#include "policy/placement.h"
+
+const char *const discipline_labels[] = {"allot",       "fifo",          "priority",
+                                         "round-robin", "longest-first", NULL};
+
+/* Lower goes first, and of equals the older. */
+static int64_t rank_of(enum discipline discipline, struct pass *pass, const struct job *job)
+{
+    switch (discipline) {
+    case DISCIPLINE_PRIORITY:
+        return -2 * job->terms.priority - terms_allocated(&job->terms);
+    case DISCIPLINE_ROUND_ROBIN:
+        return pass_tally(pass, account_top(job->account))->turn;
+    case DISCIPLINE_LONGEST_FIRST:
+        return -job->terms.min_runtime_ms;
+    default:
+        return 0;
+    }
+}
+
+/* Of the first jobs of the queues, the one to try next; `count` if none could fit. */
+static size_t choose(enum discipline discipline, struct pass *pass, const struct job **firsts,
+                     size_t count)
+{
+    size_t best = count;
+    int64_t best_rank = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (firsts[i] &&
+            (firsts[i]->terms.milli_gpus > pass->rooms.idle ||
+             rooms_offering(&pass->rooms, &firsts[i]->terms, REACH_FREE) < firsts[i]->terms.nodes))
+            firsts[i] = NULL;
+        if (!firsts[i])
+            continue;
+        int64_t rank = rank_of(discipline, pass, firsts[i]);
+        if (best == count || rank < best_rank ||
+            (rank == best_rank && firsts[i]->id < firsts[best]->id)) {
+            best = i;
+            best_rank = rank;
+        }
+    }
+    return best;
+}
+
+void discipline_plan(enum discipline discipline, struct plan *plan, const struct state *state,
+                     const struct pool *pool, const struct outlook *outlook)
+{
+    if (discipline == DISCIPLINE_ALLOT) {
+        policy_plan(plan, state, pool, outlook);
+        return;
+    }
+    struct pass pass;
+    pass_init(&pass, plan, state, pool, outlook);
+    if (!pass.rooms.idle)
+        return;
+    const struct job **firsts =
+        ARENA_NEW(pass.arena, const struct job *, HASH_COUNT(state->queues));
+    size_t count = 0;
+    for (const struct queue *queue = state->queues; queue; queue = queue->hh.next)
+        if (queue->jobs->pool == pool->id)
+            firsts[count++] = queue->jobs;
+    for (size_t next; (next = choose(discipline, &pass, firsts, count)) < count;)
+        firsts[next] = placement_take_free(&pass, firsts[next]) ? firsts[next]->next : NULL;
+}

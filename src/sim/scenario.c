@@ -1,0 +1,255 @@
+#include "sim/scenario.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/system.h"
+#include "config/budgets.h"
+#include "config/table.h"
+#include "core/budget.h"
+#include "core/standing.h"
+#include "core/submit.h"
+#include "sim/output.h"
+#include "sim/stage.h"
+
+#define SCENARIO_SECONDS_MAX (DURATION_MAX_MS / SECOND_MS / 2)
+
+enum { NODE_NAME, NODE_GPUS };
+enum { JOB_NAME, JOB_SUBMIT, JOB_BUDGET, JOB_GPUS, JOB_DURATION, JOB_MIN_RUNTIME, JOB_PRIORITY };
+
+static const char *const node_columns[] = {"node", "gpus"};
+static const char *const job_columns[] = {"job",        "submit_s",      "budget",  "gpus",
+                                          "duration_s", "min_runtime_s", "priority"};
+
+struct name_seen {
+    size_t line;
+    UT_hash_handle hh;
+};
+
+struct reader {
+    struct scenario *scenario;
+    struct stage stage; /* The cluster, once its nodes and budgets are known, to try each job on. */
+    struct name_seen *names;
+    struct arena arena;
+};
+
+static const char *read_name(struct reader *reader, const struct table *table, size_t column,
+                             struct error *error)
+{
+    const char *name = arena_copy_text(&reader->scenario->arena, table_text(table, column));
+    struct name_seen *seen;
+    HASH_FIND_STR(reader->names, name, seen);
+    if (seen || !*name) {
+        if (seen)
+            error_set(error, ERROR_MALFORMED, "\"%s\" is on line %zu already", name, seen->line);
+        else
+            error_set(error, ERROR_MALFORMED, "the name is missing");
+        table_blame(table, column, error);
+        return NULL;
+    }
+    seen = ARENA_NEW(&reader->arena, struct name_seen, 1);
+    seen->line = table_line(table);
+    HASH_ADD_KEYPTR(hh, reader->names, name, strlen(name), seen);
+    return name;
+}
+
+static bool read_number(const struct table *table, size_t column, int64_t high, int64_t *value,
+                        struct error *error)
+{
+    if (!table_number(table, column, 1, value, NULL, error))
+        return false;
+    if (*value > high)
+        return TABLE_FAIL(table, column, error, "%" PRId64 " is over the limit of %" PRId64, *value,
+                          high);
+    return true;
+}
+
+static bool take_node(void *context, const struct table *table, struct error *error)
+{
+    struct reader *reader = context;
+    struct scenario_node node = {read_name(reader, table, NODE_NAME, error), 0};
+    if (!node.name || !read_number(table, NODE_GPUS, NODE_GPUS_MAX, &node.gpus, error))
+        return false;
+    VECTOR_PUSH(&reader->scenario->nodes, node);
+    return true;
+}
+
+/* The core's own refusals, each laid at the column that caused it. */
+static bool try_job(const struct stage *stage, const struct scenario_job *job,
+                    const struct table *table, struct error *error)
+{
+    const struct state *state = &stage->state;
+    struct submit submit = stage_submission(job, 0);
+    struct job record;
+    const struct budget *budget = budget_lookup(state, job->budget, error);
+    if (!budget)
+        return table_blame(table, JOB_BUDGET, error);
+    if (!submit_check(&submit, error) ||
+        !submit_resolve(state, state_identity(state, STAGE_USER), &submit, &record, error)) {
+        error_wrap(error, "job %s", job->name);
+        return table_blame(table, budget->children ? JOB_BUDGET : JOB_GPUS, error);
+    }
+    if (job->min_runtime_s && !account_has_share(budget->accounts.items[0]))
+        return TABLE_FAIL(table, JOB_BUDGET, error,
+                          "job %s would wait for ever: \"%s\" has a share of 0, and runs only jobs "
+                          "with no minimum runtime",
+                          job->name, job->budget);
+    return true;
+}
+
+static bool take_job(void *context, const struct table *table, struct error *error)
+{
+    struct reader *reader = context;
+    struct scenario_job job = {
+        .name = read_name(reader, table, JOB_NAME, error),
+        .budget = arena_copy_text(&reader->scenario->arena, table_text(table, JOB_BUDGET)),
+    };
+    if (!job.name || !read_number(table, JOB_SUBMIT, SCENARIO_SECONDS_MAX, &job.submit_s, error) ||
+        !read_number(table, JOB_GPUS, INT32_MAX, &job.gpus, error) ||
+        !read_number(table, JOB_DURATION, SCENARIO_SECONDS_MAX, &job.duration_s, error) ||
+        !read_number(table, JOB_MIN_RUNTIME, MIN_RUNTIME_MAX_MS / SECOND_MS, &job.min_runtime_s,
+                     error) ||
+        (*table_text(table, JOB_PRIORITY) &&
+         !read_number(table, JOB_PRIORITY, PRIORITY_MAX, &job.priority, error)) ||
+        !try_job(&reader->stage, &job, table, error))
+        return false;
+    VECTOR_PUSH(&reader->scenario->jobs, job);
+    return true;
+}
+
+static bool read_rows(struct reader *reader, const char *path, const char *const *columns,
+                      size_t n_required, size_t n_columns,
+                      bool (*take)(void *, const struct table *, struct error *),
+                      struct error *error)
+{
+    struct table *table = table_open_with_optional(path, columns, n_required, n_columns, error);
+    if (!table)
+        return false;
+    bool ok = table_read(table, take, reader, error);
+    if (ok && !reader->names)
+        ok = FAIL(error, ERROR_MALFORMED, "%s:1:1: there are no rows under the header", path);
+    HASH_CLEAR(hh, reader->names);
+    table_close(table);
+    return ok;
+}
+
+static int compare_nodes(const void *a, const void *b)
+{
+    return strverscmp(((const struct scenario_node *)a)->name,
+                      ((const struct scenario_node *)b)->name);
+}
+
+static int compare_budgets(const void *a, const void *b)
+{
+    return strcmp(((const struct budget_weight *)a)->budget,
+                  ((const struct budget_weight *)b)->budget);
+}
+
+static int compare_jobs(const void *left, const void *right)
+{
+    const struct scenario_job *a = left, *b = right;
+    return a->submit_s != b->submit_s ? COMPARE(a->submit_s, b->submit_s)
+                                      : strverscmp(a->name, b->name);
+}
+
+void scenario_sort_jobs(struct scenario *scenario)
+{
+    if (scenario->jobs.count)
+        qsort(scenario->jobs.items, scenario->jobs.count, sizeof *scenario->jobs.items,
+              compare_jobs);
+}
+
+static bool read_all(struct reader *reader, const char *directory, struct error *error)
+{
+    struct scenario *scenario = reader->scenario;
+    const struct budget_weight *budgets;
+    size_t count;
+    if (!read_rows(reader, arena_printf(&reader->arena, "%s/nodes.csv", directory), node_columns,
+                   COUNT_OF(node_columns), COUNT_OF(node_columns), take_node, error) ||
+        !budgets_read(arena_printf(&reader->arena, "%s/budgets.csv", directory), &budgets, &count,
+                      &scenario->arena, error))
+        return false;
+    for (size_t i = 0; i < count; i++)
+        VECTOR_PUSH(&scenario->budgets, budgets[i]);
+    qsort(scenario->nodes.items, scenario->nodes.count, sizeof *scenario->nodes.items,
+          compare_nodes);
+    qsort(scenario->budgets.items, count, sizeof *budgets, compare_budgets);
+    if (!stage_open(&reader->stage, scenario, WINDOW_DEFAULT_MS, error)) {
+        error_wrap(error, "%s", directory);
+        return false;
+    }
+    if (!read_rows(reader, arena_printf(&reader->arena, "%s/jobs.csv", directory), job_columns,
+                   JOB_PRIORITY, COUNT_OF(job_columns), take_job, error))
+        return false;
+    scenario_sort_jobs(scenario);
+    return true;
+}
+
+bool scenario_read(struct scenario *scenario, const char *directory, struct error *error)
+{
+    struct reader reader = {.scenario = scenario};
+    *scenario = (struct scenario){0};
+    bool ok = read_all(&reader, directory, error);
+    stage_close(&reader.stage);
+    arena_close(&reader.arena);
+    return ok;
+}
+
+static bool save(struct buffer *text, const char *directory, const char *name, struct error *error)
+{
+    struct buffer path = {0};
+    buffer_printf(&path, "%s/%s", directory, name);
+    bool ok = output_save(buffer_text(&path), buffer_bytes(text), error);
+    buffer_close(&path);
+    buffer_close(text);
+    return ok;
+}
+
+bool scenario_write(const struct scenario *scenario, const char *directory, struct error *error)
+{
+    struct buffer text = {0};
+    if (!directory_make(directory, 0777, error))
+        return false;
+    buffer_add_text(&text, "node,gpus\n");
+    for (size_t i = 0; i < scenario->nodes.count; i++) {
+        csv_add_text(&text, scenario->nodes.items[i].name);
+        buffer_printf(&text, ",%" PRId64 "\n", scenario->nodes.items[i].gpus);
+    }
+    if (!save(&text, directory, "nodes.csv", error))
+        return false;
+    buffer_add_text(&text, "budget,weight\n");
+    for (size_t i = 0; i < scenario->budgets.count; i++) {
+        csv_add_text(&text, scenario->budgets.items[i].budget);
+        buffer_printf(&text, ",%s\n",
+                      show_decimal(scenario->budgets.items[i].weight, WEIGHT_ONE).text);
+    }
+    if (!save(&text, directory, "budgets.csv", error))
+        return false;
+    buffer_add_text(&text, "job,submit_s,budget,gpus,duration_s,min_runtime_s,priority\n");
+    for (size_t i = 0; i < scenario->jobs.count; i++) {
+        const struct scenario_job *job = &scenario->jobs.items[i];
+        csv_add_text(&text, job->name);
+        buffer_printf(&text, ",%" PRId64 ",", job->submit_s);
+        csv_add_text(&text, job->budget);
+        buffer_printf(&text, ",%" PRId64 ",%" PRId64 ",%" PRId64 ",%" PRId64 "\n", job->gpus,
+                      job->duration_s, job->min_runtime_s, job->priority);
+    }
+    return save(&text, directory, "jobs.csv", error);
+}
+
+void scenario_close(struct scenario *scenario)
+{
+    free(scenario->nodes.items);
+    free(scenario->budgets.items);
+    free(scenario->jobs.items);
+    arena_close(&scenario->arena);
+    *scenario = (struct scenario){0};
+}
+
+int64_t scenario_gpus(const struct scenario *scenario)
+{
+    int64_t gpus = 0;
+    for (size_t i = 0; i < scenario->nodes.count; i++)
+        gpus += scenario->nodes.items[i].gpus;
+    return gpus;
+}

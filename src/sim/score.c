@@ -1,0 +1,328 @@
+#include "sim/score.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    HOUR_S = 3600,
+    OWED_MIN_GPU_HOURS = 100, /* A team that is owed less is too small to be the worst. */
+    SIZES_MAX = 20,
+};
+
+static const struct field waits_fields[] = {
+    FIELD(1, waits, jobs),
+    FIELD(2, waits, p50_s, .flags = NULL_IF_NEGATIVE),
+    FIELD(3, waits, p90_s, .flags = NULL_IF_NEGATIVE),
+    FIELD(4, waits, max_s, .flags = NULL_IF_NEGATIVE),
+};
+SCHEMA(waits);
+
+static const struct field team_score_fields[] = {
+    FIELD(1, team_score, team),
+    FIELD(2, team_score, share),
+    FIELD(3, team_score, owed_gpu_hours),
+    FIELD(4, team_score, delivered_gpu_hours),
+    FIELD(5, team_score, owed_delivered_pct, .flags = NULL_IF_NEGATIVE),
+    FIELD(6, team_score, waits, .schema = &waits_schema),
+    FIELD(7, team_score, preemptions),
+};
+SCHEMA(team_score);
+
+static const struct field size_score_fields[] = {
+    FIELD(1, size_score, from_gpus),
+    FIELD(2, size_score, to_gpus),
+    FIELD(3, size_score, waits, .schema = &waits_schema),
+};
+SCHEMA(size_score);
+
+static const struct field score_fields[] = {
+    FIELD(1, score, policy),
+    FIELD(2, score, jobs),
+    FIELD(3, score, gpus),
+    FIELD(4, score, from_s),
+    FIELD(5, score, to_s),
+    FIELD(6, score, demand_over_capacity, .flags = NULL_IF_NEGATIVE),
+    FIELD(7, score, occupancy_pct, .flags = NULL_IF_NEGATIVE),
+    FIELD(8, score, goodput_pct, .flags = NULL_IF_NEGATIVE),
+    FIELD(9, score, unallocated_pct, .flags = NULL_IF_NEGATIVE),
+    FIELD(10, score, owed_delivered_pct, .flags = NULL_IF_NEGATIVE),
+    FIELD(11, score, worst_team_pct, .flags = NULL_IF_NEGATIVE),
+    FIELD(12, score, waits, .schema = &waits_schema),
+    FIELD(13, score, debug_waits, .schema = &waits_schema),
+    FIELD(14, score, half_pool_waits, .schema = &waits_schema),
+    FIELD(15, score, preemptions),
+    LIST(16, score, teams, .schema = &team_score_schema),
+    LIST(17, score, sizes, .schema = &size_score_schema),
+};
+SCHEMA(score);
+
+/* GPU-seconds in each scored hour, kept as steps so that a long span costs no more than a short
+ * one. */
+struct series {
+    int64_t *within, *level_change;
+};
+
+struct job_facts {
+    struct team_score *team;
+    int64_t first_start_s, last_end_s;
+};
+
+struct scoring {
+    const struct scenario *scenario;
+    struct score *score;
+    struct arena *arena;
+    struct job_facts *jobs;
+    int64_t *sample;
+};
+
+static struct series series_new(const struct scoring *scoring)
+{
+    size_t count = scoring->score->n_hours + 2;
+    return (struct series){ARENA_NEW(scoring->arena, int64_t, count),
+                           ARENA_NEW(scoring->arena, int64_t, count)};
+}
+
+static int64_t clip(const struct score *score, int64_t at_s)
+{
+    return min_i64(max_i64(at_s, score->from_s), score->to_s) - score->from_s;
+}
+
+static void series_step(struct series series, int64_t at_s, int64_t gpus)
+{
+    series.within[at_s / HOUR_S] += gpus * (HOUR_S - at_s % HOUR_S);
+    series.level_change[at_s / HOUR_S + 1] += gpus;
+}
+
+static void series_add(const struct score *score, struct series series, int64_t from_s,
+                       int64_t to_s, int64_t gpus)
+{
+    series_step(series, clip(score, from_s), gpus);
+    series_step(series, clip(score, to_s), -gpus);
+}
+
+/* The mean GPUs of the hour. Call it for each hour in order. */
+static double series_next(struct series series, size_t hour)
+{
+    series.level_change[hour + 1] += series.level_change[hour];
+    return (double)series.level_change[hour] + (double)series.within[hour] / HOUR_S;
+}
+
+static double gpu_hours(const struct score *score, int64_t from_s, int64_t to_s, int64_t gpus)
+{
+    return (double)((clip(score, to_s) - clip(score, from_s)) * gpus) / HOUR_S;
+}
+
+static double percent(double part, double whole)
+{
+    return whole > 0 ? round(1e4 * part / whole) / 100 : -1;
+}
+
+static struct team_score *find_team(struct scoring *scoring, const char *budget)
+{
+    struct score *score = scoring->score;
+    size_t size = strcspn(budget, "/");
+    for (size_t i = 0; i < score->n_teams; i++)
+        if (strncmp(score->teams[i].team, budget, size) == 0 && !score->teams[i].team[size])
+            return &score->teams[i];
+    /* A parent that is only implied has a weight of 1. */
+    score->teams[score->n_teams] =
+        (struct team_score){arena_copy(scoring->arena, budget, size), .share = WEIGHT_ONE};
+    return &score->teams[score->n_teams++];
+}
+
+static void find_teams(struct scoring *scoring)
+{
+    const struct scenario *scenario = scoring->scenario;
+    struct score *score = scoring->score;
+    double weights = 0;
+    score->teams = ARENA_NEW(scoring->arena, struct team_score, scenario->budgets.count);
+    for (size_t i = 0; i < scenario->budgets.count; i++) {
+        struct team_score *team = find_team(scoring, scenario->budgets.items[i].budget);
+        if (!strchr(scenario->budgets.items[i].budget, '/'))
+            team->share = (double)scenario->budgets.items[i].weight;
+    }
+    for (size_t i = 0; i < score->n_teams; i++)
+        weights += score->teams[i].share;
+    for (size_t i = 0; i < score->n_teams && weights > 0; i++)
+        score->teams[i].share /= weights;
+    for (size_t i = 0; i < scenario->jobs.count; i++)
+        scoring->jobs[i].team = find_team(scoring, scenario->jobs.items[i].budget);
+}
+
+static void choose_period(struct scoring *scoring, int64_t window_s, int64_t warm_up_s)
+{
+    const struct scenario *scenario = scoring->scenario;
+    struct score *score = scoring->score;
+    int64_t first_s = scenario->jobs.items[0].submit_s,
+            last_s = scenario->jobs.items[scenario->jobs.count - 1].submit_s;
+    score->from_s = warm_up_s >= 0 ? warm_up_s : last_s - first_s >= 2 * window_s ? window_s : 0;
+    int64_t hours = (last_s - score->from_s) / HOUR_S;
+    /* A workload that is submitted all at once is scored until it has finished. */
+    if (hours < 1)
+        for (size_t i = 0; i < scenario->jobs.count; i++)
+            hours = max_i64(
+                hours, divide_up(max_i64(scoring->jobs[i].last_end_s - score->from_s, 1), HOUR_S));
+    score->n_hours = (size_t)hours;
+    score->to_s = score->from_s + hours * HOUR_S;
+}
+
+static void score_occupancy(struct scoring *scoring, const struct schedule *schedule,
+                            int64_t restart_s)
+{
+    const struct scenario_job *jobs = scoring->scenario->jobs.items;
+    struct score *score = scoring->score;
+    struct series demand = series_new(scoring),
+                  held[2] = {series_new(scoring), series_new(scoring)};
+    double lost = 0, wanted = 0, usable = 0, busy = 0, unallocated = 0;
+    for (size_t i = 0; i < scoring->scenario->jobs.count; i++)
+        series_add(score, demand, jobs[i].submit_s, scoring->jobs[i].last_end_s, jobs[i].gpus);
+    for (size_t i = 0; i < schedule->runs.count; i++) {
+        const struct run *run = &schedule->runs.items[i];
+        const struct scenario_job *job = &jobs[run->job];
+        struct team_score *team = scoring->jobs[run->job].team;
+        int64_t worked_until_s = run->completed ? run->end_s : run->stop_s;
+        series_add(score, held[job->min_runtime_s > 0], run->start_s, run->end_s, job->gpus);
+        if (job->min_runtime_s)
+            team->delivered_gpu_hours += gpu_hours(score, run->start_s, run->end_s, job->gpus);
+        if (run->attempt > 1)
+            lost += gpu_hours(score, run->start_s,
+                              min_i64(run->start_s + restart_s, worked_until_s), job->gpus);
+        lost += gpu_hours(score, worked_until_s, run->end_s, job->gpus);
+        team->preemptions += !run->completed;
+        score->preemptions += !run->completed;
+    }
+    score->hours = ARENA_NEW(scoring->arena, struct hour_score, score->n_hours);
+    for (size_t i = 0; i < score->n_hours; i++) {
+        struct hour_score hour = {series_next(demand, i), series_next(held[1], i),
+                                  series_next(held[0], i)};
+        score->hours[i] = hour;
+        wanted += hour.demand;
+        usable += fmin(hour.demand, (double)score->gpus);
+        busy += hour.allocated + hour.unallocated;
+        unallocated += hour.unallocated;
+    }
+    score->demand_over_capacity =
+        round(100 * wanted / (double)score->n_hours / (double)score->gpus) / 100;
+    score->occupancy_pct = percent(busy, usable);
+    score->goodput_pct = percent(busy - lost, usable);
+    score->unallocated_pct = percent(unallocated, busy);
+}
+
+static double owed_gpu_hours(struct scoring *scoring, const struct team_score *team,
+                             struct series demand)
+{
+    const struct score *score = scoring->score;
+    memset(demand.within, 0, (score->n_hours + 2) * sizeof *demand.within);
+    memset(demand.level_change, 0, (score->n_hours + 2) * sizeof *demand.level_change);
+    for (size_t i = 0; i < scoring->scenario->jobs.count; i++) {
+        const struct scenario_job *job = &scoring->scenario->jobs.items[i];
+        if (job->min_runtime_s && scoring->jobs[i].team == team)
+            series_add(score, demand, job->submit_s, scoring->jobs[i].last_end_s, job->gpus);
+    }
+    double owed = 0;
+    for (size_t i = 0; i < score->n_hours; i++)
+        owed += fmin(series_next(demand, i), team->share * (double)score->gpus);
+    return owed;
+}
+
+static void score_owed(struct scoring *scoring)
+{
+    struct score *score = scoring->score;
+    struct series demand = series_new(scoring);
+    double owed = 0, delivered = 0, most = 0;
+    for (size_t i = 0; i < score->n_teams; i++) {
+        score->teams[i].owed_gpu_hours = owed_gpu_hours(scoring, &score->teams[i], demand);
+        most = fmax(most, score->teams[i].owed_gpu_hours);
+    }
+    score->worst_team_pct = -1;
+    for (size_t i = 0; i < score->n_teams; i++) {
+        struct team_score *team = &score->teams[i];
+        double met = fmin(team->delivered_gpu_hours, team->owed_gpu_hours);
+        team->owed_delivered_pct = percent(met, team->owed_gpu_hours);
+        if (team->owed_delivered_pct < 0 ||
+            (team->owed_gpu_hours < OWED_MIN_GPU_HOURS && most >= OWED_MIN_GPU_HOURS))
+            continue;
+        owed += team->owed_gpu_hours;
+        delivered += met;
+        if (score->worst_team_pct < 0 || team->owed_delivered_pct < score->worst_team_pct)
+            score->worst_team_pct = team->owed_delivered_pct;
+    }
+    score->owed_delivered_pct = percent(delivered, owed);
+}
+
+struct job_filter {
+    const struct team_score *team; /* NULL for any. */
+    int64_t from_gpus, to_gpus, min_runtime_max_s;
+};
+
+static int compare_waits(const void *a, const void *b)
+{
+    return COMPARE(*(const int64_t *)a, *(const int64_t *)b);
+}
+
+static struct waits waits_of(const struct scoring *scoring, struct job_filter filter)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < scoring->scenario->jobs.count; i++) {
+        const struct scenario_job *job = &scoring->scenario->jobs.items[i];
+        if (job->min_runtime_s && job->submit_s >= scoring->score->from_s &&
+            job->gpus >= filter.from_gpus && (!filter.to_gpus || job->gpus <= filter.to_gpus) &&
+            (!filter.team || scoring->jobs[i].team == filter.team) &&
+            (!filter.min_runtime_max_s || job->min_runtime_s <= filter.min_runtime_max_s))
+            scoring->sample[count++] = scoring->jobs[i].first_start_s - job->submit_s;
+    }
+    if (!count)
+        return (struct waits){0, -1, -1, -1};
+    qsort(scoring->sample, count, sizeof *scoring->sample, compare_waits);
+    return (struct waits){(int64_t)count, scoring->sample[count / 2],
+                          scoring->sample[count * 9 / 10], scoring->sample[count - 1]};
+}
+
+static void score_waits(struct scoring *scoring)
+{
+    struct score *score = scoring->score;
+    int64_t node_gpus = 0;
+    for (size_t i = 0; i < scoring->scenario->nodes.count; i++)
+        node_gpus = max_i64(node_gpus, scoring->scenario->nodes.items[i].gpus);
+    score->waits = waits_of(scoring, (struct job_filter){0});
+    score->debug_waits = waits_of(
+        scoring, (struct job_filter){.to_gpus = node_gpus,
+                                     .min_runtime_max_s = DEBUG_MIN_RUNTIME_MAX_MS / SECOND_MS});
+    score->half_pool_waits =
+        waits_of(scoring, (struct job_filter){.from_gpus = divide_up(score->gpus, 2)});
+    for (size_t i = 0; i < score->n_teams; i++)
+        score->teams[i].waits = waits_of(scoring, (struct job_filter){.team = &score->teams[i]});
+    score->sizes = ARENA_NEW(scoring->arena, struct size_score, SIZES_MAX);
+    for (int64_t to_gpus = 1; to_gpus / 2 < score->gpus && score->n_sizes < SIZES_MAX;
+         to_gpus *= 2) {
+        struct size_score size = {.from_gpus = to_gpus / 2 + 1, .to_gpus = to_gpus};
+        size.waits =
+            waits_of(scoring, (struct job_filter){.from_gpus = size.from_gpus, .to_gpus = to_gpus});
+        if (size.waits.jobs)
+            score->sizes[score->n_sizes++] = size;
+    }
+}
+
+struct score score_schedule(const struct scenario *scenario, const struct world_rules *rules,
+                            const struct schedule *schedule, int64_t warm_up_s, struct arena *arena)
+{
+    size_t jobs = scenario->jobs.count;
+    struct score score = {.policy = discipline_labels[rules->discipline],
+                          .jobs = (int64_t)jobs,
+                          .gpus = scenario_gpus(scenario)};
+    struct scoring scoring = {scenario, &score, arena, ARENA_NEW(arena, struct job_facts, jobs),
+                              ARENA_NEW(arena, int64_t, jobs)};
+    for (size_t i = 0; i < schedule->runs.count; i++) {
+        const struct run *run = &schedule->runs.items[i];
+        if (run->attempt == 1)
+            scoring.jobs[run->job].first_start_s = run->start_s;
+        scoring.jobs[run->job].last_end_s = run->end_s;
+    }
+    find_teams(&scoring);
+    choose_period(&scoring, rules->window_ms / SECOND_MS, warm_up_s);
+    score_occupancy(&scoring, schedule, rules->restart_s);
+    score_owed(&scoring);
+    score_waits(&scoring);
+    return score;
+}

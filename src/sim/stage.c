@@ -1,0 +1,75 @@
+#include "sim/stage.h"
+
+#include "core/pool.h"
+
+static void put_nothing(struct archive *archive, const struct record_key *key,
+                        const struct schema *schema, const void *object)
+{
+    (void)archive, (void)key, (void)schema, (void)object;
+}
+
+static void remove_nothing(struct archive *archive, const struct record_key *key)
+{
+    (void)archive, (void)key;
+}
+
+bool stage_apply(struct stage *stage, int64_t actor, enum command_type type, const void *body,
+                 struct error *error)
+{
+    struct receipt receipt;
+    return command_apply(&stage->state,
+                         &(struct command){.type = type, .actor = actor, .body = body}, &receipt,
+                         error);
+}
+
+static bool add_node(struct stage *stage, size_t index, int64_t gpus, struct error *error)
+{
+    /* A scenario's own names need not be ones that a cluster would take. */
+    struct node_add add = {arena_printf(&stage->state.scratch, "n%zu", index + 1), ""};
+    return stage_apply(stage, STAGE_USER, COMMAND_NODE_ADD, &add, error) &&
+           stage_apply(stage, STAGE_NODES + (int64_t)index, COMMAND_NODE_JOIN,
+                       &(struct node_join){.gpus = gpus, .host = ""}, error);
+}
+
+bool stage_open(struct stage *stage, const struct scenario *scenario, int64_t window_ms,
+                struct error *error)
+{
+    /* With no request ids, environments or expiry, the core reads nothing back. */
+    stage->archive = (struct archive){.put = put_nothing, .remove = remove_nothing};
+    state_init(&stage->state, &stage->archive);
+    state_begin(&stage->state, STAGE_EPOCH_MS);
+    bool ok = stage_apply(stage, STAGE_LEADER, COMMAND_CLUSTER_INIT,
+                          &(struct cluster_init){"sim", 0, "nobody"}, error) &&
+              stage_apply(stage, STAGE_USER, COMMAND_POOL_SET,
+                          &(struct pool_set){DEFAULT_POOL, "", window_ms, 0}, error) &&
+              stage_apply(
+                  stage, STAGE_USER, COMMAND_BUDGET_SET,
+                  &(struct budget_set){scenario->budgets.items, scenario->budgets.count, "", false},
+                  error);
+    stage->state.cluster.settings.job_retention_ms = CLUSTER_TIME_MAX_MS;
+    for (size_t i = 0; ok && i < scenario->nodes.count; i++)
+        ok = add_node(stage, i, scenario->nodes.items[i].gpus, error);
+    state_commit(&stage->state);
+    return ok;
+}
+
+void stage_close(struct stage *stage)
+{
+    state_close(&stage->state);
+}
+
+struct submit stage_submission(const struct scenario_job *job, int64_t grace_s)
+{
+    static const char *command[] = {"true"};
+    return (struct submit){
+        .name = "",
+        .budget = job->budget,
+        .pool = "",
+        .milli_gpus = job->gpus * WHOLE_GPU,
+        .min_runtime_ms = job->min_runtime_s * SECOND_MS,
+        .has_grace = true,
+        .grace_ms = grace_s * SECOND_MS,
+        .priority = job->priority,
+        .launch = {command, COUNT_OF(command), ""},
+    };
+}
