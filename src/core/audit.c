@@ -1,0 +1,185 @@
+#include "core/audit.h"
+
+#include <string.h>
+
+#include "core/account.h"
+#include "core/budget.h"
+#include "core/node.h"
+#include "core/occupancy.h"
+
+#define EXPECT(condition, what, id)                                                                \
+    do {                                                                                           \
+        if (!(condition))                                                                          \
+            return FAIL(audit->error, ERROR_SYSTEM, "%s %" PRId64 ": expected %s", (what),         \
+                        (int64_t)(id), #condition);                                                \
+    } while (0)
+
+struct account_sums {
+    struct holdings holdings;
+    int64_t waiting[2];
+};
+
+struct audit {
+    const struct state *state;
+    struct arena arena;
+    struct error *error;
+    struct account_sums *accounts;       /* By index. */
+    int64_t *budget_jobs, *node_members; /* By id. */
+    size_t promises;
+};
+
+static bool audit_attempt(struct audit *audit, const struct job *job)
+{
+    const struct attempt *attempt = job->attempt;
+    int64_t milli_gpus = 0, live = 0, started = 0;
+    for (size_t rank = 0; rank < attempt->n_members; rank++) {
+        const struct member *member = &attempt->members[rank];
+        EXPECT(member->job == job && state_node(audit->state, member->node)->pool == job->pool,
+               "job", job->id);
+        EXPECT((member->n_devices > 0) == (attempt->launch_ms > 0), "job", job->id);
+        EXPECT(!attempt->exposed || member->ending || member->ran_ms >= job->terms.min_runtime_ms,
+               "job", job->id);
+        audit->node_members[member->node]++;
+        milli_gpus += member->share.milli_gpus;
+        live += !member->ending;
+        started += member->start_ms > 0;
+    }
+    enum job_state expected = !attempt->launch_ms           ? JOB_QUEUED
+                              : attempt->outcome            ? JOB_STOPPING
+                              : started == job->terms.nodes ? JOB_RUNNING
+                                                            : JOB_STARTING;
+    EXPECT(job->state == expected && live > 0 && !job->pledge, "job", job->id);
+    EXPECT(milli_gpus == job->terms.milli_gpus && (int64_t)attempt->n_members == job->terms.nodes,
+           "job", job->id);
+    EXPECT(attempt->number == job->attempts + !attempt->launch_ms, "job", job->id);
+    EXPECT(!job->cancelled || attempt->outcome == OUTCOME_CANCELLED, "job", job->id);
+    EXPECT(!outcome_awaits_protection(attempt->outcome) || !terms_allocated(&job->terms) ||
+               (attempt->exposed && attempt->stop_ms >= attempt->protected_until_ms),
+           "job", job->id);
+    return true;
+}
+
+static bool audit_waiting(struct audit *audit, const struct job *job)
+{
+    const struct queue *queue = job->queue;
+    EXPECT(job->state == JOB_QUEUED && !job->cancelled, "job", job->id);
+    EXPECT(queue->key.account == job->account &&
+               memcmp(&queue->key.terms, &job->terms, sizeof job->terms) == 0,
+           "job", job->id);
+    EXPECT(!job->next || job->next->id > job->id, "job", job->id);
+    for (size_t i = 0; job->pledge && i < job->pledge->n_nodes; i++)
+        EXPECT(state_node(audit->state, job->pledge->nodes[i])->promised == job, "job", job->id);
+    audit->promises += job->pledge != NULL;
+    return true;
+}
+
+static bool audit_job(struct audit *audit, const struct job *job)
+{
+    const struct budget *budget = state_budget(audit->state, job->budget);
+    EXPECT(!job->attempt != !job->queue && !job->changed, "job", job->id);
+    EXPECT(!budget->removed && !budget->children, "job", job->id);
+    for (; budget; budget = budget->parent)
+        audit->budget_jobs[budget->id]++;
+    for (const struct account *account = job->account; account; account = account->parent) {
+        struct account_sums *sums = &audit->accounts[account->index];
+        if (job->attempt)
+            holdings_count(&sums->holdings, job, 1);
+        else
+            sums->waiting[terms_allocated(&job->terms)]++;
+    }
+    return job->attempt ? audit_attempt(audit, job) : audit_waiting(audit, job);
+}
+
+static bool audit_node(struct audit *audit, const struct node *node)
+{
+    size_t devices = (size_t)(node->capacity.milli_gpus / WHOLE_GPU);
+    struct node sums = {.device_use = ARENA_NEW(&audit->arena, int64_t, devices)};
+    for (size_t i = 0; i < node->members.count; i++) {
+        const struct member *member = node->members.items[i];
+        EXPECT(member->node == node->id && (!node->lost || member->ending), "node", node->id);
+        EXPECT(!i || node->members.items[i - 1]->job->id < member->job->id, "node", node->id);
+        occupancy_count(&sums, member, 1);
+    }
+    EXPECT((int64_t)node->members.count == audit->node_members[node->id], "node", node->id);
+    EXPECT(resources_equal(sums.held, node->held) && resources_equal(sums.leaving, node->leaving) &&
+               resources_equal(sums.pinned, node->pinned),
+           "node", node->id);
+    EXPECT(sums.unallocated == node->unallocated && sums.exposed == node->exposed, "node",
+           node->id);
+    EXPECT(memcmp(sums.device_use, node->device_use, devices * sizeof *sums.device_use) == 0,
+           "node", node->id);
+    EXPECT(resources_fit(node->held, node->capacity), "node", node->id);
+    EXPECT(resources_fit((struct resources){0}, node_free_soon(node)), "node", node->id);
+    EXPECT(node_takes_work(node) || (!node->promised && !node->pinned.milli_gpus), "node",
+           node->id);
+    EXPECT(!node->promised || node->promised->pledge, "node", node->id);
+    return true;
+}
+
+static bool holdings_equal(const struct holdings *a, const struct holdings *b)
+{
+    return a->allocated == b->allocated && a->unallocated == b->unallocated &&
+           a->debug == b->debug && a->exposed == b->exposed && a->unstarted == b->unstarted &&
+           a->running == b->running && a->protected == b->protected &&
+           a->charged_until == b->charged_until && a->protected_until == b->protected_until;
+}
+
+static bool audit_account(struct audit *audit, const struct account *account)
+{
+    const struct account_sums *sums = &audit->accounts[account->index];
+    const struct budget *budget = state_budget(audit->state, account->budget);
+    int64_t window_ms = state_pool(audit->state, account->pool)->window_ms,
+            now_ms = audit->state->cluster.now_ms;
+    EXPECT(holdings_equal(&sums->holdings, &account->holdings), "budget", budget->id);
+    EXPECT(sums->waiting[0] == account->waiting[0] && sums->waiting[1] == account->waiting[1],
+           "budget", budget->id);
+    if (account->user)
+        return true;
+    int64_t weights = 0, used = 0;
+    for (size_t i = 0; i < account->children.count; i++) {
+        const struct account *child = account->children.items[i];
+        weights += child->user ? 0 : child->weight;
+        used += window_used(&child->usage, window_ms, now_ms);
+    }
+    EXPECT(account->weight == budget_weight(budget, account->pool) &&
+               account->children_weight == weights,
+           "budget", budget->id);
+    EXPECT(window_used(&account->usage, window_ms, now_ms) == used, "budget", budget->id);
+    EXPECT(budget->jobs == audit->budget_jobs[budget->id], "budget", budget->id);
+    return true;
+}
+
+static bool audit_pools(struct audit *audit)
+{
+    size_t promises = 0;
+    for (size_t i = 0; i < audit->state->pools.count; i++) {
+        const struct pool *pool = audit->state->pools.items[i];
+        int64_t milli_gpus = 0;
+        for (size_t j = 0; j < pool->nodes.count; j++)
+            milli_gpus +=
+                pool->nodes.items[j]->lost ? 0 : pool->nodes.items[j]->capacity.milli_gpus;
+        EXPECT(milli_gpus == pool->milli_gpus, "pool", pool->id);
+        promises += pool->n_promised;
+    }
+    EXPECT(promises == audit->promises, "promises:", promises);
+    return true;
+}
+
+bool state_audit(const struct state *state, struct error *error)
+{
+    struct audit audit = {state, .error = error};
+    audit.accounts = ARENA_NEW(&audit.arena, struct account_sums, state->accounts.count);
+    audit.budget_jobs = ARENA_NEW(&audit.arena, int64_t, state->budgets.count);
+    audit.node_members = ARENA_NEW(&audit.arena, int64_t, state->nodes.count + 1);
+    bool ok = true;
+    for (const struct job *job = job_table_next(&state->jobs, 0); ok && job;
+         job = job_table_next(&state->jobs, job->id))
+        ok = audit_job(&audit, job);
+    for (size_t i = 0; ok && i < state->nodes.count; i++)
+        ok = audit_node(&audit, state->nodes.items[i]);
+    for (size_t i = 0; ok && i < state->accounts.count; i++)
+        ok = audit_account(&audit, state->accounts.items[i]);
+    ok = ok && audit_pools(&audit);
+    arena_close(&audit.arena);
+    return ok;
+}
