@@ -33,9 +33,11 @@ struct proposal {
 
 /* A copy of the records on its way out. */
 struct transfer {
-    bool is_wanted, is_sent;
-    struct disk_view *view; /* NULL unless one is under way. */
-    int64_t id, parts_sent, parts_durable, progress_ms;
+    bool is_wanted;
+    int64_t id;             /* 0 unless one is under way. */
+    int64_t index;          /* Of its checkpoint. */
+    struct disk_view *view; /* NULL once the last part is sent. */
+    int64_t parts_sent, parts_durable, progress_ms;
     struct bytes next_key;
 };
 

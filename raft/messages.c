@@ -125,7 +125,7 @@ static int send_message(struct raft_io *io, struct raft_io_send *request,
         break;
     case RAFT_INSTALL_SNAPSHOT:
         follower = consensus_follower(consensus, to);
-        if (follower && !follower->transfer.view)
+        if (follower && !follower->transfer.id)
             follower->transfer.is_wanted = true;
         break;
     default:

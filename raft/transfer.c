@@ -38,7 +38,6 @@ static void send_part(struct consensus *consensus, struct follower *follower)
     struct part part = {0};
     view->scan(view, transfer->next_key, add_to_part, &part);
     transfer->next_key = part.next_key;
-    transfer->is_sent = !part.next_key.size;
     messages_send(consensus, follower->id,
                   &(struct packet){.kind = PACKET_COPY,
                                    .term = term_of(consensus),
@@ -47,10 +46,14 @@ static void send_part(struct consensus *consensus, struct follower *follower)
                                    .membership = view->checkpoint.membership,
                                    .transfer = transfer->id,
                                    .part = transfer->parts_sent++,
-                                   .is_last = transfer->is_sent,
+                                   .is_last = !part.next_key.size,
                                    .records = part.records.items,
                                    .n_records = part.records.count});
     free(part.records.items);
+    if (!part.next_key.size) {
+        view->close(view);
+        transfer->view = NULL;
+    }
 }
 
 void transfer_end(struct follower *follower)
@@ -58,6 +61,16 @@ void transfer_end(struct follower *follower)
     if (follower->transfer.view)
         follower->transfer.view->close(follower->transfer.view);
     follower->transfer = (struct transfer){0};
+}
+
+/* A follower that has every part is silent while it loads them. A new copy then would supersede
+ * the one being loaded, and so on for ever. */
+static bool has_stalled(const struct consensus *consensus, const struct follower *follower)
+{
+    const struct transfer *transfer = &follower->transfer;
+    int64_t deadline_ms =
+        transfer->progress_ms + PATIENCE_TIMEOUTS * consensus->election.timeout_ms;
+    return (transfer->view ? now_ms(consensus) : follower->heard_ms) > deadline_ms;
 }
 
 static void advance(struct consensus *consensus, struct follower *follower)
@@ -68,17 +81,11 @@ static void advance(struct consensus *consensus, struct follower *follower)
         *transfer = (struct transfer){.view = consensus->host.disk->open_view(consensus->host.disk),
                                       .id = dice_between(&consensus->dice, 1, INT64_MAX),
                                       .progress_ms = now_ms(consensus)};
-        follower->needs_from = transfer->view->checkpoint.index;
+        follower->needs_from = transfer->index = transfer->view->checkpoint.index;
     }
-    if (!transfer->view)
-        return;
-    if (now_ms(consensus) - transfer->progress_ms >
-        PATIENCE_TIMEOUTS * consensus->election.timeout_ms) {
+    if (transfer->id && has_stalled(consensus, follower))
         transfer_end(follower);
-        return;
-    }
-    while (!transfer->is_sent &&
-           transfer->parts_sent - transfer->parts_durable < PARTS_IN_FLIGHT_MAX &&
+    while (transfer->view && transfer->parts_sent - transfer->parts_durable < PARTS_IN_FLIGHT_MAX &&
            consensus->host.has_room(consensus->host.context, follower->id))
         send_part(consensus, follower);
 }
@@ -92,7 +99,7 @@ void transfers_advance(struct consensus *consensus)
 void transfer_note_copied(struct consensus *consensus, int64_t from, const struct packet *copied)
 {
     struct follower *follower = consensus_follower(consensus, from);
-    if (!follower || !follower->transfer.view || follower->transfer.id != copied->transfer)
+    if (!follower || !follower->transfer.id || follower->transfer.id != copied->transfer)
         return;
     /* The core soon asks for another. */
     if (copied->rejected) {
@@ -105,11 +112,10 @@ void transfer_note_copied(struct consensus *consensus, int64_t from, const struc
 
 void transfer_note_match(struct consensus *consensus, struct follower *follower)
 {
-    const struct disk_view *view = follower->transfer.view;
     if (follower->match >= consensus->outline.first_index ||
-        (view && follower->match >= view->checkpoint.index))
+        (follower->transfer.id && follower->match >= follower->transfer.index))
         transfer_end(follower);
-    if (follower->needs_from && !follower->transfer.view)
+    if (follower->needs_from && !follower->transfer.id)
         follower->needs_from = follower->match >= (int64_t)consensus->core.commit_index
                                    ? 0
                                    : max_i64(follower->needs_from, follower->match);

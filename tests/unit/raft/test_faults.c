@@ -265,8 +265,16 @@ static void one_copy_is_enough_under_load(void **state)
     run(120, 100, 100 * 1000);
     laggard->sync_ms = 30;
     world_start(&world, laggard->id);
-    run(1000, 10, 16);
-    assert_int_equal(consensus_status(laggard->consensus).transfers, 1);
+    while (!consensus_status(laggard->consensus).transfers) {
+        assert_true(world.now_ms < RECOVERY_MS_MAX);
+        run(1, 10, 16);
+    }
+    /* It takes long to load the records, and what it has said waits until then. */
+    laggard->is_paused = true;
+    for (size_t i = 0; i < world.packets.count; i++)
+        if (world.packets.items[i].from == laggard->id)
+            world.packets.items[i].due_ms += 5000;
+    run(5000, 2, 16);
     expect_recovery();
     assert_int_equal(consensus_status(laggard->consensus).transfers, 1);
     world_close(&world);

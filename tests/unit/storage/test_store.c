@@ -31,8 +31,7 @@ static void close_store(void)
 static void reopen(void)
 {
     close_store();
-    if (!try_open("test", 1))
-        fail_msg("%s", error.message);
+    ALLOT_ASSERT(try_open("test", 1));
 }
 
 static int set_up(void **state)
