@@ -8,8 +8,6 @@ import pytest
 
 from harness import BIN, PATIENCE, commands, is_running, wait_until
 
-# 100 kB that no other job has, so that each submit needs new room on the disk.
-BULK_BYTES = 100000
 SUBMITS_MAX = 100
 
 
@@ -22,11 +20,11 @@ def refusal(cluster, replica):
     return commands.run(server, "--config", cluster.server_config(replica), status=1).stderr
 
 
-def submit_bulk(cluster, serial, **options):
+def submit_bulk(cluster, name):
+    """With 100 kB that no other job has, so that it needs new room on the disk."""
     return cluster.allot(
-        "submit", "--budget", "team", "--gpus", 1, "--min-runtime", 0, "--name", serial,
-        "--timeout", options.pop("wait", "1m"), "--", "true", str(serial).rjust(BULK_BYTES),
-        **options)
+        "submit", "--budget", "team", "--gpus", 1, "--min-runtime", 0, "--name", name,
+        "--timeout", "5s", "--", "true", name.rjust(100000), status=None)
 
 
 def stored_names(cluster, *arguments, **options):
@@ -76,12 +74,13 @@ def test_a_newer_format_is_refused_and_left_untouched(cluster):
 def test_a_replica_that_cannot_write_stops_and_the_others_carry_on(cluster, role):
     victim = cluster.leader() if role == "leader" else cluster.followers()[0]
     member = cluster.members()[victim]
-    limit = (data(cluster, victim) / "data.mdb").stat().st_size
+    # LMDB's data starts after two pages, so each write fails whole. The log has room for the news.
+    limit = 2 * resource.getpagesize()
     resource.prlimit(member["pid"], resource.RLIMIT_FSIZE, (limit, limit))
 
-    names = [str(serial) for serial in range(2 + limit // BULK_BYTES)]
+    names = ["first", "second", "third"]
     for name in names:
-        submit_bulk(cluster, name)
+        cluster.submit("true", name=name, timeout="1m")
     wait_until(lambda: not is_running(member["pid"]), f"{victim} to stop")
     with open(member["log"]) as log:
         assert re.search("fatal .*data.*File too large", log.read())
@@ -113,7 +112,7 @@ def test_a_full_disk_gives_no_false_acknowledgement(cluster):
 
     acknowledged = []
     for name in map(str, range(SUBMITS_MAX)):
-        result = submit_bulk(cluster, name, wait="5s", status=None)
+        result = submit_bulk(cluster, name)
         if result.returncode:
             break
         acknowledged.append(name)
