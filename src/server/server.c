@@ -14,7 +14,7 @@ enum {
     STALL_MS = 1000 /* A pulse this late means that the process was held up. */
 };
 
-static void work(uv_idle_t *kick);
+static void work(uv_idle_t *idle);
 
 static void kick(void *context)
 {

@@ -10,6 +10,12 @@
 
 #include <cmocka.h>
 
+#ifdef __clang_analyzer__
+/* cmocka does not declare that a failed check never returns. */
+#define _assert_true(result, expression, file, line) ((result) ? (void)0 : __builtin_trap())
+#define _fail(file, line) __builtin_trap()
+#endif
+
 #define assert_contains(text, part)                                                                \
     do {                                                                                           \
         const char *whole_ = (text);                                                               \
