@@ -188,7 +188,9 @@ static bool find_segment(const struct output_reader *reader, int64_t least, int 
         bool numbered = !slots[i] || pread(candidate, &raw, NUMBER_BYTES, 0) == NUMBER_BYTES;
         int64_t number = (int64_t)be64toh(raw);
         int loser = candidate;
-        if (numbered && number >= least && (*file < 0 || number < *segment)) {
+        /* A number that no cursor could hold is damage. */
+        if (numbered && number >= least && number <= INT32_MAX &&
+            (*file < 0 || number < *segment)) {
             loser = *file;
             *file = candidate;
             *segment = number;

@@ -69,6 +69,22 @@ bool record_save(const char *root, struct attempt_id id, const struct record *re
     return write_record(root, id, record, 0, error);
 }
 
+static bool is_within(int64_t value, int64_t high)
+{
+    return value >= 0 && value <= high;
+}
+
+/* The leader refuses a whole batch of reports for one impossible number in it. */
+static bool is_possible(const struct record *record)
+{
+    return is_within(record->port, UINT16_MAX) && is_within(record->exit_code, UINT8_MAX) &&
+           is_within(record->ending, ENDING_LOST) && is_within(record->ran_ms, DURATION_MAX_MS) &&
+           is_within(record->notice_ms, DURATION_MAX_MS) &&
+           is_within(record->start_ms, CLUSTER_TIME_MAX_MS) &&
+           is_within(record->start_wall_ms, CLUSTER_TIME_MAX_MS) &&
+           strlen(record->detail) <= REASON_BYTES_MAX;
+}
+
 bool record_load(const char *root, struct attempt_id id, struct record *record, struct arena *arena,
                  struct error *error)
 {
@@ -80,7 +96,8 @@ bool record_load(const char *root, struct attempt_id id, struct record *record, 
         size_t size = page.size == RECORD_BYTES ? (size_t)page.data[0] << 8 | page.data[1] : 0;
         ok = size && size <= RECORD_BYTES - LENGTH_BYTES &&
              codec_decode((struct bytes){page.data + LENGTH_BYTES, size}, &record_schema,
-                          CODEC_LENIENT, &loaded, arena, error);
+                          CODEC_LENIENT, &loaded, arena, error) &&
+             is_possible(&loaded);
         if (ok)
             *record = loaded;
         else
@@ -101,7 +118,8 @@ struct report record_report(const struct record *record, struct attempt_id id, i
     int64_t age_ms = record_age_ms(record, now_ms);
     /* Only the wall clock reaches across a reboot. The age dates the start, and charges nothing. */
     if (record->started && record->boot != boot)
-        age_ms = max_i64(wall_ms() - record->start_wall_ms, record->ran_ms);
+        age_ms =
+            max_i64(min_i64(wall_ms() - record->start_wall_ms, DURATION_MAX_MS), record->ran_ms);
     return (struct report){
         .job = id.job,
         .attempt = id.attempt,
