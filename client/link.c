@@ -12,6 +12,7 @@
 
 #include "client/resolve.h"
 #include "wire/codec.h"
+#include "wire/frame.h"
 
 enum { READ_BYTES = 16 * 1024 }; /* The largest TLS record. */
 
@@ -203,20 +204,16 @@ void link_send(struct link *link, struct bytes frame)
 
 static enum link_event take_message(struct link *link, struct message *message, struct error *error)
 {
-    uint32_t header;
-    size_t available = link->in.size - link->taken;
-    if (available < FRAME_HEADER_BYTES)
-        return LINK_WAITING;
-    memcpy(&header, link->in.data + link->taken, FRAME_HEADER_BYTES);
-    struct bytes frame = {link->in.data + link->taken + FRAME_HEADER_BYTES, ntohl(header)};
-    if (frame.size > REPLY_BYTES_MAX) {
+    struct bytes frame;
+    enum frame_status status =
+        frame_next(buffer_bytes(&link->in), &link->taken, REPLY_BYTES_MAX, &frame);
+    if (status == FRAME_OVERSIZED) {
         error_set(error, ERROR_UNAVAILABLE, "it announced %zu bytes, over the limit of %d",
                   frame.size, REPLY_BYTES_MAX);
         return LINK_FAILED;
     }
-    if (available - FRAME_HEADER_BYTES < frame.size)
+    if (status == FRAME_INCOMPLETE)
         return LINK_WAITING;
-    link->taken += FRAME_HEADER_BYTES + frame.size;
     arena_reset(&link->arena);
     if (codec_decode(frame, &message_schema, CODEC_LENIENT, message, &link->arena, error))
         return LINK_MESSAGE;

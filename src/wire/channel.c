@@ -5,6 +5,7 @@
 #include <openssl/err.h>
 
 #include "wire/channel_private.h"
+#include "wire/frame.h"
 
 enum {
     RECORD_BYTES = 16 * 1024, /* The most that one TLS record holds. */
@@ -263,17 +264,13 @@ static void refuse_frame(struct channel *channel, size_t size)
 static size_t deliver_frames(struct channel *channel, struct bytes bytes)
 {
     size_t at = 0;
-    while (channel->hooks && !channel->paused && bytes.size - at >= FRAME_HEADER_BYTES) {
-        uint32_t header;
-        memcpy(&header, bytes.data + at, sizeof header);
-        struct bytes frame = {bytes.data + at + sizeof header, ntohl(header)};
-        if (frame.size > channel->frame_bytes_max) {
+    while (channel->hooks && !channel->paused) {
+        struct bytes frame;
+        enum frame_status status = frame_next(bytes, &at, channel->frame_bytes_max, &frame);
+        if (status == FRAME_OVERSIZED)
             refuse_frame(channel, frame.size);
+        if (status != FRAME_WHOLE)
             break;
-        }
-        if (frame.size > bytes.size - at - sizeof header)
-            break;
-        at += sizeof header + frame.size;
         channel->hooks->frame(channel->context, channel, frame);
     }
     return channel->finishing ? bytes.size : at;

@@ -14,8 +14,6 @@ enum protocol {
     PROTOCOL_PEER,   /* "allot-peer/1": replicas only; forwarding, clocks and status. */
 };
 
-enum { FRAME_HEADER_BYTES = 4 };
-
 /* One for each process, or for each client. With a secret it can accept as well as dial. */
 struct tls;
 
