@@ -6,6 +6,16 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* To AddressSanitizer a block is one allocation, so it is told which parts have been handed out. */
+#if defined(ALLOT_SANITIZE)
+#include <sanitizer/asan_interface.h>
+enum { GAP_BYTES = 1 };
+#else
+#define ASAN_POISON_MEMORY_REGION(start, size) ((void)0)
+#define ASAN_UNPOISON_MEMORY_REGION(start, size) ((void)0)
+enum { GAP_BYTES = 0 };
+#endif
+
 enum { BLOCK_BYTES = 32 * 1024, ALIGNMENT = alignof(max_align_t) };
 
 struct arena_block {
@@ -33,21 +43,24 @@ void arena_reset(struct arena *arena)
     arena->blocks = kept->next;
     arena_close(arena);
     kept->next = NULL;
+    ASAN_POISON_MEMORY_REGION(kept->data, kept->used);
     kept->used = 0;
     arena->blocks = kept;
 }
 
-static void *take(struct arena *arena, size_t size)
+static void *take(struct arena *arena, size_t wanted)
 {
-    ALLOT_ASSERT(size < SIZE_MAX / 2);
-    size = (size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+    ALLOT_ASSERT(wanted < SIZE_MAX / 2);
+    size_t size = (wanted + GAP_BYTES + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
     struct arena_block *block = arena->blocks;
     if (!block || size > block->size - block->used) {
         size_t room = size > BLOCK_BYTES ? size : BLOCK_BYTES;
         block = must_resize(NULL, sizeof *block + room);
         *block = (struct arena_block){.next = arena->blocks, .size = room};
         arena->blocks = block;
+        ASAN_POISON_MEMORY_REGION(block->data, room);
     }
+    ASAN_UNPOISON_MEMORY_REGION(block->data + block->used, wanted);
     block->used += size;
     return block->data + block->used - size;
 }

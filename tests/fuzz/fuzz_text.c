@@ -1,0 +1,150 @@
+/* The small parsers of text: quantities, addresses, identities, scripts and ledger lines. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "client/cli/chain.h"
+#include "client/cli/script.h"
+#include "config/number.h"
+#include "tests/fuzz/fuzz.h"
+#include "wire/address.h"
+#include "wire/keys.h"
+
+/* The text has no NUL inside, and no slack after it that would hide a read past its end. */
+typedef void parser(const char *text, struct arena *arena);
+
+static void check_duration(const char *text, struct arena *arena)
+{
+    (void)arena;
+    struct error error = {0};
+    int64_t ms, again;
+    if (!fuzz_outcome(parse_duration(text, &ms, &error), &error))
+        return;
+    ALLOT_ASSERT(ms >= 0 && ms <= DURATION_MAX_MS && *show_rough_duration(ms).text);
+    ALLOT_ASSERT(parse_duration(show_duration(ms).text, &again, &error) && again == ms);
+}
+
+static void check_numbers(const char *text, struct arena *arena)
+{
+    (void)arena;
+    struct error error = {0};
+    int64_t value, again;
+    bool is_percent;
+    if (fuzz_outcome(parse_integer(text, -5, INT64_MAX, &value, &error), &error))
+        ALLOT_ASSERT(value >= -5);
+    if (fuzz_outcome(parse_memory(text, &value, &error), &error))
+        ALLOT_ASSERT(value >= 0 && *show_memory(value).text);
+    for (int64_t scale = 1; scale <= MILLION; scale *= THOUSAND) {
+        if (fuzz_outcome(parse_decimal(text, scale, &value, &error), &error))
+            ALLOT_ASSERT(parse_decimal(show_decimal(value, scale).text, scale, &again, &error) &&
+                         again == value);
+        bool ok = number_parse(text, scale, scale == THOUSAND, &value, &is_percent, &error);
+        ALLOT_ASSERT(!fuzz_outcome(ok, &error) || value >= 0);
+    }
+}
+
+static void check_address(const char *text, struct arena *arena)
+{
+    (void)arena;
+    struct error error = {0};
+    struct address address;
+    if (fuzz_outcome(address_parse(text, &address, &error), &error))
+        ALLOT_ASSERT(*address.host && *address.port && strstr(text, address.host));
+}
+
+static void check_identity(const char *text, struct arena *arena)
+{
+    (void)arena;
+    struct error error = {0};
+    struct principal principal, again;
+    struct credential credential;
+    if (fuzz_outcome(principal_parse(text, &principal, &error), &error))
+        ALLOT_ASSERT(principal_parse(principal_format(&principal).text, &again, &error) &&
+                     again.kind == principal.kind && again.nonce == principal.nonce &&
+                     strcmp(again.name, principal.name) == 0);
+    if (fuzz_outcome(credential_parse("user:a:0000000000000001", text, &credential, &error),
+                     &error))
+        ALLOT_ASSERT(strlen(text) == DIGEST_HEX_SIZE - 1);
+}
+
+static void check_escaping(const char *text, struct arena *arena)
+{
+    (void)arena;
+    struct buffer escaped = {0};
+    struct nearest nearest = {.word = text};
+    text_escape(&escaped, text);
+    ALLOT_ASSERT(text_is_printable(buffer_text(&escaped)));
+    nearest_offer(&nearest, "min-runtime");
+    buffer_close(&escaped);
+}
+
+static void check_script(const char *text, struct arena *arena)
+{
+    static const struct client_config config = {.budget = "", .pool = "", .min_runtime = ""};
+    struct error error = {0};
+    struct draft draft = {0};
+    struct submit submit;
+    const char *path = fuzz_file("job.sh", bytes_of_text(text), arena);
+    if (fuzz_outcome(script_read(path, &draft, arena, &error), &error) &&
+        fuzz_outcome(draft_finish(&draft, &config, &submit, arena, &error), &error))
+        ALLOT_ASSERT(submit.script.size <= strlen(text) && submit.milli_gpus >= 0);
+}
+
+/* No fuzzer can guess a hash, so an '@' stands for that of the line before. */
+static void check_ledger(const char *text, struct arena *arena)
+{
+    struct chain chain = {0};
+    struct error error = {0};
+    char *rest = arena_copy_text(arena, text), hash[DIGEST_HEX_SIZE];
+    for (bool ok = true; ok && rest;) {
+        char *after = strsep(&rest, "\n");
+        const char *line = strsep(&after, "@");
+        hex_encode(chain.head_hash.bytes, DIGEST_BYTES, hash);
+        if (after)
+            line = arena_printf(arena, "%s%s%s", line, hash, after);
+        int64_t before = chain.lines;
+        ok = fuzz_outcome(chain_add(&chain, bytes_of_text(line), &error), &error);
+        ALLOT_ASSERT(chain.lines == before + ok);
+    }
+    chain_close(&chain);
+}
+
+#define USAGE_LINE(seq, from, to)                                                                  \
+    "{\"seq\":" #seq ",\"time_ms\":1,\"kind\":\"usage\",\"job\":1,\"attempt\":1,\"budget\":\"a\"," \
+    "\"pool\":\"p\",\"milli_gpus\":1,\"from_ms\":" #from ",\"to_ms\":" #to                         \
+    ",\"allocated\":true,\"prev\":\"@\"}\n"
+
+static const struct {
+    parser *check;
+    const char *examples[3];
+} parsers[] = {
+    {check_duration, {"1.5h30m250ms", "2-03:04:05", "7d"}},
+    {check_numbers, {"1.5GiB", "1 234,5%", "-1.25E+1"}},
+    {check_address, {"host.example:7400", "[::1]:1"}},
+    {check_identity,
+     {"replica:a:00000000000000ff",
+      "000102030405060708090a0b0c0d0e0f101112131415161718191a1b1c1d1e1f"}},
+    {check_escaping, {"caf\xc3\xa9\x1b\xf0\x9f\x98\x80", "min_runtime"}},
+    {check_script,
+     {"#!/bin/sh\r\n#ALLOT --budget=a --gpus 2 --min-runtime '1h' --clean-env # why\r\ntrain\r\n",
+      "#!/bin/sh\n#ALLOT --nodes 2 --gpus-per-node 8 --env \"A=b\\ c\" --mem 1G --priority -1\n"
+      "#ALLOT --budget a --min-runtime 0 --chdir x --time 1d --grace 5s --cpus 1.5 --no-resume\n"}},
+    {check_ledger, {USAGE_LINE(1, 5, 6) USAGE_LINE(2, 6, 9)}},
+};
+
+void fuzz_make_seeds(struct arena *arena)
+{
+    (void)arena;
+    for (size_t i = 0; i < COUNT_OF(parsers); i++)
+        for (size_t j = 0; j < COUNT_OF(parsers[i].examples) && parsers[i].examples[j]; j++)
+            fuzz_seed_choice(i, bytes_of_text(parsers[i].examples[j]));
+}
+
+void fuzz_one(struct bytes input, struct arena *arena)
+{
+    parser *check = parsers[fuzz_choose(&input, COUNT_OF(parsers))].check;
+    char *text = strndup((const char *)input.data, input.size);
+    ALLOT_ASSERT(text);
+    check(text, arena);
+    free(text);
+}
