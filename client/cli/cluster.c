@@ -1,4 +1,5 @@
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "client/cli/catalog.h"
 #include "client/cli/grid.h"
@@ -60,6 +61,35 @@ static bool run_status(struct cli *cli)
     return true;
 }
 
+static bool run_digest(struct cli *cli)
+{
+    VECTOR(struct digest_page) pages = {0};
+    struct digest_page page = {.next = ""};
+    bool ok;
+    do {
+        struct digest_query query = {page.next};
+        ok = cli_read(cli, QUERY_DIGEST, &digest_query_schema, &query, &digest_page_schema, &page);
+        VECTOR_PUSH(&pages, page);
+    } while (ok && *page.next);
+    if (ok && cli->shared.json) {
+        print_json_array(&digest_page_schema, pages.items, pages.count);
+    } else if (ok) {
+        struct grid grid;
+        grid_init(&grid, ">INDEX,>RECORDS,SHA-256,FROM");
+        for (size_t i = 0; i < pages.count; i++) {
+            char hex[DIGEST_HEX_SIZE];
+            hex_encode(pages.items[i].sha256.bytes, DIGEST_BYTES, hex);
+            grid_number(&grid, pages.items[i].index, 1);
+            grid_number(&grid, pages.items[i].records, 1);
+            grid_text(&grid, hex);
+            grid_text(&grid, pages.items[i].from);
+        }
+        grid_finish(&grid);
+    }
+    free(pages.items);
+    return ok;
+}
+
 const struct cli_command cluster_commands[] = {
     {
         .name = "cluster status",
@@ -68,6 +98,16 @@ const struct cli_command cluster_commands[] = {
                     "allot cluster status --stale --json",
         .traits = CLI_READS,
         .run = run_status,
+    },
+    {
+        .name = "cluster digest",
+        .summary = "Hash every record, to compare replicas",
+        .details =
+            "With --stale it hashes the records of the first replica that answers, 4 MiB to a\n"
+            "row. Rows with the same INDEX and FROM are the same on every replica.",
+        .examples = "allot cluster digest --stale",
+        .traits = CLI_READS,
+        .run = run_digest,
     },
     {
         .name = "cluster set",

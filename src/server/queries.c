@@ -14,6 +14,8 @@ static const struct query_rule rules[] = {
         QUERY_JOBS] = {"see the replicas", SENDER_USER, &empty_schema, &cluster_view_schema, NULL},
     [QUERY_LEDGER - QUERY_JOBS] = {"read the ledger", SENDER_ADMINISTRATOR, &ledger_query_schema,
                                    &ledger_page_schema, answer_ledger},
+    [QUERY_DIGEST - QUERY_JOBS] = {"digest the records", SENDER_ADMINISTRATOR, &digest_query_schema,
+                                   &digest_page_schema, answer_digest},
 };
 
 const struct query_rule *query_rule(int64_t kind)

@@ -20,6 +20,7 @@ enum message_kind {
     QUERY_LEDGER = 70,  /* ledger_query -> ledger_page */
     QUERY_WHY = 71,     /* job_query -> why_view */
     QUERY_DRY_RUN = 72, /* submit -> why_view */
+    QUERY_DIGEST = 73,  /* digest_query -> digest_page */
 
     /* From a client or an executor. */
     MESSAGE_PING = 128,        /* empty -> empty, from the replica dialled, leader or not */

@@ -193,6 +193,20 @@ static const struct field ledger_page_fields[] = {
 };
 SCHEMA(ledger_page);
 
+static const struct field digest_query_fields[] = {
+    FIELD(1, digest_query, from),
+};
+SCHEMA(digest_query);
+
+static const struct field digest_page_fields[] = {
+    FIELD(1, digest_page, index, .flags = NULL_IF_ZERO),
+    FIELD(2, digest_page, from),
+    FIELD(3, digest_page, next, .flags = NULL_IF_ZERO),
+    FIELD(4, digest_page, records),
+    FIELD(5, digest_page, sha256),
+};
+SCHEMA(digest_page);
+
 static const struct field why_view_fields[] = {
     FIELD(1, why_view, id, .flags = NULL_IF_ZERO),
     FIELD(2, why_view, state, .labels = job_state_labels),

@@ -164,6 +164,18 @@ struct ledger_page {
     struct digest head_hash;
 };
 
+struct digest_query {
+    const char *from; /* "", or the last page's `next`. */
+};
+
+/* Two replicas' pages with the same `index` and `from` are the same, unless they have diverged. */
+struct digest_page {
+    int64_t index;           /* Last applied; 0 if none has been since the records were loaded. */
+    const char *from, *next; /* Keys, in hexadecimal. `next` is "" after the last page. */
+    int64_t records;
+    struct digest sha256;
+};
+
 struct why_view {
     int64_t id; /* 0 in a dry run. */
     int64_t state;
@@ -176,6 +188,6 @@ extern const struct schema jobs_query_schema, job_summary_schema, jobs_page_sche
     job_query_schema, attempt_view_schema, job_view_schema, budgets_query_schema,
     budget_view_schema, budgets_view_schema, pool_view_schema, pools_view_schema, node_view_schema,
     nodes_view_schema, replica_view_schema, cluster_view_schema, ledger_query_schema,
-    ledger_page_schema, why_view_schema;
+    ledger_page_schema, digest_query_schema, digest_page_schema, why_view_schema;
 
 #endif
