@@ -12,6 +12,7 @@ enum {
     CHECKPOINT_ENTRIES_DEFAULT = 4096,
     TRAILING_ENTRIES_DEFAULT = 65536,
     ENTRIES_OPTION_MAX = 1000 * 1000 * 1000,
+    HUNG_DISK_TIMEOUTS = 2,
 };
 
 struct replica_status consensus_status(const struct consensus *consensus)
@@ -205,6 +206,22 @@ int64_t consensus_due_ms(const struct consensus *consensus)
     return is_leading(consensus) ? consensus->heartbeat_due_ms : consensus->election.due_ms;
 }
 
+/* Whether a majority without this leader has stored an entry that it has long been writing. When
+ * every disk is slow, another leader would do no better. */
+static bool is_disk_holding_all_back(const struct consensus *consensus)
+{
+    const struct job *job = jobs_first_unwritten_append(consensus);
+    if (!job ||
+        now_ms(consensus) - job->submitted_ms < HUNG_DISK_TIMEOUTS * consensus->election.timeout_ms)
+        return false;
+    size_t stored = 0;
+    for (size_t i = 0; i < REPLICAS_MAX; i++) {
+        const struct follower *follower = &consensus->followers[i];
+        stored += max_i64(follower->match, follower->held_match) >= job->write.index;
+    }
+    return stored > consensus->roster.count / 2;
+}
+
 void consensus_tick(struct consensus *consensus)
 {
     int64_t time_ms = now_ms(consensus);
@@ -214,6 +231,9 @@ void consensus_tick(struct consensus *consensus)
     /* Not every version of the core survives an append that finishes during a campaign. */
     bool is_stored = (int64_t)consensus->core.last_stored + 1 == outline_end(&consensus->outline);
     if (is_leading(consensus)) {
+        /* Its heartbeats would keep it in office. Waiting silences it, to clients as well. */
+        if (is_disk_holding_all_back(consensus))
+            consensus->host.disk->wait(consensus->host.disk);
         consensus->heartbeat_due_ms = time_ms + core_heartbeat_ms(consensus);
         core_heartbeat(consensus);
     } else if (election_take_turn(&consensus->election, time_ms, is_stored)) {

@@ -13,6 +13,7 @@
 struct job {
     struct disk_write write;
     int64_t number; /* It is durable once the disk has counted this many. */
+    int64_t submitted_ms;
     void (*done)(struct consensus *consensus, struct job *job);
     void *request;          /* The core's. */
     struct buffer bytes;    /* Owned: its entries' headers, or its checkpoint's membership. */
@@ -168,6 +169,9 @@ void jobs_save_vote(struct consensus *consensus);
 
 /* Finishes the oldest job if it is durable and its time has come. */
 bool jobs_finish_next(struct consensus *consensus);
+
+/* The oldest write of entries that is not durable yet, or NULL. */
+const struct job *jobs_first_unwritten_append(const struct consensus *consensus);
 
 /* Waits for the disk and finishes every job. */
 void jobs_drain(struct consensus *consensus);

@@ -15,6 +15,7 @@ struct job *job_new(enum disk_write_kind kind, void (*done)(struct consensus *, 
 static void enqueue(struct consensus *consensus, struct job *job)
 {
     job->number = ++consensus->jobs_submitted;
+    job->submitted_ms = now_ms(consensus);
     DL_APPEND(consensus->jobs, job);
     consensus->host.disk->submit(consensus->host.disk, &job->write);
 }
@@ -55,6 +56,15 @@ bool jobs_finish_next(struct consensus *consensus)
         return false;
     finish_first(consensus);
     return true;
+}
+
+const struct job *jobs_first_unwritten_append(const struct consensus *consensus)
+{
+    int64_t durable = consensus->host.disk->count_durable(consensus->host.disk);
+    const struct job *job = consensus->jobs;
+    while (job && (job->number <= durable || job->write.kind != WRITE_ENTRIES))
+        job = job->next;
+    return job;
 }
 
 void jobs_drain(struct consensus *consensus)

@@ -179,6 +179,33 @@ static void commits_keep_up_with_followers_slower_than_the_leader(void **state)
     }
 }
 
+static void tick_for(int64_t duration_ms, int64_t index, int64_t followers_that_have_it)
+{
+    for (int64_t until_ms = world.now_ms + duration_ms; world.now_ms < until_ms; world.now_ms++) {
+        acknowledge(2, index);
+        acknowledge(3, followers_that_have_it == 2 ? index : index - 1);
+        consensus_tick(node->consensus);
+    }
+}
+
+/* The disk here finishes a write only when it is waited for. */
+static void a_leader_whose_disk_alone_hangs_waits_for_it_in_silence(void **state)
+{
+    (void)state;
+    elect();
+    sync_disk();
+    acknowledge(2, consensus_status(node->consensus).last_index);
+    int64_t index = consensus_propose(node->consensus, bytes_of_text("entry"));
+    tick_for(550, index, 2);
+    assert_int_equal(node->disk.queue.count, 1);
+    tick_for(150, index, 2);
+    assert_int_equal(node->disk.queue.count, 0);
+
+    index = consensus_propose(node->consensus, bytes_of_text("entry"));
+    tick_for(2000, index, 1);
+    assert_int_equal(node->disk.queue.count, 1);
+}
+
 static void a_leader_searches_back_without_waiting_for_heartbeats(void **state)
 {
     (void)state;
@@ -322,6 +349,7 @@ int main(void)
         TEST(a_follower_acknowledges_only_what_is_durable),
         TEST(a_leader_does_not_commit_an_old_term_by_counting),
         TEST(commits_keep_up_with_followers_slower_than_the_leader),
+        TEST(a_leader_whose_disk_alone_hangs_waits_for_it_in_silence),
         TEST(a_leader_searches_back_without_waiting_for_heartbeats),
         TEST(a_vote_is_durable_before_it_is_sent_and_ends_the_old_leader),
         TEST(a_refused_pre_vote_reveals_the_later_term),
