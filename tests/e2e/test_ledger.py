@@ -5,6 +5,8 @@ import copy
 import pytest
 
 from harness import ledger, now
+from jepsen.checkers.ledger import check_chain, check_tiling
+from jepsen.checkers.verdict import Anomaly
 
 
 @pytest.mark.cluster(nodes=2)
@@ -59,12 +61,12 @@ def test_both_verifiers_reject_a_tampered_export(cluster):
     path = cluster.workdir / "ledger.jsonl"
     path.write_text(export)
     cluster.allot("ledger", "verify", path)
-    ledger.check_chain(export)
+    check_chain(export)
     for forgery in forgeries.values():
         path.write_text("".join(forgery))
         cluster.allot("ledger", "verify", path, status=1)
-        with pytest.raises(AssertionError):
-            ledger.check_chain("".join(forgery))
+        with pytest.raises(Anomaly):
+            check_chain("".join(forgery))
 
 
 @pytest.mark.parametrize("line, field, value", [
@@ -81,8 +83,8 @@ def test_the_tiling_check_can_fail(line, field, value):
         "milli_gpus": 2000, "allocated": True,
     }
     good = [{**usage, "from_ms": 10, "to_ms": 20}, {**usage, "from_ms": 20, "to_ms": 30}]
-    ledger.check_tiling(good, [job])
+    check_tiling(good, [job])
     bad = copy.deepcopy(good)
     bad[line][field] = value
-    with pytest.raises(AssertionError):
-        ledger.check_tiling(bad, [job])
+    with pytest.raises(Anomaly):
+        check_tiling(bad, [job])
