@@ -12,6 +12,7 @@
 #include "base/log.h"
 #include "base/system.h"
 #include "storage/checksum.h"
+#include "storage/pages.h"
 
 /* The map is only address space, and LMDB cannot move it under a reader. So it is larger than the
  * file can become, and the file grows inside it. */
@@ -104,10 +105,20 @@ bool tables_open(struct tables *tables, const char *directory, struct error *err
         return FAIL(error, ERROR_SYSTEM, "cannot open the data in %s: %s", directory,
                     mdb_strerror(status));
 
+    int file;
+    MDB_stat all;
+    check(tables, "open", mdb_env_get_fd(tables->environment, &file));
+    check(tables, "open", mdb_env_stat(tables->environment, &all));
+    const char *damage = pages_find_damage(file);
+    if (damage)
+        tables_damaged(tables, damage);
+
+    /* A table whose name is damaged must not be made again, empty. */
+    unsigned flags = all.ms_entries ? 0 : MDB_CREATE;
     struct transaction transaction = transaction_write(tables);
     for (size_t i = 0; i < TABLE_COUNT; i++)
         check(tables, "open",
-              mdb_dbi_open(transaction.handle, table_names[i], MDB_CREATE, &tables->handles[i]));
+              mdb_dbi_open(transaction.handle, table_names[i], flags, &tables->handles[i]));
     transaction_commit(&transaction);
     return true;
 }

@@ -284,6 +284,70 @@ static void damage_is_never_served(void **state)
     buffer_close(&file);
 }
 
+static void rewrite_records(void)
+{
+    for (int round = 0; round < 3; round++) {
+        struct changes *changes = changes_new();
+        for (int i = round; i < 150; i += 1 + round) {
+            char key[16], value[3 * PAGE_BYTES];
+            snprintf(key, sizeof key, "key-%03d", i);
+            snprintf(value, sizeof value, "%0*d", i == 70 ? 2 * PAGE_BYTES : 40, i);
+            changes_set(changes, bytes_of_text(key), bytes_of_text(value));
+        }
+        perform((struct disk_write){WRITE_CHECKPOINT, .changes = changes});
+        changes_free(changes);
+    }
+}
+
+static void write_and_print_contents(void)
+{
+    (void)write_all(STDERR_FILENO, bytes_of_text("opened\n"));
+    rewrite_records();
+    append(2, 1, "the second entry");
+    reopen();
+    print_contents();
+}
+
+/* Once a replica has started it makes promises, and no copy of its file can be put back. */
+static void expect_refused_or_harmless(struct buffer *file, size_t at, uint8_t bits,
+                                       const char *sound)
+{
+    struct buffer output = {0};
+    file->data[at] ^= bits;
+    put_data_file(buffer_bytes(file));
+    file->data[at] ^= bits;
+    int status = run_apart(write_and_print_contents, &output);
+    const char *text = buffer_text(&output);
+    if (status ? strstr(text, "opened") || !strstr(text, "is damaged") : strcmp(text, sound) != 0)
+        fail_msg("after a change to byte %zu: %.300s", at, text);
+    buffer_close(&output);
+}
+
+static void damage_to_the_structure_is_found_before_any_write(void **state)
+{
+    (void)state;
+    enum { TRANSACTION_AT = 144 }; /* In each of the first two pages. */
+    rewrite_records();
+    append(1, 1, "the first entry");
+    struct buffer sound = {0}, file = {0};
+    assert_true(file_read(data_file.text, 1 << 20, &file, &error));
+    assert_int_equal(run_apart(write_and_print_contents, &sound), 0);
+
+    /* A page's number, the start of its nodes, and the end of a key or of a list of free pages. */
+    static const size_t places[] = {0, 4, 15, PAGE_BYTES - 8, PAGE_BYTES - 2};
+    for (size_t page = 0; page < file.size; page += PAGE_BYTES)
+        for (size_t i = 0; i < COUNT_OF(places); i++)
+            expect_refused_or_harmless(&file, page + places[i], 1, buffer_text(&sound));
+    for (size_t page = 0; page < 2; page++)
+        expect_refused_or_harmless(&file, page * PAGE_BYTES + TRANSACTION_AT, 4,
+                                   buffer_text(&sound));
+    for (size_t at = 0; at + 3 < file.size; at++)
+        if (memcmp(file.data + at, "log", 3) == 0)
+            expect_refused_or_harmless(&file, at + 2, 1, buffer_text(&sound));
+    buffer_close(&sound);
+    buffer_close(&file);
+}
+
 static void append_until_full(void)
 {
     static char text[10 * 1000];
@@ -326,6 +390,7 @@ int main(void)
         TEST(the_file_grows_past_the_default_map_under_a_reader),
         TEST(a_directory_in_use_or_of_another_is_refused),
         TEST(damage_is_never_served),
+        TEST(damage_to_the_structure_is_found_before_any_write),
         TEST(a_full_disk_ends_the_process_and_keeps_what_was_durable),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
