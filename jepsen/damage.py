@@ -6,6 +6,7 @@ import subprocess
 from pathlib import Path
 
 PAGE = os.sysconf("SC_PAGESIZE")
+PAGE_HEAD = 32  # No checksum covers these bytes.
 DUMP_SECONDS = 20
 
 
@@ -14,9 +15,9 @@ def inflict(intact: bytes, dice: random.Random) -> tuple[bytes, str]:
     data = bytearray(intact)
     page = dice.randrange(len(data) // PAGE)
     start = page * PAGE
-    way = dice.choice(["flip", "flip", "zero", "scribble", "misplace", "truncate"])
-    if way == "flip":
-        at = start + dice.randrange(PAGE)
+    way = dice.choice(["flip", "flip in head", "zero", "scribble", "misplace", "truncate"])
+    if way.startswith("flip"):
+        at = start + dice.randrange(PAGE if way == "flip" else PAGE_HEAD)
         data[at] ^= 1 << dice.randrange(8)
         return bytes(data), f"a bit flipped in byte {at}"
     if way == "truncate":
@@ -37,16 +38,24 @@ def put(path: Path, data: bytes) -> None:
         os.fsync(file.fileno())
 
 
-def contents(data: bytes, scratch: Path) -> list[bytes] | None:
-    """Every table's keys and values, as LMDB's own tool reads them; None if it cannot."""
+def contents(data: bytes, scratch: Path) -> dict[str, list[str]] | None:
+    """The tables' keys and values, as LMDB's own tool reads them; None if it cannot.
+
+    The spare set of records is left out, since a replica empties it before any use.
+    """
     copy, lock = scratch / "copy.mdb", scratch / "copy.mdb-lock"
     copy.write_bytes(data)
     try:
         dump = subprocess.run(["mdb_dump", "-n", "-a", copy], capture_output=True, check=True,
-                              timeout=DUMP_SECONDS).stdout
+                              errors="replace", timeout=DUMP_SECONDS).stdout
     except subprocess.SubprocessError:
         return None
     finally:
         copy.unlink()
         lock.unlink(missing_ok=True)
-    return [line for line in dump.splitlines() if line.startswith((b" ", b"database="))]
+    tables = {part.partition("\n")[0]: [line for line in part.splitlines() if line.startswith(" ")]
+              for part in dump.split("\ndatabase=")[1:]}
+    meta = tables.get("meta", [])
+    live_set = dict(zip(meta[::2], meta[1::2])).get(f" {b'live-set'.hex()}", "")
+    tables.pop("records-0" if live_set.startswith(f" {1:016x}") else "records-1", None)
+    return tables
