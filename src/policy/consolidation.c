@@ -25,27 +25,63 @@ static int ground_by_size(struct pass *pass, const struct job *job, const struct
     return NO_GROUND;
 }
 
-static bool gains_enough(struct pass *pass, const struct job *job, size_t victims,
-                         int64_t milli_gpus)
+/* Puts a displaced job in the tightest gap that takes it, of those counted by size in `gaps`. */
+static bool refill(int64_t *gaps, int64_t largest, const struct terms *terms)
 {
-    (void)pass;
-    (void)victims;
-    return milli_gpus < job->terms.milli_gpus / job->terms.nodes;
+    int64_t gpus = divide_up(terms->milli_gpus, WHOLE_GPU);
+    for (int64_t size = gpus; size <= largest && terms->nodes == 1; size++) {
+        if (!gaps[size])
+            continue;
+        gaps[size]--;
+        gaps[size - gpus]++;
+        return true;
+    }
+    return false;
+}
+
+/* How many more GPUs would be busy, in thousandths, once the victims had refilled what gaps they
+ * could. */
+static int64_t gain_of(struct pass *pass, const struct job *job, const struct site *site)
+{
+    const struct rooms *rooms = &pass->rooms;
+    int64_t *gaps = arena_copy(pass->arena, rooms->offering[REACH_FREE],
+                               (size_t)(rooms->largest + 1) * sizeof *gaps);
+    int64_t gain = job->terms.milli_gpus;
+    for (int64_t rank = 0; rank < job->terms.nodes; rank++)
+        gaps[room_offer(site->rooms[rank], REACH_FREE) / WHOLE_GPU]--;
+    for (size_t i = 0; i < site->n_victims; i++) {
+        const struct job *victim = job_table_get(&pass->state->jobs, site->victims[i].job);
+        if (!refill(gaps, rooms->largest, &victim->terms))
+            gain -= victim->terms.milli_gpus;
+    }
+    return gain;
+}
+
+/* Each stop must buy a GPU. With no stop at all, a large job claims room that is about to come
+ * free. */
+static bool is_worthwhile(struct pass *pass, const struct job *job, const struct site *site)
+{
+    if (!site->n_victims)
+        return site->room_by_ms > pass->now_ms &&
+               job->terms.milli_gpus >= pass->rooms.largest * WHOLE_GPU;
+    return gain_of(pass, job, site) >= WHOLE_GPU * (int64_t)site->n_victims;
 }
 
 bool consolidate(struct pass *pass, const struct job *job)
 {
-    static const struct search_rules rules = {REACH_UNALLOCATED, ground_by_size, gains_enough};
+
     struct terms terms = job->terms;
     terms.priority = 0;
     for (const struct hopeless *tried = pass->hopeless; tried; tried = tried->next)
         if (memcmp(&tried->terms, &terms, sizeof terms) == 0)
             return false;
-    struct site *site = search_site(pass, job, &rules);
-    if (site) {
+    struct site *site = search_site(pass, job, REACH_UNALLOCATED, ground_by_size);
+    if (site && is_worthwhile(pass, job, site)) {
         pass_place(pass, job, site);
         return true;
     }
+    if (site)
+        search_abandon(pass, site);
     struct hopeless *tried = ARENA_NEW(pass->arena, struct hopeless, 1);
     *tried = (struct hopeless){terms, pass->hopeless};
     pass->hopeless = tried;

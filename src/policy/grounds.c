@@ -1,6 +1,5 @@
 #include "policy/grounds.h"
 
-#include "core/account.h"
 #include "core/standing.h"
 
 /* Standings drift all the time; following them more closely than this gains nothing. */
@@ -20,10 +19,14 @@ int outranks(struct pass *pass, const struct job *job, const struct job *victim)
     const struct account *side = job->account, *other = victim->account;
     if (side == other)
         return victim->terms.priority < job->terms.priority ? GROUND_PRIORITY : NO_GROUND;
-    if (accounts_part(&side, &other) && side->weight &&
-        outrank_gap(pass, &job->terms, side, other) <= 0)
-        return GROUND_STANDING;
-    return NO_GROUND;
+    struct tally *owner = pass_tally(pass, other);
+    if (owner->judged != job || owner->judged_turn != pass->turn) {
+        owner->judged = job;
+        owner->judged_turn = pass->turn;
+        owner->outranked = accounts_part(&side, &other) && side->weight &&
+                           outrank_gap(pass, &job->terms, side, other) <= 0;
+    }
+    return owner->outranked ? GROUND_STANDING : NO_GROUND;
 }
 
 int ground_by_rank(struct pass *pass, const struct job *job, const struct room *room,
@@ -35,23 +38,17 @@ int ground_by_rank(struct pass *pass, const struct job *job, const struct room *
     return ground == NO_GROUND && room->promised == job ? GROUND_PROMISE : ground;
 }
 
-int ground_by_debug_lane(struct pass *pass, const struct job *job, const struct room *room,
-                         const struct job *victim)
-{
-    int ground = ground_by_rank(pass, job, room, victim);
-    return ground == NO_GROUND && victim->terms.nodes == 1 ? GROUND_DEBUG : ground;
-}
-
 int64_t time_to_outrank_ms(struct pass *pass, const struct terms *terms, const struct account *side,
-                           const struct account *other)
+                           const struct account *other, int64_t more_milli_gpus)
 {
     __int128 gap = outrank_gap(pass, terms, side, other);
     if (gap <= 0)
         return 0;
     /* A protected attempt's load is paid in advance, so only those past their protection add to it.
      */
-    __int128 closing = (__int128)OUTRANK_TENTHS * other->holdings.exposed * side->weight -
-                       (__int128)10 * side->holdings.exposed * other->weight;
+    __int128 closing =
+        (__int128)OUTRANK_TENTHS * (other->holdings.exposed + more_milli_gpus) * side->weight -
+        (__int128)10 * side->holdings.exposed * other->weight;
     return closing > 0 && gap / closing < WINDOW_MAX_MS ? (int64_t)((gap + closing - 1) / closing)
                                                         : -1;
 }
@@ -72,7 +69,7 @@ bool grounds_by_rank_exist(struct pass *pass, const struct job *job)
             const struct account *other = side->parent->children.items[i];
             if (other == side || !other->holdings.exposed)
                 continue;
-            int64_t wait_ms = time_to_outrank_ms(pass, &job->terms, side, other);
+            int64_t wait_ms = time_to_outrank_ms(pass, &job->terms, side, other, 0);
             exist |= wait_ms == 0;
             if (wait_ms > 0)
                 pass_wake_at(pass, pass->now_ms + max_i64(wait_ms, DRIFT_MIN_MS));
@@ -81,15 +78,9 @@ bool grounds_by_rank_exist(struct pass *pass, const struct job *job)
     return exist;
 }
 
-bool debug_lane_fits(const struct job *job)
+bool is_under_served(struct pass *pass, const struct account *account)
 {
-    return terms_allocated(&job->terms) && !job->attempts && job->terms.nodes == 1 &&
-           job->terms.min_runtime_ms <= DEBUG_MIN_RUNTIME_MAX_MS;
-}
-
-bool debug_lane_is_open(struct pass *pass, const struct job *job)
-{
-    return debug_lane_fits(job) &&
-           pass_tally(pass, account_top(job->account))->debug + job->terms.milli_gpus <=
-               pass->rooms.largest * WHOLE_GPU;
+    int64_t standing =
+        standing_of_load(account, pass->pool, pass->now_ms, pass_tally(pass, account)->load);
+    return standing >= 0 && standing < STANDING_ONE;
 }

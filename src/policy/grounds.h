@@ -16,9 +16,6 @@ typedef int ground_finder(struct pass *pass, const struct job *job, const struct
 /* The victim is unallocated, outranked, or on a node that is promised to the job. */
 ground_finder ground_by_rank;
 
-/* Those, or it is on a single node. */
-ground_finder ground_by_debug_lane;
-
 /* Whether the job outranks an allocated one, by standing or by its owner's priorities: the ground,
  * or NO_GROUND. */
 int outranks(struct pass *pass, const struct job *job, const struct job *victim);
@@ -28,14 +25,14 @@ int outranks(struct pass *pass, const struct job *job, const struct job *victim)
 bool grounds_by_rank_exist(struct pass *pass, const struct job *job);
 
 /* How long until the job's side would outrank its sibling `other`, at the rates at which they now
- * spend: 0 if it does, and -1 for never. */
+ * spend: 0 if it does, and -1 for never. `more_milli_gpus` is added to the other's rate. */
 int64_t time_to_outrank_ms(struct pass *pass, const struct terms *terms, const struct account *side,
-                           const struct account *other);
+                           const struct account *other, int64_t more_milli_gpus);
 
 /* Wakes the policy when usage next leaves the window. */
 void wake_when_window_slides(struct pass *pass);
 
-bool debug_lane_fits(const struct job *job);
-bool debug_lane_is_open(struct pass *pass, const struct job *job);
+/* Whether its standing is below 1. */
+bool is_under_served(struct pass *pass, const struct account *account);
 
 #endif

@@ -2,7 +2,6 @@
 
 #include "core/standing.h"
 #include "policy/heap.h"
-#include "policy/placement.h"
 
 /* What is left, in this pass, of one queue. */
 struct lane {
@@ -38,8 +37,12 @@ bool order_account_before(const struct tally *a, const struct tally *b, bool all
 
 bool order_job_before(const struct job *a, const struct job *b)
 {
-    return a->terms.priority != b->terms.priority ? a->terms.priority > b->terms.priority
-                                                  : a->id < b->id;
+    if (a->terms.priority != b->terms.priority)
+        return a->terms.priority > b->terms.priority;
+    /* One that has had its protection waits for those of its owner's that have had none. */
+    if (terms_allocated(&a->terms) && !a->attempts != !b->attempts)
+        return !a->attempts;
+    return a->id < b->id;
 }
 
 static bool lane_before(const void *a, const void *b)
@@ -80,13 +83,13 @@ static struct heap *gather_children(struct pass *pass, const struct account *acc
 }
 
 /* A job that finds no place takes its whole lane out of the pass, and blocks nothing else. */
-static bool serve_user(struct pass *pass, struct heap *lanes)
+static bool serve_user(struct pass *pass, struct heap *lanes, order_offer *offer)
 {
     while (lanes->count) {
         struct lane *lane = lanes->items[0];
         const struct job *job = lane->first;
         bool kept = pass_has_kept(pass, job);
-        bool placed = !kept && placement_try(pass, job);
+        bool placed = !kept && offer(pass, job);
         lane->first = kept || placed ? job->next : NULL;
         (lane->first ? heap_sink : heap_pop)(lanes);
         if (placed)
@@ -96,27 +99,28 @@ static bool serve_user(struct pass *pass, struct heap *lanes)
 }
 
 /* Places one job under the account, or returns false when no more can be. */
-static bool serve(struct pass *pass, struct tally *tally, bool allocated)
+static bool serve(struct pass *pass, struct tally *tally, bool allocated, order_offer *offer)
 {
     const struct account *account = tally->account;
     if (!tally->heap)
         tally->heap = (account->user ? gather_lanes : gather_children)(pass, account, allocated);
     if (account->user)
-        return serve_user(pass, tally->heap);
+        return serve_user(pass, tally->heap, offer);
     for (; tally->heap->count; heap_pop(tally->heap))
-        if (serve(pass, tally->heap->items[0], allocated)) {
+        if (serve(pass, tally->heap->items[0], allocated, offer)) {
             heap_sink(tally->heap);
             return true;
         }
     return false;
 }
 
-void order_serve(struct pass *pass, bool allocated)
+void order_serve(struct pass *pass, bool allocated, order_offer *offer)
 {
     if (!pass->pool->root->waiting[allocated])
         return;
     struct tally *root = pass_tally(pass, pass->pool->root);
     root->heap = NULL;
-    while (!pass_is_full(pass) && (allocated || pass->rooms.idle) && serve(pass, root, allocated))
+    while (!pass_is_full(pass) && (allocated || pass->rooms.idle) &&
+           serve(pass, root, allocated, offer))
         continue;
 }

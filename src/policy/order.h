@@ -5,9 +5,12 @@
 
 #include "policy/pass.h"
 
+/* True if it placed the job. */
+typedef bool order_offer(struct pass *pass, const struct job *job);
+
 /* Offers the waiting jobs of one class a place, in order, ranking again after each that gets one.
  */
-void order_serve(struct pass *pass, bool allocated);
+void order_serve(struct pass *pass, bool allocated, order_offer *offer);
 
 /* Whether one sibling is served before another. */
 bool order_account_before(const struct tally *a, const struct tally *b, bool allocated);

@@ -17,9 +17,10 @@ void pass_init(struct pass *pass, struct plan *plan, const struct state *state,
         .now_ms = outlook->now_ms,
         .plan = plan,
         .arena = &plan->arena,
-        .tallies = ARENA_NEW(&plan->arena, struct tally *, state->accounts.count),
+        .tallies = ARENA_NEW(&plan->arena, struct tally *, state->accounts.count + 1),
         .turn = state->cluster.last_turn,
         .promises = pool->n_promised,
+        .fillers = -1,
     };
     rooms_init(&pass->rooms, pass->arena, state, pool, outlook);
     for (size_t i = 0; i < pool->n_promised; i++)

@@ -16,8 +16,13 @@ struct tally {
     int64_t load; /* The top of its standing. */
     int64_t unallocated, debug;
     int64_t turn;
-    bool promised;     /* A top-level budget that has its one promise. */
-    struct heap *heap; /* The order's own. */
+    bool promised;    /* A top-level budget that has its one promise. */
+    bool unpromising; /* Or whose first job to ask for one, in this pass, found too few nodes. */
+    struct blocked *blocked;  /* The placement's own. */
+    const struct job *judged; /* The last job that was weighed against this user's, */
+    int64_t judged_turn;      /* when, */
+    bool outranked;           /* and whether it won by standing. */
+    struct heap *heap;        /* The order's own. */
 };
 
 struct pass {
@@ -27,11 +32,12 @@ struct pass {
     struct plan *plan;
     struct arena *arena;
     struct rooms rooms;
-    struct tally **tallies; /* By account index; made on first use. */
+    struct tally **tallies; /* By account index, with one spare; made on first use. */
     int64_t turn;
     size_t promises;
     const struct job *kept[POOL_PROMISES_MAX]; /* Promised jobs that have been placed. */
     size_t n_kept;
+    int64_t fillers;           /* The debug lane's own. */
     struct hopeless *hopeless; /* The consolidation's own. */
     struct search *search;     /* The preemption's own. */
 };

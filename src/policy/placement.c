@@ -1,9 +1,14 @@
 #include "policy/placement.h"
 
-#include "policy/consolidation.h"
-#include "policy/grounds.h"
+#include "policy/debug_lane.h"
 #include "policy/promises.h"
 #include "policy/search.h"
+
+/* One of a user's jobs for which this pass has found nobody to stop. */
+struct blocked {
+    const struct job *job;
+    struct blocked *next;
+};
 
 bool placement_take_free(struct pass *pass, const struct job *job)
 {
@@ -16,34 +21,52 @@ bool placement_take_free(struct pass *pass, const struct job *job)
 static bool preempt(struct pass *pass, const struct job *job, enum reach reach,
                     ground_finder *ground)
 {
-    struct site *site =
-        search_site(pass, job, &(struct search_rules){.reach = reach, .ground = ground});
+    struct site *site = search_site(pass, job, reach, ground);
     if (site)
         pass_place(pass, job, site);
     return site;
 }
 
-bool placement_find(struct pass *pass, const struct job *job)
+/* Whether, of two jobs of one user, the first has no chance that the second lacks. */
+static bool asks_more(const struct job *job, const struct job *other)
 {
-    if (placement_take_free(pass, job))
-        return true;
-    if (!terms_allocated(&job->terms))
-        return consolidate(pass, job);
-    if (preempt(pass, job, REACH_UNALLOCATED, ground_by_rank))
-        return true;
+    const struct terms *a = &job->terms, *b = &other->terms;
+    return !job->pledge && a->nodes >= b->nodes &&
+           a->milli_gpus * b->nodes >= b->milli_gpus * a->nodes && a->milli_cpus == b->milli_cpus &&
+           a->memory_mib == b->memory_mib && a->min_runtime_ms >= b->min_runtime_ms &&
+           a->grace_ms >= b->grace_ms && a->priority <= b->priority &&
+           debug_lane_fits(job) <= debug_lane_fits(other);
+}
+
+static bool preempt_allocated(struct pass *pass, const struct job *job)
+{
     if (rooms_offering(&pass->rooms, &job->terms, REACH_EXPOSED) < job->terms.nodes)
         return false;
-    return (grounds_by_rank_exist(pass, job) &&
-            preempt(pass, job, REACH_EXPOSED, ground_by_rank)) ||
-           (debug_lane_is_open(pass, job) &&
-            preempt(pass, job, REACH_EXPOSED, ground_by_debug_lane));
+    struct tally *user = pass_tally(pass, job->account);
+    for (const struct blocked *blocked = user->blocked; blocked; blocked = blocked->next)
+        if (asks_more(job, blocked->job))
+            return false;
+    if ((grounds_by_rank_exist(pass, job) && preempt(pass, job, REACH_EXPOSED, ground_by_rank)) ||
+        (debug_lane_is_open(pass, job) && preempt(pass, job, REACH_EXPOSED, ground_by_debug_lane)))
+        return true;
+    struct blocked *blocked = ARENA_NEW(pass->arena, struct blocked, 1);
+    *blocked = (struct blocked){job, user->blocked};
+    user->blocked = blocked;
+    return false;
+}
+
+bool placement_find(struct pass *pass, const struct job *job)
+{
+    return placement_take_free(pass, job) ||
+           preempt(pass, job, REACH_UNALLOCATED, ground_by_rank) || preempt_allocated(pass, job);
 }
 
 bool placement_try(struct pass *pass, const struct job *job)
 {
+    if (debug_lane_keeps_from(pass, job))
+        return false;
     if (placement_find(pass, job))
         return true;
-    if (terms_allocated(&job->terms))
-        promises_offer(pass, job);
+    promises_offer(pass, job);
     return false;
 }

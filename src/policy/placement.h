@@ -7,7 +7,7 @@
 /* On GPUs that are free now. */
 bool placement_take_free(struct pass *pass, const struct job *job);
 
-/* By any means. */
+/* An allocated job, by any means. */
 bool placement_find(struct pass *pass, const struct job *job);
 
 /* The same, and failing that a promise if it is due one. True only if it was placed. */

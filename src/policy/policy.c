@@ -3,8 +3,10 @@
 #include <stdlib.h>
 
 #include "policy/drain.h"
+#include "policy/filler.h"
 #include "policy/order.h"
 #include "policy/pass.h"
+#include "policy/placement.h"
 #include "policy/promises.h"
 
 void plan_close(struct plan *plan)
@@ -18,8 +20,8 @@ void pass_run(struct pass *pass)
 {
     drain_nodes(pass);
     promises_keep(pass);
-    order_serve(pass, true);
-    order_serve(pass, false);
+    order_serve(pass, true, placement_try);
+    fill_idle_gpus(pass);
 }
 
 void policy_plan(struct plan *plan, const struct state *state, const struct pool *pool,

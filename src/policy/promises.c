@@ -50,13 +50,6 @@ void promises_keep(struct pass *pass)
     }
 }
 
-static bool is_under_served(struct pass *pass, const struct account *account)
-{
-    int64_t standing =
-        standing_of_load(account, pass->pool, pass->now_ms, pass_tally(pass, account)->load);
-    return standing >= 0 && standing < STANDING_ONE;
-}
-
 /* Standing is judged where the two paths part, so dividing a budget gains nothing. A job that has
  * run before may not use it against one as large: the two would only swap places at the end of
  * every protection. */
@@ -145,12 +138,16 @@ enum promise_verdict promises_offer(struct pass *pass, const struct job *job)
         return PROMISE_HELD;
     if (job->terms.nodes == 1 && job->terms.milli_gpus < pass->rooms.largest * WHOLE_GPU)
         return PROMISE_TOO_SMALL;
-    if (pass_tally(pass, account_top(job->account))->promised)
+    struct tally *top = pass_tally(pass, account_top(job->account));
+    if (top->promised)
         return PROMISE_BUDGET_HAS_ONE;
+    if (top->unpromising)
+        return PROMISE_NOT_ITS_TURN;
     if (pass->promises >= POOL_PROMISES_MAX)
         return PROMISE_POOL_IS_FULL;
     if (claim_nodes(pass, job))
         return PROMISE_MADE;
+    top->unpromising = true;
     wake_when_window_slides(pass);
     return PROMISE_NO_NODES;
 }

@@ -13,6 +13,7 @@ enum promise_verdict {
     PROMISE_HELD,      /* It has one already. */
     PROMISE_TOO_SMALL, /* It takes less than a node. */
     PROMISE_BUDGET_HAS_ONE,
+    PROMISE_NOT_ITS_TURN, /* A job ahead of it is waiting for that one. */
     PROMISE_POOL_IS_FULL,
     PROMISE_NO_NODES, /* Too few that it may claim. */
 };

@@ -9,8 +9,11 @@
 #include "core/pool.h"
 #include "core/promise.h"
 
+enum { ROOMS_COMPARED_MAX = 32 };
+
 struct taken {
     const struct job *job;
+    int64_t settled_before_ms;
     struct taken *next;
 };
 
@@ -87,24 +90,43 @@ bool room_allows(const struct rooms *rooms, const struct room *room, const struc
            promise_admits(rooms->state, room->due_ms, &job->terms, room_by_ms);
 }
 
+int64_t room_anchor_ms(const struct rooms *rooms, const struct room *room)
+{
+    int64_t anchor_ms = 0;
+    for (size_t i = 0; i < room->node->members.count; i++) {
+        const struct job *job = room->node->members.items[i]->job;
+        if (terms_allocated(&job->terms) && !job->attempt->outcome)
+            anchor_ms += rooms->now_ms - job->submit_ms + job->terms.min_runtime_ms;
+    }
+    return anchor_ms;
+}
+
+static bool is_firmer(const struct rooms *rooms, const struct room *a, const struct room *b)
+{
+    return room_anchor_ms(rooms, a) > room_anchor_ms(rooms, b);
+}
+
 struct room **rooms_best_fit(struct rooms *rooms, const struct job *job)
 {
     const struct terms *terms = &job->terms;
     if (rooms_offering(rooms, terms, REACH_FREE) < terms->nodes)
         return NULL;
     struct room **chosen = ARENA_NEW(rooms->arena, struct room *, terms->nodes), *room;
-    int64_t found = 0;
+    int64_t found = 0, compared = 0;
     for (int64_t gpus = member_gpus(terms); gpus <= rooms->largest; gpus++) {
         DL_FOREACH (rooms->by_free[gpus], room) {
             if (!resources_fit(terms_share(terms, room->node->capacity, 0), room->now) ||
                 !room_allows(rooms, room, job, rooms->now_ms))
                 continue;
-            chosen[found++] = room;
-            if (found == terms->nodes)
+            if (found < terms->nodes)
+                chosen[found++] = room;
+            else if (terms->nodes > 1 || ++compared > ROOMS_COMPARED_MAX)
                 return chosen;
+            else if (is_firmer(rooms, room, chosen[0]))
+                chosen[0] = room;
         }
     }
-    return NULL;
+    return found == terms->nodes ? chosen : NULL;
 }
 
 int64_t room_settled_ms(const struct rooms *rooms, const struct room *room)
@@ -132,20 +154,37 @@ void room_admit(struct rooms *rooms, struct room *room, const struct terms *term
     index_room(rooms, room, 1);
 }
 
+/* Counts the member as leaving (sign 1), or as staying after all (-1). */
+static void count_leaving(struct rooms *rooms, struct room *room, const struct member *member,
+                          int64_t sign)
+{
+    index_room(rooms, room, -1);
+    room->soon = resources_plus(room->soon, resources_times(member->share, sign));
+    *(terms_allocated(&member->job->terms) ? &room->exposed : &room->unallocated) -=
+        sign * member->share.milli_gpus;
+    index_room(rooms, room, 1);
+}
+
 void rooms_take(struct rooms *rooms, const struct job *job)
 {
     for (size_t rank = 0; rank < job->attempt->n_members; rank++) {
-        const struct member *member = &job->attempt->members[rank];
-        struct room *room = room_of(rooms, member->node);
+        struct room *room = room_of(rooms, job->attempt->members[rank].node);
         struct taken *taken = ARENA_NEW(rooms->arena, struct taken, 1);
-        *taken = (struct taken){job, room->taken};
+        *taken = (struct taken){job, room->settled_ms, room->taken};
         room->taken = taken;
-        index_room(rooms, room, -1);
-        room->soon = resources_plus(room->soon, member->share);
-        *(terms_allocated(&job->terms) ? &room->exposed : &room->unallocated) -=
-            member->share.milli_gpus;
         room->settled_ms = max_i64(room->settled_ms, rooms->now_ms + job->terms.grace_ms);
-        index_room(rooms, room, 1);
+        count_leaving(rooms, room, &job->attempt->members[rank], 1);
+    }
+}
+
+void rooms_give_back(struct rooms *rooms, const struct job *job)
+{
+    for (size_t rank = 0; rank < job->attempt->n_members; rank++) {
+        struct room *room = room_of(rooms, job->attempt->members[rank].node);
+        ALLOT_ASSERT(room->taken && room->taken->job == job);
+        room->settled_ms = room->taken->settled_before_ms;
+        room->taken = room->taken->next;
+        count_leaving(rooms, room, &job->attempt->members[rank], -1);
     }
 }
 

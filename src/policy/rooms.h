@@ -57,9 +57,14 @@ int64_t rooms_offering(const struct rooms *rooms, const struct terms *terms, enu
 bool room_allows(const struct rooms *rooms, const struct room *room, const struct job *job,
                  int64_t room_by_ms);
 
-/* The fullest rooms that have the job's members free now, or NULL. */
+/* The fullest rooms that have the job's members free now, or NULL. Among the fullest few, a job of
+ * one node takes the most firmly anchored. */
 struct room **rooms_best_fit(struct rooms *rooms, const struct job *job);
 
+/* How firmly allocated work has settled there: the sum of its jobs' ages and minimum runtimes,
+ * since a job that has lasted tends to last. Small jobs that outlive their neighbours are what
+ * leaves gaps, so they are best kept together, and the other nodes easy to clear. */
+int64_t room_anchor_ms(const struct rooms *rooms, const struct room *room);
 /* When everything that is stopping there will have gone. */
 int64_t room_settled_ms(const struct rooms *rooms, const struct room *room);
 
@@ -71,6 +76,9 @@ void room_admit(struct rooms *rooms, struct room *room, const struct terms *term
 
 /* Counts a running job as told to stop, in all of its rooms. */
 void rooms_take(struct rooms *rooms, const struct job *job);
+/* Undoes the last rooms_take that still stands. */
+void rooms_give_back(struct rooms *rooms, const struct job *job);
+
 bool room_has_taken(const struct room *room, const struct job *job);
 
 #endif

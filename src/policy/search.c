@@ -3,7 +3,7 @@
 #include "core/job.h"
 
 /* In GPUs. A stop costs its owner a restart however small the job is. */
-#define STOP_COST 2.0
+#define STOP_COST 3.0
 #define ALLOCATED_COST_FACTOR 1e6
 
 struct candidate {
@@ -16,6 +16,7 @@ struct candidate {
 struct option {
     struct room *room;
     double cost;
+    int64_t anchor_ms;
     int64_t spare;           /* Thousandths of a GPU that would be left over. */
     int64_t ready_ms;        /* When the room would be free. */
     int64_t latest_start_ms; /* Of its victims. */
@@ -28,7 +29,8 @@ struct option {
 struct search {
     struct pass *pass;
     const struct job *job;
-    const struct search_rules *rules;
+    enum reach reach;
+    ground_finder *ground;
     struct candidate
         *candidates; /* The options' victims, and after them those of the room in hand. */
     size_t n_candidates, candidates_max;
@@ -66,10 +68,10 @@ static size_t gather_candidates(struct search *search, const struct room *room,
     for (size_t i = 0; i < node->members.count; i++) {
         const struct member *member = node->members.items[i];
         const struct job *victim = member->job;
-        if ((terms_allocated(&victim->terms) && search->rules->reach != REACH_EXPOSED) ||
+        if ((terms_allocated(&victim->terms) && search->reach != REACH_EXPOSED) ||
             !pass_may_stop(pass, victim) || room_has_taken(room, victim))
             continue;
-        int ground = search->rules->ground(pass, search->job, room, victim);
+        int ground = search->ground(pass, search->job, room, victim);
         if (ground != NO_GROUND)
             candidates[count++] =
                 (struct candidate){member, ground, cost_of_stopping(search->job, victim)};
@@ -142,8 +144,7 @@ static bool weigh_room(struct search *search, struct room *room, struct option *
 {
     struct pass *pass = search->pass;
     const struct job *job = search->job;
-    if (!room->open ||
-        room_offer(room, search->rules->reach) * job->terms.nodes < job->terms.milli_gpus)
+    if (!room->open || room_offer(room, search->reach) * job->terms.nodes < job->terms.milli_gpus)
         return false;
     struct resources need = terms_share(&job->terms, room->node->capacity, 0);
     struct resources lacking = resources_minus(need, room->soon);
@@ -156,27 +157,28 @@ static bool weigh_room(struct search *search, struct room *room, struct option *
     if (room->node->members.count > search->most_members)
         search->most_members = room->node->members.count;
     option->spare = -lacking.milli_gpus;
+    option->anchor_ms = job->terms.milli_gpus < room->node->capacity.milli_gpus
+                            ? room_anchor_ms(&pass->rooms, room)
+                            : 0;
     if (!resources_fit(need, room->now))
         option->ready_ms = room_settled_ms(&pass->rooms, room);
-    int64_t stopped = 0;
     for (size_t i = 0; i < option->n_victims; i++) {
         const struct job *victim = option->victims[i].member->job;
         option->cost += option->victims[i].cost;
         option->ready_ms = max_i64(option->ready_ms, pass->now_ms + victim->terms.grace_ms);
         option->latest_start_ms = max_i64(option->latest_start_ms, victim->attempt->launch_ms);
-        stopped += victim->terms.milli_gpus;
     }
-    return room_allows(&pass->rooms, room, job, option->ready_ms) &&
-           (!search->rules->worthwhile ||
-            search->rules->worthwhile(pass, job, option->n_victims, stopped));
+    return room_allows(&pass->rooms, room, job, option->ready_ms);
 }
 
-/* Of two as cheap, the tighter fit; then the one that comes sooner; then the one that wastes less
- * work. */
+/* Of two as cheap, the one that keeps allocated work together; then the tighter fit; then the one
+ * that comes sooner; then the one that wastes less work. */
 static bool is_better(const struct option *a, const struct option *b)
 {
     if (a->cost != b->cost)
         return a->cost < b->cost;
+    if (a->anchor_ms != b->anchor_ms)
+        return a->anchor_ms > b->anchor_ms;
     if (a->spare != b->spare)
         return a->spare < b->spare;
     return a->ready_ms != b->ready_ms ? a->ready_ms < b->ready_ms
@@ -207,8 +209,8 @@ static int64_t survey(struct search *search, int64_t *latest_ms)
     return usable;
 }
 
-static struct search *begin_search(struct pass *pass, const struct job *job,
-                                   const struct search_rules *rules)
+static struct search *begin_search(struct pass *pass, const struct job *job, enum reach reach,
+                                   ground_finder *ground)
 {
     if (!pass->search) {
         pass->search = ARENA_NEW(pass->arena, struct search, 1);
@@ -217,15 +219,9 @@ static struct search *begin_search(struct pass *pass, const struct job *job,
     pass->search->n_candidates = 0;
     pass->search->pass = pass;
     pass->search->job = job;
-    pass->search->rules = rules;
+    pass->search->reach = reach;
+    pass->search->ground = ground;
     return pass->search;
-}
-
-int64_t search_count_rooms(struct pass *pass, const struct job *job,
-                           const struct search_rules *rules)
-{
-    int64_t latest_ms;
-    return survey(begin_search(pass, job, rules), &latest_ms);
 }
 
 static struct option *cheapest(const struct search *search)
@@ -269,12 +265,13 @@ static void take_option(struct search *search, struct option *option, struct sit
     }
 }
 
-struct site *search_site(struct pass *pass, const struct job *job, const struct search_rules *rules)
+struct site *search_site(struct pass *pass, const struct job *job, enum reach reach,
+                         ground_finder *ground)
 {
     int64_t nodes = job->terms.nodes, latest_ms;
-    if (rooms_offering(&pass->rooms, &job->terms, rules->reach) < nodes)
+    if (rooms_offering(&pass->rooms, &job->terms, reach) < nodes)
         return NULL;
-    struct search *search = begin_search(pass, job, rules);
+    struct search *search = begin_search(pass, job, reach, ground);
     if (survey(search, &latest_ms) < nodes)
         return NULL;
     struct site *site = ARENA_NEW(pass->arena, struct site, 1);
@@ -286,4 +283,10 @@ struct site *search_site(struct pass *pass, const struct job *job, const struct 
         take_option(search, option, site, latest_ms);
     }
     return site;
+}
+
+void search_abandon(struct pass *pass, const struct site *site)
+{
+    for (size_t i = site->n_victims; i-- > 0;)
+        rooms_give_back(&pass->rooms, job_table_get(&pass->state->jobs, site->victims[i].job));
 }

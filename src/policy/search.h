@@ -7,22 +7,12 @@
 
 #include "policy/grounds.h"
 
-struct search_rules {
-    enum reach reach; /* Below REACH_EXPOSED, no allocated job is considered. */
-    ground_finder *ground;
-    /* Optional: whether a room is worth having at the price of so many victims, with so many GPUs.
-     */
-    bool (*worthwhile)(struct pass *pass, const struct job *job, size_t victims,
-                       int64_t milli_gpus);
-};
-
 /* Takes the victims from their rooms and returns the site, for pass_place; or NULL, with nothing
- * changed. */
-struct site *search_site(struct pass *pass, const struct job *job,
-                         const struct search_rules *rules);
+ * changed. Below REACH_EXPOSED, no allocated job is considered. */
+struct site *search_site(struct pass *pass, const struct job *job, enum reach reach,
+                         ground_finder *ground);
 
-/* How many rooms the search finds usable. It changes nothing. */
-int64_t search_count_rooms(struct pass *pass, const struct job *job,
-                           const struct search_rules *rules);
+/* Gives the victims of the last search their rooms back. */
+void search_abandon(struct pass *pass, const struct site *site);
 
 #endif

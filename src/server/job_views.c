@@ -8,6 +8,8 @@
 #include "core/history.h"
 #include "core/identity.h"
 #include "core/pool.h"
+#include "core/submit.h"
+#include "policy/explain.h"
 #include "wire/codec.h"
 
 /* Together these keep the loop from being held for more than a few milliseconds. */
@@ -157,9 +159,13 @@ static struct attempt_view view_attempt(struct asking *asking, const struct atte
     };
 }
 
-static const char *reason_of(struct asking *asking, const struct job *job)
+/* Explaining costs a pass of the policy, which a program that is only following the job has no use
+ * for. */
+static const char *reason_of(struct asking *asking, const struct job *job,
+                             const struct job_query *query)
 {
-    (void)asking;
+    if (job->state == JOB_QUEUED && !query->after_version)
+        return policy_explain(asking->state, &asking->outlook, job, asking->arena).answer;
     return job->attempt && job->attempt->launch_ms ? job->attempt->reason : job->reason;
 }
 
@@ -182,7 +188,7 @@ bool answer_job(struct asking *asking, const void *query, void *view)
         .id = job->id,
         .name = job->name,
         .state = job->state,
-        .reason = reason_of(asking, job),
+        .reason = reason_of(asking, job, query),
         .exit_code = job->exit_code,
         .budget = state_budget(state, job->budget)->path,
         .user = state_identity(state, job->user)->name,
@@ -209,5 +215,31 @@ bool answer_job(struct asking *asking, const void *query, void *view)
         .version = job->version,
         .now_ms = asking->outlook.now_ms,
     };
+    return true;
+}
+
+static struct why_view view_why(struct asking *asking, const struct job *job, int64_t id)
+{
+    struct explanation why = policy_explain(asking->state, &asking->outlook, job, asking->arena);
+    return (struct why_view){
+        id, job->state, why.cause, why.answer, why.promised_start_ms, why.estimated_start_ms};
+}
+
+bool answer_why(struct asking *asking, const void *query, void *view)
+{
+    const struct job *job = history_job(asking->state, ((const struct job_query *)query)->job,
+                                        asking->arena, asking->error);
+    if (job)
+        *(struct why_view *)view = view_why(asking, job, job->id);
+    return job;
+}
+
+bool answer_dry_run(struct asking *asking, const void *query, void *view)
+{
+    struct job job;
+    if (!submit_check(query, asking->error) ||
+        !submit_resolve(asking->state, asking->user, query, &job, asking->error))
+        return false;
+    *(struct why_view *)view = view_why(asking, &job, 0);
     return true;
 }

@@ -1,28 +1,24 @@
 #include "server/queries.h"
 
 static const struct query_rule rules[] = {
-    [0] = {"list jobs", SENDER_USER, &jobs_query_schema, &jobs_page_schema, answer_jobs},
-    [QUERY_JOB -
-        QUERY_JOBS] = {"see a job", SENDER_USER, &job_query_schema, &job_view_schema, answer_job},
-    [QUERY_BUDGETS - QUERY_JOBS] = {"see the budgets", SENDER_USER, &budgets_query_schema,
-                                    &budgets_view_schema, answer_budgets},
-    [QUERY_POOLS -
-        QUERY_JOBS] = {"list pools", SENDER_USER, &empty_schema, &pools_view_schema, answer_pools},
-    [QUERY_NODES -
-        QUERY_JOBS] = {"list nodes", SENDER_USER, &empty_schema, &nodes_view_schema, answer_nodes},
-    [QUERY_CLUSTER -
-        QUERY_JOBS] = {"see the replicas", SENDER_USER, &empty_schema, &cluster_view_schema, NULL},
-    [QUERY_LEDGER - QUERY_JOBS] = {"read the ledger", SENDER_ADMINISTRATOR, &ledger_query_schema,
-                                   &ledger_page_schema, answer_ledger},
-    [QUERY_DIGEST - QUERY_JOBS] = {"digest the records", SENDER_ADMINISTRATOR, &digest_query_schema,
-                                   &digest_page_schema, answer_digest},
+    [QUERY_JOBS] = {"list jobs", SENDER_USER, &jobs_query_schema, &jobs_page_schema, answer_jobs},
+    [QUERY_JOB] = {"see a job", SENDER_USER, &job_query_schema, &job_view_schema, answer_job},
+    [QUERY_BUDGETS] = {"see the budgets", SENDER_USER, &budgets_query_schema, &budgets_view_schema,
+                       answer_budgets},
+    [QUERY_POOLS] = {"list pools", SENDER_USER, &empty_schema, &pools_view_schema, answer_pools},
+    [QUERY_NODES] = {"list nodes", SENDER_USER, &empty_schema, &nodes_view_schema, answer_nodes},
+    [QUERY_CLUSTER] = {"see the replicas", SENDER_USER, &empty_schema, &cluster_view_schema, NULL},
+    [QUERY_LEDGER] = {"read the ledger", SENDER_ADMINISTRATOR, &ledger_query_schema,
+                      &ledger_page_schema, answer_ledger},
+    [QUERY_DIGEST] = {"digest the records", SENDER_ADMINISTRATOR, &digest_query_schema,
+                      &digest_page_schema, answer_digest},
+    [QUERY_WHY] = {"ask about a job", SENDER_USER, &job_query_schema, &why_view_schema, answer_why},
+    [QUERY_DRY_RUN] = {"try a job", SENDER_USER, &submit_schema, &why_view_schema, answer_dry_run},
 };
 
 const struct query_rule *query_rule(int64_t kind)
 {
-    return kind >= QUERY_JOBS && (size_t)(kind - QUERY_JOBS) < COUNT_OF(rules)
-               ? &rules[kind - QUERY_JOBS]
-               : NULL;
+    return kind >= 0 && (size_t)kind < COUNT_OF(rules) && rules[kind].name ? &rules[kind] : NULL;
 }
 
 void query_answer(const struct asking *asking, struct pending pending, int64_t kind,

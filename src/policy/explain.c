@@ -1,0 +1,282 @@
+#include "policy/explain.h"
+
+#include <string.h>
+
+#include "core/standing.h"
+#include "policy/grounds.h"
+#include "policy/inquiry.h"
+
+enum { NAMES_SHOWN_MAX = 4 };
+
+static const char *const cause_labels[] = {
+    [CAUSE_FITS] = "fits",
+    [CAUSE_NO_SHARE] = "no_share",
+    [CAUSE_NODES] = "nodes",
+    [CAUSE_PROMISED] = "promised",
+    [CAUSE_KEPT] = "kept",
+    [CAUSE_OTHERS_PROMISE] = "promised_to_another",
+    [CAUSE_PROTECTION] = "protection",
+    [CAUSE_STANDING] = "standing",
+    [CAUSE_RESOURCES] = "resources",
+    [CAUSE_NO_IDLE] = "no_idle_gpus",
+};
+
+struct telling {
+    const struct state *state;
+    const struct job *job;
+    int64_t now_ms;
+    bool imagined; /* It has not been submitted. */
+    struct buffer text;
+};
+
+#define SAY(...) buffer_printf(&telling->text, __VA_ARGS__)
+
+static const char *plural(int64_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
+static struct shown gpus(int64_t milli_gpus)
+{
+    struct shown shown = show_decimal(milli_gpus, WHOLE_GPU);
+    const char *unit = milli_gpus == WHOLE_GPU ? " GPU" : " GPUs";
+    memcpy(shown.text + strlen(shown.text), unit, strlen(unit) + 1);
+    return shown;
+}
+
+static struct shown until(const struct telling *telling, int64_t at_ms)
+{
+    return show_rough_duration(at_ms - telling->now_ms);
+}
+
+static const char *name_of(const struct telling *telling, const struct account *account)
+{
+    return account->user ? state_identity(telling->state, account->user)->name
+                         : state_budget(telling->state, account->budget)->path;
+}
+
+static void say_in_list(struct telling *telling, size_t i, size_t count, const char *item)
+{
+    if (i < NAMES_SHOWN_MAX)
+        SAY("%s%s", !i ? "" : i + 1 == count ? " and " : ", ", item);
+    else if (i == NAMES_SHOWN_MAX)
+        SAY(" and %zu more", count - i);
+}
+
+static void say_attempt_nodes(struct telling *telling)
+{
+    const struct attempt *attempt = telling->job->attempt;
+    for (size_t i = 0; i < attempt->n_members; i++)
+        say_in_list(telling, i, attempt->n_members,
+                    state_node(telling->state, attempt->members[i].node)->name);
+}
+
+static void say_place(struct telling *telling, const struct place *place)
+{
+    SAY(telling->imagined ? "would start now on " : "is being placed on ");
+    for (size_t i = 0; i < place->n_nodes; i++)
+        say_in_list(telling, i, place->n_nodes, state_node(telling->state, place->nodes[i])->name);
+    if (place->n_victims)
+        SAY(", after preempting job%s ", plural((int64_t)place->n_victims));
+    for (size_t i = 0; i < place->n_victims; i++)
+        say_in_list(telling, i, place->n_victims, show_decimal(place->victims[i].job, 1).text);
+    SAY(".");
+}
+
+static void say_standing(struct telling *telling, const struct finding *finding)
+{
+    SAY("%s past protection, but ", gpus(finding->exposed).text);
+    if (finding->holder)
+        SAY("%s would stand at %s with this job, which is over 0.%d times %s's %s",
+            name_of(telling, finding->holder_side),
+            show_standing(finding->holder_side_standing).text, OUTRANK_TENTHS,
+            name_of(telling, finding->holder), show_standing(finding->holder_standing).text);
+    else
+        SAY("too few of them are held by jobs that it outranks");
+}
+
+static void say_obstacle(struct telling *telling, const struct finding *finding)
+{
+    const struct job *job = telling->job;
+    const char *pool = state_pool(telling->state, job->pool)->name;
+    switch (finding->cause) {
+    case CAUSE_NO_SHARE:
+        SAY("%s has a share of 0 in the pool %s, so it runs only unallocated work",
+            state_budget(telling->state, job->budget)->path, pool);
+        break;
+    case CAUSE_NODES:
+        SAY("the pool %s has only %" PRId64 " such node%s in service", pool, finding->usable_nodes,
+            plural(finding->usable_nodes));
+        break;
+    case CAUSE_KEPT:
+        SAY(terms_allocated(&job->terms) ? "its team is over its share, and the last nodes free of "
+                                           "allocated work are kept for the debug lane"
+                                         : "the last idle GPUs are kept for allocated jobs");
+        break;
+    case CAUSE_OTHERS_PROMISE:
+        SAY("the room that it could have is promised to job %" PRId64
+            ", and it might not be gone in time",
+            finding->promised_job->id);
+        break;
+    case CAUSE_STANDING:
+        SAY("the pool has ");
+        say_standing(telling, finding);
+        break;
+    case CAUSE_RESOURCES:
+        SAY("where those are to be had, the CPUs or memory beside them are not");
+        break;
+    case CAUSE_NO_IDLE:
+        SAY("as unallocated work it gets only idle ones, of which there are %s%s",
+            show_decimal(finding->idle, WHOLE_GPU).text,
+            finding->idle >= job->terms.milli_gpus ? ", too scattered" : "");
+        break;
+    default:
+        SAY("the pool has %s idle, %s past protection and %s protected",
+            show_decimal(finding->idle, WHOLE_GPU).text,
+            show_decimal(finding->exposed, WHOLE_GPU).text,
+            show_decimal(finding->protected, WHOLE_GPU).text);
+    }
+}
+
+static void say_who_is_ahead(struct telling *telling, const struct finding *finding)
+{
+    if (!finding->ahead) {
+        SAY("No job is ahead of it");
+        return;
+    }
+    SAY("%" PRId64 " job%s ahead of it", finding->ahead, finding->ahead == 1 ? " is" : "s are");
+    if (!finding->leader)
+        SAY(", from its own user");
+    else if (!terms_allocated(&telling->job->terms))
+        SAY(", as it is %s's turn before %s's", name_of(telling, finding->leader),
+            name_of(telling, finding->leader_side));
+    else
+        SAY(", as %s stands at %s against %s's %s", name_of(telling, finding->leader),
+            show_standing(finding->leader_standing).text, name_of(telling, finding->leader_side),
+            show_standing(finding->leader_side_standing).text);
+}
+
+static void say_start(struct telling *telling, const struct finding *finding)
+{
+    static const char *const unpromised[] = {
+        [PROMISE_BUDGET_HAS_ONE] = " (another job has its team's one promise)",
+        [PROMISE_NOT_ITS_TURN] = " (another job is first in line for its team's one promise)",
+        [PROMISE_POOL_IS_FULL] = " (the pool has made all the promises that it may)",
+        [PROMISE_NO_NODES] = " (it may claim too few nodes for a promise)",
+    };
+    const struct forecast *forecast = &finding->forecast;
+    if (finding->promised_ms)
+        SAY("; it %s promised a start within %s", telling->imagined ? "would be" : "is",
+            until(telling, finding->promised_ms).text);
+    else if (finding->cause == CAUSE_NO_SHARE || finding->cause == CAUSE_NODES ||
+             finding->cause == CAUSE_KEPT)
+        SAY("; it starts when that changes");
+    else if (forecast->start_ms > telling->now_ms)
+        SAY("; its estimated start is in %s%s", until(telling, forecast->start_ms).text,
+            finding->ahead ? " if they leave it the room" : "");
+    else if (finding->cause == CAUSE_PROTECTION && forecast->soonest_ms)
+        SAY("; enough protections end in %s, and it starts then if standings have turned, or else "
+            "when a job ends",
+            until(telling, forecast->soonest_ms).text);
+    else
+        SAY("; it starts when a running job ends");
+    if (!finding->promised_ms && unpromised[finding->promise])
+        SAY("%s", unpromised[finding->promise]);
+    SAY(".");
+}
+
+static void say_remedy(struct telling *telling, const struct finding *finding)
+{
+    const struct terms *terms = &finding->remedy_terms;
+    if (finding->remedy == REMEDY_NONE)
+        SAY(" No smaller or shorter request would start now.");
+    else if (finding->remedy == REMEDY_PRIORITY)
+        SAY(" With --priority %" PRId64 " it would start now, in place of one of its owner's jobs.",
+            terms->priority);
+    else if (finding->remedy == REMEDY_SMALLER)
+        SAY(" With --gpus %s it would start now.", show_decimal(terms->milli_gpus, WHOLE_GPU).text);
+    else
+        SAY(" With --min-runtime %s it would start now.",
+            show_duration(terms->min_runtime_ms).text);
+}
+
+static void explain_waiting(struct telling *telling, const struct outlook *outlook,
+                            struct explanation *explanation)
+{
+    const struct job *job = telling->job;
+    struct plan plan = {0};
+    struct finding finding = policy_inquire(&plan, telling->state, outlook, job);
+    explanation->cause = cause_labels[finding.cause];
+    explanation->promised_start_ms = finding.promised_ms;
+    if (job->attempts)
+        SAY("was requeued: %s. It ", job->reason);
+    if (finding.cause == CAUSE_FITS) {
+        explanation->estimated_start_ms = telling->now_ms;
+        say_place(telling, finding.place);
+    } else {
+        if (finding.cause >= CAUSE_PROMISED && finding.cause != CAUSE_KEPT)
+            explanation->estimated_start_ms =
+                finding.promised_ms ? finding.promised_ms : finding.forecast.start_ms;
+        SAY("%s for %s on %" PRId64 " node%s: ", telling->imagined ? "would wait" : "is waiting",
+            gpus(job->terms.milli_gpus).text, job->terms.nodes, plural(job->terms.nodes));
+        say_obstacle(telling, &finding);
+        SAY(". ");
+        say_who_is_ahead(telling, &finding);
+        say_start(telling, &finding);
+        say_remedy(telling, &finding);
+    }
+    plan_close(&plan);
+}
+
+static void explain_running(struct telling *telling)
+{
+    const struct job *job = telling->job;
+    SAY("is %s on ", label_of(job_state_labels, job->state));
+    say_attempt_nodes(telling);
+    if (job->attempt->outcome)
+        SAY(": %s. It has at most %s of grace left.", job->attempt->reason,
+            until(telling, job->attempt->stop_ms + job->terms.grace_ms).text);
+    else if (!terms_allocated(&job->terms))
+        SAY(". It is unallocated, so any allocated job may preempt it.");
+    else if (job->state == JOB_STARTING)
+        SAY(". Its %s of protection start when its last process does.",
+            show_duration(job->terms.min_runtime_ms).text);
+    else if (!job->attempt->exposed)
+        SAY(", protected for another %s.", until(telling, job->attempt->protected_until_ms).text);
+    else
+        SAY(". Its protection has ended, so a job that outranks it may preempt it.");
+    if (!job->attempt->outcome && job->attempt->number > 1)
+        SAY(" Its last attempt ended with: %s.", job->reason);
+}
+
+struct explanation policy_explain(const struct state *state, const struct outlook *outlook,
+                                  const struct job *job, struct arena *arena)
+{
+    struct telling told = {state, job, outlook->now_ms,
+                           .imagined = job->id > state->cluster.last_job},
+                   *telling = &told;
+    struct explanation explanation = {.cause = label_of(job_state_labels, job->state)};
+    if (told.imagined)
+        SAY("This job ");
+    else
+        SAY("Job %" PRId64 " ", job->id);
+    if (job_state_is_final(job->state)) {
+        SAY("has ended (%s): %s.", explanation.cause, job->reason);
+    } else if (!job->attempt) {
+        explain_waiting(telling, outlook, &explanation);
+    } else if (job->attempt->launch_ms) {
+        explain_running(telling);
+    } else {
+        explanation.cause = "clearing";
+        explanation.estimated_start_ms = job->attempt->room_by_ms;
+        explanation.promised_start_ms =
+            job->attempt->room_by_ms + state->cluster.settings.launch_deadline_ms;
+        SAY("has its room on ");
+        say_attempt_nodes(telling);
+        SAY(", and starts when the jobs that are stopping there have gone, within %s.",
+            until(telling, job->attempt->room_by_ms).text);
+    }
+    explanation.answer = arena_copy_text(arena, buffer_text(&told.text));
+    buffer_close(&told.text);
+    return explanation;
+}

@@ -1,0 +1,57 @@
+#include "policy/filler.h"
+
+#include "core/account.h"
+#include "policy/consolidation.h"
+#include "policy/order.h"
+#include "policy/placement.h"
+
+enum { GPUS_PER_HEADROOM = 400 };
+
+int64_t filler_headroom(const struct pass *pass)
+{
+    return min_i64(pass->pool->milli_gpus / WHOLE_GPU / GPUS_PER_HEADROOM,
+                   pass->rooms.largest / 2) *
+           WHOLE_GPU;
+}
+
+static bool take_free(struct pass *pass, const struct job *job)
+{
+    int64_t headroom = filler_headroom(pass);
+    if (job->terms.milli_gpus <= headroom && pass->rooms.idle - job->terms.milli_gpus < headroom)
+        return false;
+    return placement_take_free(pass, job);
+}
+
+/* Small jobs are what fills the gaps, so they leave an empty node to a job that can fill it; but
+ * not those of a top-level budget that holds less than a node, which keeps its turn. */
+static bool take_free_sparing_nodes(struct pass *pass, const struct job *job)
+{
+    const struct rooms *rooms = &pass->rooms;
+    int64_t node = rooms->largest * WHOLE_GPU;
+    if (job->terms.milli_gpus < node &&
+        pass_tally(pass, account_top(job->account))->unallocated >= node &&
+        rooms_offering(rooms, &job->terms, REACH_FREE) ==
+            rooms->offering[REACH_FREE][rooms->largest])
+        return false;
+    return take_free(pass, job);
+}
+
+static bool displace(struct pass *pass, const struct job *job)
+{
+    return pass->rooms.idle > filler_headroom(pass) && consolidate(pass, job);
+}
+
+bool filler_find(struct pass *pass, const struct job *job)
+{
+    return take_free(pass, job) || displace(pass, job);
+}
+
+void fill_idle_gpus(struct pass *pass)
+{
+    static order_offer *const sweeps[] = {take_free_sparing_nodes, take_free, displace};
+    /* A sweep that places anything is the last, since the queues still hold what it placed. The
+     * pass that follows its decisions goes on. */
+    size_t before = pass->plan->decisions.count;
+    for (size_t i = 0; i < COUNT_OF(sweeps) && pass->plan->decisions.count == before; i++)
+        order_serve(pass, false, sweeps[i]);
+}

@@ -1,0 +1,56 @@
+/* What the policy makes of one waiting job. This runs a real pass, and then offers the job a place
+ * with the very functions that the pass uses, so it cannot disagree with them. It changes nothing.
+ */
+#ifndef ALLOT_POLICY_INQUIRY_H
+#define ALLOT_POLICY_INQUIRY_H
+
+#include "policy/forecast.h"
+#include "policy/promises.h"
+
+enum cause {
+    CAUSE_FITS,     /* It is being placed. */
+    CAUSE_NO_SHARE, /* Its budget has a weight of 0. */
+    CAUSE_NODES,    /* Too few nodes that could hold it are in service. */
+    CAUSE_PROMISED, /* It waits for its promise to fall due. */
+    CAUSE_KEPT,     /* The room is kept for the debug lane, or as headroom. */
+    CAUSE_OTHERS_PROMISE,
+    CAUSE_PROTECTION, /* The GPUs that it needs are protected. */
+    CAUSE_STANDING,   /* They are not, but it does not outrank their holders. */
+    CAUSE_RESOURCES,  /* The GPUs are there, and the CPUs or memory beside them are not. */
+    CAUSE_NO_IDLE,    /* It is unallocated, and too few GPUs are idle. */
+};
+
+/* A change with which the policy would place the job now. */
+enum remedy { REMEDY_NONE, REMEDY_SHORTER, REMEDY_ALLOCATED, REMEDY_PRIORITY, REMEDY_SMALLER };
+
+struct finding {
+    enum cause cause;
+    const struct place *place; /* With CAUSE_FITS. */
+    int64_t promised_ms;
+    struct forecast forecast;
+    enum promise_verdict promise;
+
+    int64_t usable_nodes;             /* In service, and large enough. */
+    int64_t idle, protected, exposed; /* Thousandths of a GPU in the pool. */
+    const struct job *promised_job;   /* Whose promise keeps it out. */
+
+    /* The holder of exposed GPUs that it comes closest to outranking, and its own side against
+     * that. */
+    const struct account *holder, *holder_side;
+    int64_t holder_standing, holder_side_standing; /* The second counts its own protection. */
+
+    int64_t ahead;     /* Waiting jobs that are served before it. */
+    int64_t own_ahead; /* Those of them that are its owner's, in its budget. */
+    const struct account *leader,
+        *leader_side; /* The first sibling that is ahead, and its own side. */
+    int64_t leader_standing, leader_side_standing;
+
+    enum remedy remedy;
+    struct terms remedy_terms;
+};
+
+/* `job` is in the queue, or is the record from submit_resolve. The finding points into the plan. */
+struct finding policy_inquire(struct plan *plan, const struct state *state,
+                              const struct outlook *outlook, const struct job *job);
+
+#endif
