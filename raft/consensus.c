@@ -206,20 +206,23 @@ int64_t consensus_due_ms(const struct consensus *consensus)
     return is_leading(consensus) ? consensus->heartbeat_due_ms : consensus->election.due_ms;
 }
 
-/* Whether a majority without this leader has stored an entry that it has long been writing. When
- * every disk is slow, another leader would do no better. */
+/* Whether a majority without this leader has stored an entry that it has long been writing, or is
+ * waiting for a copy, which may need its disk too. When every disk is slow, another leader would do
+ * no better. */
 static bool is_disk_holding_all_back(const struct consensus *consensus)
 {
     const struct job *job = jobs_first_unwritten_append(consensus);
     if (!job ||
         now_ms(consensus) - job->submitted_ms < HUNG_DISK_TIMEOUTS * consensus->election.timeout_ms)
         return false;
-    size_t stored = 0;
+    size_t waiting = 0;
     for (size_t i = 0; i < REPLICAS_MAX; i++) {
         const struct follower *follower = &consensus->followers[i];
-        stored += max_i64(follower->match, follower->held_match) >= job->write.index;
+        waiting += max_i64(follower->match, follower->held_match) >= job->write.index ||
+                   (follower->transfer.is_wanted &&
+                    now_ms(consensus) - follower->heard_ms < consensus->election.timeout_ms);
     }
-    return stored > consensus->roster.count / 2;
+    return waiting > consensus->roster.count / 2;
 }
 
 void consensus_tick(struct consensus *consensus)

@@ -206,6 +206,29 @@ static void a_leader_whose_disk_alone_hangs_waits_for_it_in_silence(void **state
     assert_int_equal(node->disk.queue.count, 1);
 }
 
+/* No copy starts during a checkpoint, so the follower that needs one cannot get the entry. */
+static void a_leader_that_hangs_in_a_checkpoint_falls_silent_too(void **state)
+{
+    (void)state;
+    elect();
+    int64_t index = consensus_status(node->consensus).last_index;
+    /* Until the second checkpoint is queued with an entry. */
+    while (consensus_status(node->consensus).checkpoint_index == 1 || node->disk.queue.count < 2) {
+        assert_true(index < 100);
+        sync_disk();
+        acknowledge(2, index);
+        index = consensus_propose(node->consensus, bytes_of_text("entry"));
+    }
+    for (int i = 0; i < 700; i++, world.now_ms++) {
+        acknowledge(2, index);
+        struct packet sent = last_sent(3, PACKET_APPEND);
+        tell(3, (struct packet){PACKET_APPENDED, term(), .index = 1,
+                                .rejected = sent.index > 1 ? sent.index : 0});
+        consensus_tick(node->consensus);
+    }
+    assert_int_equal(node->disk.queue.count, 0);
+}
+
 static void a_leader_searches_back_without_waiting_for_heartbeats(void **state)
 {
     (void)state;
@@ -350,6 +373,7 @@ int main(void)
         TEST(a_leader_does_not_commit_an_old_term_by_counting),
         TEST(commits_keep_up_with_followers_slower_than_the_leader),
         TEST(a_leader_whose_disk_alone_hangs_waits_for_it_in_silence),
+        TEST(a_leader_that_hangs_in_a_checkpoint_falls_silent_too),
         TEST(a_leader_searches_back_without_waiting_for_heartbeats),
         TEST(a_vote_is_durable_before_it_is_sent_and_ends_the_old_leader),
         TEST(a_refused_pre_vote_reveals_the_later_term),
