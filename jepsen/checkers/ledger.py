@@ -33,11 +33,13 @@ def check_tiling(entries: list[Json], jobs: list[Json]) -> None:
         if entry["kind"] == "usage":
             usage[entry["job"], entry["attempt"]].append(entry)
     for job in jobs:
-        terms = job["budget"], job["pool"], round(job["gpus"] * 1000), job["min_runtime_ms"] > 0
         for attempt in job["attempts"]:
             which = f"attempt {attempt['attempt']} of job {job['id']}"
             if attempt["start_ms"] is None:
                 continue
+            # A gang that never fully started is requeued uncharged.
+            is_charged = job["min_runtime_ms"] > 0 and attempt.get("outcome") != "not_launched"
+            terms = job["budget"], job["pool"], round(job["gpus"] * 1000), is_charged
             reached = attempt["start_ms"]
             for line in usage.pop((job["id"], attempt["attempt"]), []):
                 require(reached == line["from_ms"] <= line["to_ms"],

@@ -148,6 +148,7 @@ def test_the_search_agrees_with_brute_force(history):
     ("ledger", lambda h: setattr(h, "ledger", chained(USAGE[1:])), "a gap"),
     ("ledger", lambda h: setattr(h, "ledger", chained(USAGE + USAGE[-1:])), "an overlap"),
     ("ledger", lambda h: setattr(h, "ledger", chained(USAGE[:-1])), "misses its end"),
+    ("ledger", lambda h: h.jobs[0]["attempts"][0].update(outcome="not_launched"), "other terms"),
     ("agreement", lambda h: vars(h.digests[3]).update(sha256="other"), "r1 and r2 differ"),
     ("agreement", lambda h: h.digests.pop(), "r3 never showed"),
     ("agreement", lambda h: h.digests.append(Digest("r1", 10, "", None, "")), "r2 r3 never"),
