@@ -1,1 +1,1 @@
-allot_unit_tests(allot_raft)
+allot_unit_tests(allot_raft memory_disk)

@@ -5,8 +5,8 @@
 
 #include "base/dice.h"
 #include "raft/consensus.h"
+#include "tests/support/memory_disk.h"
 #include "tests/unit/raft/machine.h"
-#include "tests/unit/raft/memory_disk.h"
 
 struct world_node {
     struct world *world;

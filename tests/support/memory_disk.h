@@ -15,7 +15,7 @@ struct memory_disk {
     struct checkpoint checkpoint;
     int64_t first_index;
     VECTOR(struct disk_entry) log;
-    struct changes *live, *spare;
+    struct record_set *live, *spare;
 };
 
 void memory_disk_init(struct memory_disk *disk);

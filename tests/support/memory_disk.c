@@ -1,4 +1,4 @@
-#include "tests/unit/raft/memory_disk.h"
+#include "tests/support/memory_disk.h"
 
 #include <stdlib.h>
 
@@ -16,6 +16,36 @@ static void add_changes(struct changes *set, const struct changes *changes)
 {
     for (const struct change *at = changes_from(changes, (struct bytes){0}); at; at = at->next[0])
         changes_set(set, at->key, at->value);
+}
+
+/* A set of records, which the disk shares with its open views. */
+struct record_set {
+    struct changes *records;
+    size_t holders;
+};
+
+static struct record_set *set_new(void)
+{
+    return must_copy(&(struct record_set){changes_new(), 1}, sizeof(struct record_set));
+}
+
+static void set_release(struct record_set *set)
+{
+    if (--set->holders)
+        return;
+    changes_free(set->records);
+    free(set);
+}
+
+static void set_change(struct record_set **set, const struct changes *changes)
+{
+    if ((*set)->holders > 1) {
+        struct record_set *own = set_new();
+        add_changes(own->records, (*set)->records);
+        set_release(*set);
+        *set = own;
+    }
+    add_changes((*set)->records, changes);
 }
 
 static void keep_entries(struct memory_disk *disk, int64_t from, int64_t until)
@@ -58,7 +88,7 @@ static void write_entries(struct memory_disk *disk, const struct disk_write *wri
 
 static void perform(struct memory_disk *disk, const struct disk_write *write)
 {
-    struct changes *spare = disk->spare;
+    struct record_set *spare = disk->spare;
     switch (write->kind) {
     case WRITE_VOTE:
         ALLOT_ASSERT(write->vote.term > disk->vote.term ||
@@ -70,16 +100,16 @@ static void perform(struct memory_disk *disk, const struct disk_write *write)
         write_entries(disk, write);
         break;
     case WRITE_CHECKPOINT:
-        add_changes(disk->live, write->changes);
+        set_change(&disk->live, write->changes);
         set_checkpoint(disk, write->checkpoint);
         keep_entries(disk, write->index, INT64_MAX);
         break;
     case WRITE_CLEAR_SPARE:
-        changes_free(spare);
-        disk->spare = changes_new();
+        set_release(spare);
+        disk->spare = set_new();
         break;
     case WRITE_SPARE:
-        add_changes(spare, write->changes);
+        set_change(&disk->spare, write->changes);
         break;
     case WRITE_INSTALL:
         disk->spare = disk->live;
@@ -128,12 +158,13 @@ static struct disk_vote load(struct disk *face, entry_visitor *visit, void *cont
 
 struct view {
     struct disk_view face;
-    struct changes *records;
+    struct record_set *set;
 };
 
 static bool view_get(struct disk_view *face, struct bytes key, struct bytes *value)
 {
-    const struct change *found = changes_find(CONTAINER_OF(face, struct view, face)->records, key);
+    const struct change *found =
+        changes_find(CONTAINER_OF(face, struct view, face)->set->records, key);
     *value = found ? found->value : (struct bytes){0};
     return value->size > 0;
 }
@@ -141,7 +172,8 @@ static bool view_get(struct disk_view *face, struct bytes key, struct bytes *val
 static void view_scan(struct disk_view *face, struct bytes from, record_visitor *visit,
                       void *context)
 {
-    const struct change *at = changes_from(CONTAINER_OF(face, struct view, face)->records, from);
+    const struct change *at =
+        changes_from(CONTAINER_OF(face, struct view, face)->set->records, from);
     while (at && (!at->value.size || visit(context, at->key, at->value)))
         at = at->next[0];
 }
@@ -149,7 +181,7 @@ static void view_scan(struct disk_view *face, struct bytes from, record_visitor 
 static void view_close(struct disk_view *face)
 {
     struct view *view = CONTAINER_OF(face, struct view, face);
-    changes_free(view->records);
+    set_release(view->set);
     free((void *)face->checkpoint.membership.data);
     free(view);
 }
@@ -160,16 +192,16 @@ static struct disk_view *open_view(struct disk *face)
     struct view *view = must_alloc(sizeof *view);
     view->face = (struct disk_view){disk->checkpoint, view_get, view_scan, view_close};
     view->face.checkpoint.membership = copy_of(disk->checkpoint.membership);
-    view->records = changes_new();
-    add_changes(view->records, disk->live);
+    view->set = disk->live;
+    view->set->holders++;
     return &view->face;
 }
 
 void memory_disk_init(struct memory_disk *disk)
 {
     *disk = (struct memory_disk){.disk = {submit, count_durable, sync_all, load, open_view},
-                                 .live = changes_new(),
-                                 .spare = changes_new()};
+                                 .live = set_new(),
+                                 .spare = set_new()};
 }
 
 void memory_disk_reopen(struct memory_disk *disk)
@@ -185,6 +217,6 @@ void memory_disk_close(struct memory_disk *disk)
     free(disk->log.items);
     free(disk->queue.items);
     free((void *)disk->checkpoint.membership.data);
-    changes_free(disk->live);
-    changes_free(disk->spare);
+    set_release(disk->live);
+    set_release(disk->spare);
 }
