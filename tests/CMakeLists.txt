@@ -7,3 +7,8 @@ foreach(suite IN LISTS suites)
   add_subdirectory(${folder})
 endforeach()
 add_subdirectory(dst)
+
+# tests/fuzz/run builds these its own way. They are listed here so that the linter has their flags.
+file(GLOB fuzz_sources CONFIGURE_DEPENDS fuzz/*.c)
+add_library(fuzz_sources OBJECT EXCLUDE_FROM_ALL ${fuzz_sources})
+target_link_libraries(fuzz_sources PRIVATE allot_server allot_cli)

@@ -190,16 +190,14 @@ static void receive(struct terminal *terminal, const struct message *message)
 {
     struct executor *executor = CONTAINER_OF(terminal, struct executor, terminal);
     executor->heard_ms = read_clock(executor);
+    if (message->kind == MESSAGE_REPLY && message->call < executor->hello_call)
+        return;
     if (message->kind == MESSAGE_ASSIGN || message->kind == MESSAGE_RELEASE)
         take_assignment(executor, message);
-    else if (message->kind == MESSAGE_RESET)
+    else if (message->kind == MESSAGE_RESET || strstr(message->text, "say hello again"))
         say_hello(executor);
-    else if (message->call < executor->hello_call)
-        return;
     else if (message->code == ERROR_UNAVAILABLE || message->code == ERROR_BUSY)
         move_on(executor);
-    else if (message->code && strstr(message->text, "say hello again"))
-        say_hello(executor);
     else if (message->code)
         anomaly("%s was refused: %s", executor->name, message->text);
     else if (message->call == executor->hello_call)

@@ -246,7 +246,6 @@ void nemesis_step(struct nemesis *nemesis, struct world *world)
 
 void nemesis_close(struct nemesis *nemesis, struct world *world)
 {
+    reimpose(&(struct nemesis){0}, world);
     free(nemesis->faults.items);
-    *nemesis = (struct nemesis){0};
-    reimpose(nemesis, world);
 }
