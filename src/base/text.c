@@ -94,7 +94,8 @@ void nearest_offer_as(struct nearest *nearest, const char *spelling, const char 
     if (size > word_size + allowed || word_size > size + allowed)
         return;
     size_t distance = edit_distance(nearest->word, word_size, spelling, size);
-    if (distance <= allowed && (!nearest->best || distance < nearest->distance)) {
+    if (distance <= allowed && distance < word_size &&
+        (!nearest->best || distance < nearest->distance)) {
         nearest->best = candidate;
         nearest->distance = distance;
     }

@@ -189,14 +189,21 @@ int64_t attempt_confirmed_ms(const struct attempt *attempt)
     return confirmed_ms;
 }
 
+const char *attempt_time_limit_reason(struct state *state, const struct job *job)
+{
+    return arena_printf(&state->scratch, "reached its time limit of %s",
+                        show_duration(job->time_limit_ms).text);
+}
+
 /* A stop that reached nobody did not end the attempt: what its processes did by themselves stands.
  */
 static void settle_outcome(struct state *state, struct job *job)
 {
     struct attempt *attempt = job->attempt;
-    bool noticed = false, all_exited = true;
+    bool noticed = false, timed_out = false, all_exited = true;
     for (size_t rank = 0; rank < attempt->n_members; rank++) {
         noticed |= attempt->members[rank].noticed;
+        timed_out |= attempt->members[rank].ending == ENDING_TIMED_OUT;
         all_exited &= attempt->members[rank].ending == ENDING_EXITED;
     }
     bool by_scheduler =
@@ -208,6 +215,13 @@ static void settle_outcome(struct state *state, struct job *job)
         attempt->for_job = 0;
         replace_text(&attempt->reason, arena_printf(&state->scratch, "exited with status %" PRId64,
                                                     attempt->exit_code));
+    }
+    /* Its time limit's notice came first, so requeueing it would only run it into that limit again.
+     */
+    if (by_scheduler && timed_out) {
+        attempt->outcome = OUTCOME_TIMED_OUT;
+        attempt->for_job = 0;
+        replace_text(&attempt->reason, attempt_time_limit_reason(state, job));
     }
     if (attempt->outcome == OUTCOME_TIMED_OUT && attempt->exit_code <= 0)
         attempt->exit_code = EXIT_TIMED_OUT;

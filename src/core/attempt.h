@@ -32,6 +32,9 @@ void attempt_finish_if_ended(struct state *state, struct job *job);
  * chooses. */
 bool attempt_assigns(const struct attempt *attempt, size_t rank);
 
+/* Lasts as long as the entry. */
+const char *attempt_time_limit_reason(struct state *state, const struct job *job);
+
 void attempt_summon(struct state *state, const struct job *job, size_t rank);
 
 #endif

@@ -145,13 +145,17 @@ static void preempt(struct state *state, struct job *victim, const struct job *j
     ledger_end(state);
 
     victim->attempt->for_job = job->id;
+    const char *standings =
+        sides.budget == sides.for_budget
+            ? arena_printf(&state->scratch, "both at standing %s",
+                           show_standing(sides.standing).text)
+            : arena_printf(&state->scratch, "standings: %s %s, %s %s", sides.for_budget,
+                           show_standing(sides.for_standing).text, sides.budget,
+                           show_standing(sides.standing).text);
     attempt_stop(state, victim, OUTCOME_PREEMPTED,
                  arena_printf(&state->scratch,
-                              "preempted for job %" PRId64
-                              " of %s, because %s (standing of %s: %s, of %s: %s)",
-                              job->id, state_budget(state, job->budget)->path, because[ground],
-                              sides.for_budget, show_standing(sides.for_standing).text,
-                              sides.budget, show_standing(sides.standing).text));
+                              "preempted for job %" PRId64 " of %s, because %s (%s)", job->id,
+                              state_budget(state, job->budget)->path, because[ground], standings));
 }
 
 bool place_apply(struct call *call, const void *body)

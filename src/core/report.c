@@ -105,8 +105,7 @@ static enum outcome explain_end(struct state *state, const struct member *member
                                report->exit_code, node, detail);
         return report->exit_code ? OUTCOME_FAILED : OUTCOME_NONE;
     case ENDING_TIMED_OUT:
-        *reason = arena_printf(arena, "reached its time limit of %s",
-                               show_duration(job->time_limit_ms).text);
+        *reason = attempt_time_limit_reason(state, job);
         return OUTCOME_TIMED_OUT;
     case ENDING_CANNOT_RUN:
         *reason = arena_printf(arena, "%scould not run on %s%s", who, node, detail);

@@ -106,8 +106,9 @@ static bool refuse_size(const struct pool *pool, const struct terms *terms, bool
         most.memory_mib = max_i64(most.memory_mib, kind->capacity.memory_mib);
     }
     struct buffer text = {0};
-    buffer_printf(&text, "%s could ever fit %" PRId64 " GPUs",
-                  any_pool ? "no pool" : "nothing in that pool", terms->milli_gpus / WHOLE_GPU);
+    buffer_printf(&text, "%s could ever fit %" PRId64 " GPU%s",
+                  any_pool ? "no pool" : "nothing in that pool", terms->milli_gpus / WHOLE_GPU,
+                  terms->milli_gpus == WHOLE_GPU ? "" : "s");
     if (terms->nodes)
         buffer_printf(&text, " on %" PRId64 " node%s", terms->nodes, terms->nodes == 1 ? "" : "s");
     if (terms->milli_cpus)

@@ -178,9 +178,11 @@ static void say_start(struct telling *telling, const struct finding *finding)
         SAY("; enough protections end in %s, and it starts then if standings have turned, or else "
             "when a job ends",
             until(telling, forecast->soonest_ms).text);
+    else if (finding->cause == CAUSE_NO_IDLE && finding->idle >= telling->job->terms.milli_gpus)
+        SAY("; it starts when a running job ends, or smaller ones can be moved");
     else
         SAY("; it starts when a running job ends");
-    if (!finding->promised_ms && unpromised[finding->promise])
+    if (!finding->promised_ms && finding->cause != CAUSE_NODES && unpromised[finding->promise])
         SAY("%s", unpromised[finding->promise]);
     SAY(".");
 }

@@ -37,7 +37,8 @@ static int64_t stopped_by_ms(struct pass *pass, const struct job *job, const str
     int64_t wait_ms =
         time_to_outrank_ms(pass, &job->terms, side, other,
                            occupant->attempt->exposed ? 0 : occupant->terms.milli_gpus);
-    return wait_ms < 0 ? NEVER : gone_ms + wait_ms;
+    /* Beyond a window, today's usage says nothing. */
+    return wait_ms < 0 || wait_ms > pass->pool->window_ms ? NEVER : gone_ms + wait_ms;
 }
 
 static int64_t leaves_by_ms(struct pass *pass, const struct job *job, const struct room *room,

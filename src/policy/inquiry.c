@@ -197,6 +197,9 @@ static bool try_remedy(struct pass *pass, const struct job *job, enum remedy rem
 static void find_remedy(struct pass *pass, const struct job *job, struct finding *finding)
 {
     struct terms terms = job->terms;
+    for (size_t i = 0; i < pass->rooms.count; i++)
+        if (pass->rooms.all[i].promised == job)
+            pass->rooms.all[i].promised = NULL;
     for (int64_t ms = terms.min_runtime_ms; ms > DEBUG_MIN_RUNTIME_MAX_MS; terms = job->terms) {
         terms.min_runtime_ms = ms =
             max_i64(ms / 2 / MINUTE_MS * MINUTE_MS, DEBUG_MIN_RUNTIME_MAX_MS);

@@ -16,13 +16,17 @@ struct tally {
     int64_t load; /* The top of its standing. */
     int64_t unallocated, debug;
     int64_t turn;
-    bool promised;    /* A top-level budget that has its one promise. */
-    bool unpromising; /* Or whose first job to ask for one, in this pass, found too few nodes. */
-    struct blocked *blocked;  /* The placement's own. */
-    const struct job *judged; /* The last job that was weighed against this user's, */
+
+    /* Of a top-level budget. */
+    bool promised;                /* It has its one promise. */
+    const struct job *unpromised; /* The first job to ask for that, if it found too few nodes. */
+
+    /* What the parts of the policy remember. */
+    struct heap *heap;        /* The order: what is left to try below it. */
+    struct blocked *blocked;  /* The placement: a user's jobs that can stop nobody. */
+    const struct job *judged; /* The grounds: the last job weighed against this user's, */
     int64_t judged_turn;      /* when, */
-    bool outranked;           /* and whether it won by standing. */
-    struct heap *heap;        /* The order's own. */
+    bool outranked;           /* and whether it won. */
 };
 
 struct pass {

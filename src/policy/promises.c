@@ -23,14 +23,13 @@ static bool is_ripe(struct pass *pass, const struct job *job)
 /* A job with a long grace needs its notice before the last protection on the nodes has ended. */
 static void give_notices(struct pass *pass, const struct job *job)
 {
-    /* Waiting a moment for the last confirmation lets one decision clear all the nodes, or none of
-     * them. */
-    int64_t slack_ms = (job->pledge->start_ms - job->pledge->due_ms) / 10;
     for (size_t i = 0; i < job->pledge->n_nodes; i++) {
         const struct room *room = room_of(&pass->rooms, job->pledge->nodes[i]);
+        if (resources_fit(terms_share(&job->terms, room->node->capacity, 0), room->now))
+            continue;
         for (size_t j = 0; j < room->node->members.count; j++) {
             const struct job *occupant = room->node->members.items[j]->job;
-            int64_t notice_ms = job->pledge->due_ms - occupant->terms.grace_ms + slack_ms;
+            int64_t notice_ms = pledge_clear_by_ms(job->pledge) - occupant->terms.grace_ms;
             if (!pass_may_stop(pass, occupant) || room_has_taken(room, occupant))
                 continue;
             if (notice_ms > pass->now_ms)
@@ -51,8 +50,9 @@ void promises_keep(struct pass *pass)
 }
 
 /* Standing is judged where the two paths part, so dividing a budget gains nothing. A job that has
- * run before may not use it against one as large: the two would only swap places at the end of
- * every protection. */
+ * run before may claim only from smaller jobs on a side that stands no lower: otherwise it would
+ * take back at once what it was preempted from, and the two would swap places at the end of every
+ * protection. */
 static bool may_claim_from(struct pass *pass, const struct job *job, const struct job *occupant,
                            const bool *under_served)
 {
@@ -61,8 +61,14 @@ static bool may_claim_from(struct pass *pass, const struct job *job, const struc
         return true;
     const struct account *side = job->account->parent, *other = occupant->account->parent;
     accounts_part(&side, &other);
-    return under_served[side->depth] &&
-           (!job->attempts || occupant->terms.milli_gpus < job->terms.milli_gpus);
+    if (!under_served[side->depth] || !job->attempts)
+        return under_served[side->depth];
+    if (side == other)
+        return occupant->terms.milli_gpus < job->terms.milli_gpus &&
+               occupant->terms.priority <= job->terms.priority;
+    return occupant->terms.milli_gpus < job->terms.milli_gpus &&
+           load_compare(pass_tally(pass, side)->load, side->weight, pass_tally(pass, other)->load,
+                        other->weight) <= 0;
 }
 
 struct claim {
@@ -136,18 +142,21 @@ enum promise_verdict promises_offer(struct pass *pass, const struct job *job)
 {
     if (job->pledge)
         return PROMISE_HELD;
-    if (job->terms.nodes == 1 && job->terms.milli_gpus < pass->rooms.largest * WHOLE_GPU)
+    if (job->terms.nodes == 1 && !rooms_have_size(&pass->rooms, job->terms.milli_gpus))
         return PROMISE_TOO_SMALL;
+    /* One that the nodes in service could not hold must not use up its team's turn. */
+    if (rooms_large_enough(&pass->rooms, &job->terms) < job->terms.nodes)
+        return PROMISE_NO_NODES;
     struct tally *top = pass_tally(pass, account_top(job->account));
     if (top->promised)
         return PROMISE_BUDGET_HAS_ONE;
-    if (top->unpromising)
-        return PROMISE_NOT_ITS_TURN;
+    if (top->unpromised)
+        return top->unpromised == job ? PROMISE_NO_NODES : PROMISE_NOT_ITS_TURN;
     if (pass->promises >= POOL_PROMISES_MAX)
         return PROMISE_POOL_IS_FULL;
     if (claim_nodes(pass, job))
         return PROMISE_MADE;
-    top->unpromising = true;
+    top->unpromised = job;
     wake_when_window_slides(pass);
     return PROMISE_NO_NODES;
 }

@@ -11,7 +11,7 @@ void promises_keep(struct pass *pass);
 enum promise_verdict {
     PROMISE_MADE,
     PROMISE_HELD,      /* It has one already. */
-    PROMISE_TOO_SMALL, /* It takes less than a node. */
+    PROMISE_TOO_SMALL, /* It would not fill any node. */
     PROMISE_BUDGET_HAS_ONE,
     PROMISE_NOT_ITS_TURN, /* A job ahead of it is waiting for that one. */
     PROMISE_POOL_IS_FULL,

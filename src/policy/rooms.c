@@ -50,6 +50,7 @@ void rooms_init(struct rooms *rooms, struct arena *arena, const struct state *st
         .all = ARENA_NEW(arena, struct room, pool->nodes.count),
         .count = pool->nodes.count,
         .largest = largest,
+        .sized = ARENA_NEW(arena, int64_t, largest + 1),
         .by_free = ARENA_NEW(arena, struct room *, largest + 1),
     };
     for (enum reach reach = REACH_FREE; reach < REACH_COUNT; reach++)
@@ -60,6 +61,7 @@ void rooms_init(struct rooms *rooms, struct arena *arena, const struct state *st
         room->node = node;
         room->open = node_takes_work(node) &&
                      (!outlook->reachable || outlook->reachable(outlook->context, node));
+        rooms->sized[node->capacity.milli_gpus / WHOLE_GPU] += room->open;
         room->now = node_free_now(node);
         room->soon = node_free_soon(node);
         room->unallocated = node->unallocated;
@@ -75,12 +77,27 @@ static int64_t member_gpus(const struct terms *terms)
     return divide_up(terms->milli_gpus, terms->nodes * WHOLE_GPU);
 }
 
-int64_t rooms_offering(const struct rooms *rooms, const struct terms *terms, enum reach reach)
+static int64_t count_from(const struct rooms *rooms, const int64_t *counts, int64_t gpus)
 {
     int64_t count = 0;
-    for (int64_t gpus = member_gpus(terms); gpus <= rooms->largest; gpus++)
-        count += rooms->offering[reach][gpus];
+    for (; gpus <= rooms->largest; gpus++)
+        count += counts[gpus];
     return count;
+}
+
+int64_t rooms_offering(const struct rooms *rooms, const struct terms *terms, enum reach reach)
+{
+    return count_from(rooms, rooms->offering[reach], member_gpus(terms));
+}
+
+int64_t rooms_large_enough(const struct rooms *rooms, const struct terms *terms)
+{
+    return count_from(rooms, rooms->sized, member_gpus(terms));
+}
+
+bool rooms_have_size(const struct rooms *rooms, int64_t milli_gpus)
+{
+    return milli_gpus / WHOLE_GPU <= rooms->largest && rooms->sized[milli_gpus / WHOLE_GPU];
 }
 
 bool room_allows(const struct rooms *rooms, const struct room *room, const struct job *job,

@@ -33,8 +33,9 @@ struct rooms {
     struct room *all; /* By the node's index in its pool. */
     size_t count;
     int64_t largest;                /* Whole GPUs on one node. */
-    struct room **by_free;          /* These two by whole GPUs, from 0 to `largest`. */
+    struct room **by_free;          /* These three by whole GPUs, from 0 to `largest`. */
     int64_t *offering[REACH_COUNT]; /* How many open rooms could offer just that many. */
+    int64_t *sized;                 /* And how many have just that many in all. */
     int64_t idle;                   /* Thousandths of a GPU free now, in open rooms. */
 };
 
@@ -52,6 +53,20 @@ int64_t room_offer(const struct room *room, enum reach reach);
 /* How many open rooms could offer the GPUs of the job's largest member. Other resources, promises
  * and standings can only make it fewer. */
 int64_t rooms_offering(const struct rooms *rooms, const struct terms *terms, enum reach reach);
+
+/* How many open rooms would have those GPUs when empty. */
+int64_t rooms_large_enough(const struct rooms *rooms, const struct terms *terms);
+
+/* Whether any open room has just this many GPUs. */
+bool rooms_have_size(const struct rooms *rooms, int64_t milli_gpus);
+
+/* When the policy has a promise's nodes clear. It is a moment past the due time, well within the
+ * time allowed for the launch, so that it can wait for the last confirmation and clear all the
+ * nodes in one decision. */
+static inline int64_t pledge_clear_by_ms(const struct pledge *pledge)
+{
+    return pledge->due_ms + (pledge->start_ms - pledge->due_ms) / 10;
+}
 
 /* Whether no promise keeps out a job that would have its room by then. */
 bool room_allows(const struct rooms *rooms, const struct room *room, const struct job *job,

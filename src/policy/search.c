@@ -168,6 +168,10 @@ static bool weigh_room(struct search *search, struct room *room, struct option *
         option->ready_ms = max_i64(option->ready_ms, pass->now_ms + victim->terms.grace_ms);
         option->latest_start_ms = max_i64(option->latest_start_ms, victim->attempt->launch_ms);
     }
+    /* A cheaper room is no use to a promised job if it comes too late. */
+    int64_t latest_ms = job->pledge ? pledge_clear_by_ms(job->pledge) : 0;
+    if (latest_ms > pass->now_ms && option->ready_ms > latest_ms)
+        return false;
     return room_allows(&pass->rooms, room, job, option->ready_ms);
 }
 

@@ -13,13 +13,17 @@ enum {
     HEARTBEAT_MAX_MS = 5000,
     HEARTBEATS_PER_SILENCE = 6,
     HEARTBEATS_TO_DOUBT = 3,
+    GATHERING_MS = 1500, /* How long the executors get to find a new leader. */
+    STRIKES_MAX = 5,
 };
 
 struct contact {
     int64_t node;
     struct session *session;
     int64_t heard_ms;
-    struct contact *prev, *next; /* In `heard`, when `prev` is not NULL. */
+    bool awaited; /* It was in service at the election, and has yet to say hello. */
+    int64_t strikes, struck_ms, benched_until_ms; /* For attempts that it did not launch. */
+    struct contact *prev, *next;                  /* In `heard`, when `prev` is not NULL. */
 };
 
 struct launching {
@@ -82,10 +86,13 @@ static void drop_first_launch(struct fleet *fleet)
 void fleet_open(struct leader *leader)
 {
     const struct state *state = state_of(leader);
+    leader->fleet.silence_ms = state->cluster.settings.node_silence_ms;
     for (size_t i = 0; i < state->nodes.count; i++) {
         const struct node *node = state->nodes.items[i];
-        if (node->joined && !node->lost)
-            listen_for(&leader->fleet, node->id, leader->since_ms);
+        if (node->joined && !node->lost) {
+            listen_for(&leader->fleet, node->id, leader->since_ms)->awaited = true;
+            leader->fleet.awaited++;
+        }
         for (size_t j = 0; j < node->members.count; j++) {
             const struct job *job = node->members.items[j]->job;
             if (job->state == JOB_STARTING && node->members.items[j] == job->attempt->members)
@@ -118,6 +125,9 @@ void fleet_welcome(struct leader *leader, struct pending pending, int64_t node)
     if (!pending.session->served)
         return;
     fleet_forget(&leader->fleet, contact->session);
+    leader->fleet.awaited -= contact->awaited;
+    contact->awaited = false;
+    contact->benched_until_ms = 0;
     contact->session = pending.session;
     contact->session->node = node;
     for (size_t i = 0; i < welcomed->members.count; i++) {
@@ -134,14 +144,15 @@ void fleet_welcome(struct leader *leader, struct pending pending, int64_t node)
 bool fleet_hear(struct leader *leader, const struct session *session, int64_t node)
 {
     struct contact *contact = find_contact(&leader->fleet, node);
-    if (!contact || !contact->prev)
+    /* A node whose hello is refused reports nothing, so it must be lost like a silent one. */
+    if (!contact || contact->session != session)
         return false;
     if (contact->heard_ms < leader->fleet.doubted_before_ms) {
         scheduler_reconsider(&leader->scheduler, state_node(state_of(leader), node)->pool);
         leader_kick(leader);
     }
     listen_for(&leader->fleet, node, leader_monotonic_ms(leader));
-    return contact->session == session;
+    return true;
 }
 
 struct session *fleet_session(const struct fleet *fleet, int64_t node)
@@ -153,7 +164,7 @@ struct session *fleet_session(const struct fleet *fleet, int64_t node)
 bool fleet_reaches(const void *fleet, const struct node *node)
 {
     const struct contact *contact = find_contact(fleet, node->id);
-    return contact && contact->session &&
+    return contact && contact->session && !contact->benched_until_ms &&
            contact->heard_ms >= ((const struct fleet *)fleet)->doubted_before_ms;
 }
 
@@ -164,10 +175,47 @@ static const struct job *live_job(const struct state *state, int64_t id, int64_t
     return job && job->attempt && job->attempt->number == attempt ? job : NULL;
 }
 
+/* Has the executor say hello again. */
+static void dismiss(struct fleet *fleet, struct session *session)
+{
+    fleet_forget(fleet, session);
+    if (session)
+        session_push(session, MESSAGE_RESET, NULL, NULL);
+}
+
+static void dismiss_lost_nodes(struct leader *leader)
+{
+    const struct state *state = state_of(leader);
+    for (size_t i = 0; i < state->changes.count; i++) {
+        struct touched change = state->changes.items[i];
+        struct contact *contact =
+            change.kind == RECORD_NODE ? find_contact(&leader->fleet, change.id) : NULL;
+        if (contact && state_node(state, change.id)->lost) {
+            stop_listening(&leader->fleet, contact);
+            dismiss(&leader->fleet, contact->session);
+        }
+    }
+}
+
+/* Executors learn how often to send heartbeats only in a welcome. */
+static void follow_silence_setting(struct leader *leader, int64_t mono_ms)
+{
+    struct fleet *fleet = &leader->fleet;
+    int64_t silence_ms = state_of(leader)->cluster.settings.node_silence_ms;
+    if (silence_ms == fleet->silence_ms)
+        return;
+    fleet->silence_ms = silence_ms;
+    fleet_restart_timers(fleet, mono_ms);
+    for (size_t i = 0; i < fleet->contacts.count; i++)
+        dismiss(fleet, fleet->contacts.items[i]->session);
+}
+
 void fleet_entry_applied(struct leader *leader)
 {
     const struct state *state = state_of(leader);
     int64_t mono_ms = leader_monotonic_ms(leader);
+    dismiss_lost_nodes(leader);
+    follow_silence_setting(leader, mono_ms);
     for (size_t i = 0; i < state->summonses.count; i++) {
         struct summons summons = state->summonses.items[i];
         const struct job *job = live_job(state, summons.job, summons.attempt);
@@ -206,6 +254,46 @@ static int64_t give_up_on_nodes(struct leader *leader, int64_t mono_ms)
     return fleet->heard ? fleet->heard->heard_ms + silence_ms : 0;
 }
 
+/* A node that answers but cannot launch would otherwise be the best fit again and again. It gets no
+ * work for one launch deadline, and for twice as long each time that this happens soon after. */
+static void bench_late_node(struct leader *leader, const struct job *job, int64_t mono_ms)
+{
+    const struct member *late = job->attempt->members;
+    while (late->start_ms)
+        late++;
+    struct contact *contact = find_contact(&leader->fleet, late->node);
+    int64_t deadline_ms = state_of(leader)->cluster.settings.launch_deadline_ms;
+    if (!contact || contact->benched_until_ms)
+        return;
+    if (mono_ms - contact->struck_ms > deadline_ms << STRIKES_MAX)
+        contact->strikes = 0;
+    contact->strikes = min_i64(contact->strikes + 1, STRIKES_MAX);
+    contact->struck_ms = mono_ms;
+    contact->benched_until_ms = mono_ms + (deadline_ms << (contact->strikes - 1));
+    leader->fleet.pardon_ms = earlier_ms(leader->fleet.pardon_ms, contact->benched_until_ms);
+    log_warning("the node %s did not launch job %" PRId64 ", and gets no work for %s",
+                state_node(state_of(leader), late->node)->name, job->id,
+                show_duration(contact->benched_until_ms - mono_ms).text);
+}
+
+static int64_t pardon_nodes(struct leader *leader, int64_t mono_ms)
+{
+    struct fleet *fleet = &leader->fleet;
+    if (!fleet->pardon_ms || fleet->pardon_ms > mono_ms)
+        return fleet->pardon_ms;
+    fleet->pardon_ms = 0;
+    for (size_t i = 0; i < fleet->contacts.count; i++) {
+        struct contact *contact = fleet->contacts.items[i];
+        if (contact->benched_until_ms && contact->benched_until_ms <= mono_ms) {
+            contact->benched_until_ms = 0;
+            scheduler_reconsider(&leader->scheduler,
+                                 state_node(state_of(leader), contact->node)->pool);
+        }
+        fleet->pardon_ms = earlier_ms(fleet->pardon_ms, contact->benched_until_ms);
+    }
+    return fleet->pardon_ms;
+}
+
 static int64_t give_up_on_launches(struct leader *leader, int64_t mono_ms)
 {
     const struct state *state = state_of(leader);
@@ -220,6 +308,7 @@ static int64_t give_up_on_launches(struct leader *leader, int64_t mono_ms)
                                                 leader_time_ms(leader) - job->attempt->launch_ms);
         if (left_ms > 0)
             return mono_ms + left_ms;
+        bench_late_node(leader, job, mono_ms);
         leader_propose(leader, COMMAND_STOP,
                        &(struct stop){first->job, first->attempt, OUTCOME_NOT_LAUNCHED, 0},
                        deadline_applied);
@@ -230,7 +319,14 @@ static int64_t give_up_on_launches(struct leader *leader, int64_t mono_ms)
 int64_t fleet_work(struct leader *leader, int64_t mono_ms)
 {
     leader->fleet.doubted_before_ms = mono_ms - HEARTBEATS_TO_DOUBT * heartbeat_ms(leader);
-    return earlier_ms(give_up_on_nodes(leader, mono_ms), give_up_on_launches(leader, mono_ms));
+    int64_t next_ms = give_up_on_nodes(leader, mono_ms);
+    next_ms = earlier_ms(next_ms, give_up_on_launches(leader, mono_ms));
+    return earlier_ms(next_ms, pardon_nodes(leader, mono_ms));
+}
+
+bool fleet_is_gathering(const struct leader *leader)
+{
+    return leader->fleet.awaited && leader_monotonic_ms(leader) - leader->since_ms < GATHERING_MS;
 }
 
 void fleet_restart_timers(struct fleet *fleet, int64_t mono_ms)

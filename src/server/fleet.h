@@ -12,7 +12,10 @@ struct fleet {
     VECTOR(struct contact *) contacts; /* By node id - 1. */
     struct contact *heard;             /* The nodes in service, longest silent first. */
     struct launching *launching;       /* Attempts that may not have started, oldest first. */
-    int64_t doubted_before_ms;         /* A node last heard from before this gets no new work. */
+    int64_t awaited;    /* Nodes that were in service at the election and have yet to say hello. */
+    int64_t silence_ms; /* The setting that the welcomes were made from. */
+    int64_t pardon_ms;  /* When a node that failed to launch next gets work again. */
+    int64_t doubted_before_ms; /* A node last heard from before this gets no new work. */
 };
 
 void fleet_open(struct leader *leader);
@@ -38,6 +41,9 @@ void fleet_entry_applied(struct leader *leader);
 
 /* Proposes what the deadlines call for. Returns the monotonic time of the next, or 0. */
 int64_t fleet_work(struct leader *leader, int64_t mono_ms);
+
+/* Whether the election was so recent that nodes are still on their way back. */
+bool fleet_is_gathering(const struct leader *leader);
 
 void fleet_restart_timers(struct fleet *fleet, int64_t mono_ms);
 

@@ -3,8 +3,8 @@
 #include "server/leader.h"
 
 /* A refusal is normal when a report or a request got in first, and that change brings a new pass.
- * This is for a refusal that nothing follows. */
-enum { AFTER_REFUSAL_MS = 100 };
+ * This is for a refusal that nothing follows, and for decisions that were held back. */
+enum { RETRY_MS = 100 };
 
 void scheduler_close(struct scheduler *scheduler)
 {
@@ -23,16 +23,27 @@ static void decided(struct leader *leader, struct waiter *waiter, const struct r
     leader->scheduler.undecided--;
 }
 
+static bool is_harmless(const struct decision *decision)
+{
+    return decision->type == COMMAND_STOP ||
+           (decision->type == COMMAND_PLACE && !decision->body.place.n_victims);
+}
+
 static void plan_pool(struct leader *leader, const struct pool *pool, const struct outlook *outlook)
 {
     struct scheduler *scheduler = &leader->scheduler;
     struct plan *plan = &scheduler->plan;
     policy_plan(plan, &leader->machine->state, pool, outlook);
-    for (size_t i = 0; i < plan->decisions.count; i++)
+    /* No job is stopped, and no time promised, for want of room on nodes that are about to be back.
+     */
+    bool gathering = fleet_is_gathering(leader);
+    for (size_t i = 0;
+         i < plan->decisions.count && (!gathering || is_harmless(&plan->decisions.items[i])); i++) {
         leader_propose(leader, plan->decisions.items[i].type, &plan->decisions.items[i].body,
                        decided);
-    scheduler->undecided += plan->decisions.count;
-    int64_t retry_ms = plan->decisions.count ? outlook->now_ms + AFTER_REFUSAL_MS : 0;
+        scheduler->undecided++;
+    }
+    int64_t retry_ms = plan->decisions.count ? outlook->now_ms + RETRY_MS : 0;
     scheduler->pools[pool->id - 1] =
         (struct planned){true, pool->revision, earlier_ms(plan->wake_ms, retry_ms)};
 }

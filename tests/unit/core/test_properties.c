@@ -1,0 +1,420 @@
+/* Seeded random histories. The lab checks the invariants, the contract and the GPUs after every
+ * entry; the tests here add the rest. ALLOT_SEEDS=N runs more of them, and ALLOT_SEED=S just one.
+ */
+#include <stdlib.h>
+
+#include "base/dice.h"
+#include "core/audit.h"
+#include "policy/explain.h"
+#include "storage/solo.h"
+#include "tests/unit/core/lab.h"
+#include "tests/unit/scratch.h"
+#include "tests/unit/unit.h"
+
+static const char *const leaves[] = {"a/x", "a/y/p", "a/y/q", "b", "c/x", "c/y"};
+static const char *const users[] = {"u1", "u2", "u3"};
+static const char *const paths[] = {"a", "a/x", "a/y", "a/y/p", "b", "b/new",
+                                    "c", "c/y", "d",   "d/e/f", "",  "a//b"};
+
+/* A second replica on LMDB, which keeps stopping. */
+struct mirror {
+    struct scratch_path directory;
+    struct solo solo;
+    struct machine machine;
+    VECTOR(struct buffer) log; /* Since its checkpoint. */
+    int restarts;
+};
+
+struct vow {
+    int64_t promised_ms; /* It must start by then. */
+    bool owed_a_start;   /* A job was stopped for it. */
+};
+
+struct trial {
+    struct lab lab;
+    struct dice dice;
+    int64_t nodes, users[3];
+    struct mirror *mirror;
+    VECTOR(struct vow) vows; /* By job id - 1. */
+    int64_t promises, preemptions;
+};
+
+static int64_t roll(struct trial *trial, int64_t low, int64_t high)
+{
+    return dice_between(&trial->dice, low, high);
+}
+
+static bool chance(struct trial *trial, int percent)
+{
+    return dice_chance(&trial->dice, percent);
+}
+
+#define PICK(trial, array) ((array)[roll((trial), 0, COUNT_OF(array) - 1)])
+
+static void mirror_start(struct mirror *mirror)
+{
+    struct error error;
+    if (!solo_open(&mirror->solo, mirror->directory.text, &error) ||
+        !machine_restore(&mirror->machine, mirror->solo.records, &error) ||
+        !state_audit(&mirror->machine.state, &error))
+        fail_msg("%s", error.message);
+    for (size_t i = 0; i < mirror->log.count; i++)
+        assert_true(machine_apply(&mirror->machine, 1, buffer_bytes(&mirror->log.items[i]), NULL,
+                                  NULL, &error));
+}
+
+static void mirror_checkpoint(struct mirror *mirror)
+{
+    solo_checkpoint(&mirror->solo);
+    while (mirror->log.count)
+        buffer_close(&mirror->log.items[--mirror->log.count]);
+}
+
+static void assert_same_records(struct records *a, struct records *b)
+{
+    struct digest left = records_digest(a, true), right = records_digest(b, true);
+    assert_memory_equal(&left, &right, sizeof left);
+}
+
+static void mirror_entry(struct lab *lab, struct bytes entry)
+{
+    struct trial *trial = lab->context;
+    struct mirror *mirror = trial->mirror;
+    struct error error;
+    struct buffer copy = {0};
+    buffer_add(&copy, entry.data, entry.size);
+    VECTOR_PUSH(&mirror->log, copy);
+    assert_true(machine_apply(&mirror->machine, 1, entry, NULL, NULL, &error));
+    if (chance(trial, 2))
+        mirror_checkpoint(mirror);
+    if (chance(trial, 2)) {
+        solo_close(&mirror->solo);
+        mirror_start(mirror);
+        mirror->restarts++;
+        assert_same_records(lab->records, mirror->solo.records);
+    }
+}
+
+static void set_up(struct trial *trial, int64_t most_nodes)
+{
+    struct lab *lab = &trial->lab;
+    lab->context = trial;
+    lab_open(lab);
+    trial->nodes = roll(trial, 2, most_nodes);
+    for (int64_t i = 0; i < trial->nodes; i++)
+        lab_add_node(
+            lab, "",
+            (struct node_join){i && chance(trial, 15) ? 4 : 8, 64 * THOUSAND, 512 * 1024, ""});
+    for (size_t i = 0; i < COUNT_OF(leaves); i++)
+        lab_set_budget(lab, leaves[i], roll(trial, 1, 5));
+    for (size_t i = 0; i < COUNT_OF(trial->users); i++)
+        trial->users[i] = lab_do(lab, LAB_ADMIN, COMMAND_USER_ADD,
+                                 &(struct user_add){users[i], "nobody", .administrator = true});
+}
+
+static struct submit random_submission(struct trial *trial)
+{
+    static const int64_t gpus[] = {1, 1, 1, 2, 3, 4, 8, 8, 12, 16, 24};
+    static const int64_t minutes[] = {0, 0, 5, 15, 60, 120, 480};
+    struct submit submit = lab_submission(PICK(trial, leaves), 0, 0);
+    submit.milli_gpus = PICK(trial, gpus) * WHOLE_GPU;
+    submit.min_runtime_ms = PICK(trial, minutes) * MINUTE_MS;
+    submit.nodes = chance(trial, 10) ? 2 : 0;
+    submit.milli_cpus = chance(trial, 10) ? roll(trial, 1, 48) * THOUSAND : 0;
+    submit.memory_mib = chance(trial, 10) ? roll(trial, 1, 400) * 1024 : 0;
+    submit.priority = chance(trial, 20) ? roll(trial, -2, 2) : 0;
+    submit.has_grace = chance(trial, 30);
+    submit.grace_ms =
+        submit.has_grace
+            ? roll(trial, 0, submit.min_runtime_ms ? GRACE_MAX_MS : UNALLOCATED_GRACE_MAX_MS)
+            : 0;
+    submit.no_resume = chance(trial, 10);
+    submit.environment = (struct bytes){(const uint8_t *)PICK(trial, leaves), 0};
+    submit.environment.size = strlen((const char *)submit.environment.data) + 1;
+    return submit;
+}
+
+static struct behaviour random_behaviour(struct trial *trial)
+{
+    struct behaviour behaviour = {roll(trial, 1, chance(trial, 50) ? 10 * MINUTE_MS : 12 * HOUR_MS),
+                                  0, 0, 0};
+    behaviour.launch_ms = chance(trial, 30) ? roll(trial, 0, 14 * SECOND_MS) : 0;
+    behaviour.exit_ms = chance(trial, 20) ? GRACE_MAX_MS : roll(trial, 0, 20 * SECOND_MS);
+    behaviour.exit_code = chance(trial, 15);
+    return behaviour;
+}
+
+static void submit_one(struct trial *trial)
+{
+    struct submit submit = random_submission(trial);
+    struct behaviour behaviour = random_behaviour(trial);
+    lab_submit(&trial->lab, PICK(trial, trial->users), &submit, behaviour);
+}
+
+static int64_t some_job(struct trial *trial)
+{
+    int64_t last = trial->lab.state->cluster.last_job;
+    return roll(trial, max_i64(last - 25, 0), last + 1);
+}
+
+/* What a leader with a bug might propose, or a node report. */
+static void send_nonsense(struct trial *trial)
+{
+    struct lab *lab = &trial->lab;
+    int64_t nodes[] = {roll(trial, 0, trial->nodes), roll(trial, 1, trial->nodes + 1)},
+            job = some_job(trial);
+    struct victim victims[2];
+    for (size_t i = 0; i < COUNT_OF(victims); i++)
+        victims[i] = (struct victim){some_job(trial), 1 + chance(trial, 20), GROUND_STANDING};
+    size_t n_nodes = 1 + chance(trial, 25);
+    struct digest before = records_digest(lab->records, false);
+    int64_t expired = lab->state->cluster.jobs_expired, kind = roll(trial, 0, 3);
+    if (kind == 0)
+        lab_try(lab, LAB_LEADER, COMMAND_PLACE,
+                &(struct place){job, nodes, n_nodes, victims, (size_t)roll(trial, 0, 2)});
+    else if (kind == 1)
+        lab_try(lab, LAB_LEADER, COMMAND_STOP,
+                &(struct stop){victims[0].job, victims[0].attempt, roll(trial, 0, 9), job});
+    else if (kind == 2)
+        lab_try(lab, LAB_LEADER, COMMAND_PROMISE,
+                &(struct promise){job, nodes, n_nodes, lab->now_ms + roll(trial, 0, 9 * HOUR_MS)});
+    else
+        lab_try(lab, roll(trial, 0, 20), COMMAND_PLACE,
+                &(struct place){job, nodes, n_nodes, NULL, 0});
+    struct digest after = records_digest(lab->records, false);
+    if (lab->error.code && expired == lab->state->cluster.jobs_expired)
+        assert_memory_equal(&before, &after, sizeof before);
+}
+
+static void disturb(struct trial *trial)
+{
+    struct lab *lab = &trial->lab;
+    int64_t node = roll(trial, 1, trial->nodes), job = some_job(trial),
+            user = PICK(trial, trial->users);
+    struct node_drain drain = {state_node(lab->state, node)->name, "a test"};
+    struct budget_weight weight = {PICK(trial, paths), 0};
+    struct submit submit = random_submission(trial);
+    weight.weight = roll(trial, 0, 3) * WEIGHT_ONE;
+    switch (roll(trial, 0, 11)) {
+    case 0:
+        lab_try(lab, user, COMMAND_CANCEL, &(struct cancel){&job, 1, chance(trial, 50), "a test"});
+        break;
+    case 1:
+        lab_try(lab, LAB_ADMIN, COMMAND_NODE_DRAIN, &drain);
+        break;
+    case 2:
+        lab_lose_node(lab, node);
+        break;
+    case 3:
+        lab_try(lab, LAB_ADMIN, COMMAND_BUDGET_SET,
+                &(struct budget_set){&weight, 1, chance(trial, 30) ? "default" : "",
+                                     chance(trial, 10)});
+        break;
+    case 4:
+        lab_try(lab, LAB_ADMIN, COMMAND_POOL_SET,
+                &(struct pool_set){chance(trial, 80) ? "default" : "other", "",
+                                   roll(trial, HOUR_MS, 8 * DAY_MS), 0});
+        break;
+    case 5:
+        lab_try(lab, LAB_ADMIN, COMMAND_CLUSTER_SET,
+                &(struct cluster_settings){.job_retention_ms = roll(trial, HOUR_MS, DAY_MS)});
+        break;
+    case 6:
+        lab_send(lab,
+                 (struct entry_command){COMMAND_SUBMIT, user, .request_id = weight.budget,
+                                        .fingerprint = chance(trial, 20)},
+                 &submit);
+        break;
+    default:
+        lab_return_node(lab, node);
+        lab_try(lab, LAB_ADMIN, COMMAND_NODE_RESUME, &drain);
+    }
+}
+
+/* Whatever its situation, a job has an explanation, and one that is said to fit is then placed. */
+static void ask_why(struct trial *trial)
+{
+    struct lab *lab = &trial->lab;
+    const struct job *job = job_table_get(&lab->state->jobs, some_job(trial));
+    struct outlook outlook = lab_outlook(lab);
+    struct arena arena = {0};
+    if (!job)
+        return;
+    struct explanation why = policy_explain(lab->state, &outlook, job, &arena);
+    assert_string_not_equal(why.cause, "fits");
+    assert_contains(why.answer, "Job ");
+    arena_close(&arena);
+}
+
+static void play_chaos(struct trial *trial)
+{
+    struct mirror mirror = {.directory = scratch_make()};
+    trial->mirror = &mirror;
+    trial->lab.on_entry = mirror_entry;
+    mirror_start(&mirror);
+    set_up(trial, 6);
+    for (int step = 0; step < 300; step++) {
+        int64_t kind = roll(trial, 0, 9);
+        if (kind < 3) {
+            submit_one(trial);
+        } else if (kind < 5) {
+            send_nonsense(trial);
+        } else if (kind < 7) {
+            disturb(trial);
+        } else {
+            lab_wait(&trial->lab, roll(trial, 0, chance(trial, 60) ? 20 * SECOND_MS : 2 * HOUR_MS));
+            ask_why(trial);
+        }
+    }
+    assert_same_records(trial->lab.records, mirror.solo.records);
+    assert_true(mirror.restarts > 0);
+    mirror_checkpoint(&mirror);
+    machine_close(&mirror.machine);
+    solo_close(&mirror.solo);
+    free(mirror.log.items);
+    scratch_remove(&mirror.directory);
+}
+
+static struct vow *vow_of(struct trial *trial, int64_t job)
+{
+    while (trial->vows.count < (size_t)job)
+        VECTOR_PUSH(&trial->vows, (struct vow){0});
+    return &trial->vows.items[job - 1];
+}
+
+static void note_decision(struct lab *lab, const struct decision *decision)
+{
+    struct trial *trial = lab->context;
+    if (decision->type == COMMAND_PROMISE) {
+        struct vow *vow = vow_of(trial, decision->body.promise.job);
+        const struct job *job = lab_job(lab, decision->body.promise.job);
+        assert_int_equal(vow->promised_ms, 0);
+        vow->promised_ms = job->pledge->start_ms;
+        assert_true(vow->promised_ms - lab->now_ms <=
+                    MIN_RUNTIME_MAX_MS + 2 * (GRACE_MAX_MS + 30 * SECOND_MS));
+        trial->promises++;
+    } else if (decision->type == COMMAND_PLACE && decision->body.place.n_victims) {
+        vow_of(trial, decision->body.place.job)->owed_a_start = true;
+        trial->preemptions += (int64_t)decision->body.place.n_victims;
+    }
+}
+
+static void note_start(struct lab *lab, const struct job *job)
+{
+    struct vow *vow = vow_of(lab->context, job->id);
+    if (vow->promised_ms && lab->now_ms > vow->promised_ms)
+        fail_msg("job %" PRId64 " started %" PRId64 " ms late", job->id,
+                 lab->now_ms - vow->promised_ms);
+    *vow = (struct vow){0};
+}
+
+static void watch_vows(struct trial *trial)
+{
+    trial->lab.on_decision = note_decision;
+    trial->lab.on_start = note_start;
+}
+
+static void play_promises(struct trial *trial)
+{
+    watch_vows(trial);
+    set_up(trial, chance(trial, 20) ? 26 : 8);
+    lab_do(&trial->lab, LAB_ADMIN, COMMAND_POOL_SET,
+           &(struct pool_set){"default", "", roll(trial, 1, 7) * DAY_MS, 0});
+    for (int step = 0; step < 150; step++) {
+        struct submit submit = random_submission(trial);
+        struct behaviour behaviour = random_behaviour(trial);
+        /* Long enough that every member is seen to start. */
+        behaviour.work_ms += MINUTE_MS;
+        lab_submit(&trial->lab, PICK(trial, trial->users), &submit, behaviour);
+        lab_wait(&trial->lab, roll(trial, 0, 100 * MINUTE_MS / trial->nodes));
+    }
+    for (int day = 0; trial->lab.state->jobs.count; day++) {
+        assert_in_range(day, 0, 100);
+        lab_wait(&trial->lab, DAY_MS);
+    }
+    assert_true(trial->promises > 0 || trial->nodes > 8);
+    assert_true(trial->preemptions > 0 || trial->nodes > 8);
+    for (size_t i = 0; i < trial->vows.count; i++)
+        assert_false(trial->vows.items[i].owed_a_start);
+}
+
+/* Jobs that never end. The allocated ones would each fit on a node of their own, so none need be
+ * stopped. */
+static void play_steady_demand(struct trial *trial)
+{
+    struct lab *lab = &trial->lab;
+    watch_vows(trial);
+    set_up(trial, 8);
+    int64_t nodes_left = trial->nodes;
+    for (int i = 0; i < 40; i++) {
+        struct submit submit = random_submission(trial);
+        if (submit.min_runtime_ms &&
+            (nodes_left-- <= 0 || submit.milli_gpus > 4 * WHOLE_GPU || submit.nodes))
+            submit = lab_submission(submit.budget, submit.milli_gpus / WHOLE_GPU, 0);
+        lab_submit(lab, PICK(trial, trial->users), &submit,
+                   (struct behaviour){.exit_ms = 20 * SECOND_MS});
+        lab_wait(lab, roll(trial, 0, 20 * MINUTE_MS));
+    }
+    lab_wait(lab, 12 * HOUR_MS);
+    int64_t preemptions = trial->preemptions;
+    lab_wait(lab, 2 * DAY_MS);
+    assert_int_equal(trial->preemptions, preemptions);
+    assert_int_equal(state_pool(lab->state, 1)->root->waiting[true], 0);
+    for (size_t i = 0; i < trial->vows.count; i++)
+        assert_false(trial->vows.items[i].owed_a_start);
+}
+
+static int64_t failing_seed;
+
+static void for_each_seed(void (*play)(struct trial *trial), int64_t usual)
+{
+    const char *one = getenv("ALLOT_SEED"), *many = getenv("ALLOT_SEEDS");
+    int64_t first = one ? strtoll(one, NULL, 10) : 1, last = one    ? first
+                                                             : many ? strtoll(many, NULL, 10)
+                                                                    : usual;
+    for (failing_seed = first; failing_seed <= last; failing_seed++) {
+        struct trial trial = {.dice = {(uint64_t)failing_seed}};
+        play(&trial);
+        lab_close(&trial.lab);
+        free(trial.vows.items);
+    }
+    failing_seed = 0;
+}
+
+static int name_the_seed(void **state)
+{
+    (void)state;
+    if (failing_seed)
+        print_error("To replay: ALLOT_SEED=%" PRId64 "\n", failing_seed);
+    return 0;
+}
+
+static void test_invariants_hold_and_a_restored_replica_equals_one_that_never_stopped(void **state)
+{
+    (void)state;
+    for_each_seed(play_chaos, 15);
+}
+
+static void test_promises_are_kept_and_every_job_ends(void **state)
+{
+    (void)state;
+    for_each_seed(play_promises, 20);
+}
+
+static void test_preemption_settles_under_steady_demand(void **state)
+{
+    (void)state;
+    for_each_seed(play_steady_demand, 20);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test_teardown(
+            test_invariants_hold_and_a_restored_replica_equals_one_that_never_stopped,
+            name_the_seed),
+        cmocka_unit_test_teardown(test_promises_are_kept_and_every_job_ends, name_the_seed),
+        cmocka_unit_test_teardown(test_preemption_settles_under_steady_demand, name_the_seed),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
