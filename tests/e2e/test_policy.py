@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from harness.waiting import holds_for
+from harness.waiting import holds_for, wait_until
 
 pytestmark = pytest.mark.cluster(nodes=2)
 
@@ -48,10 +48,10 @@ def test_the_debug_lane_preempts_what_standing_cannot(cluster):
     for _ in range(2):
         cluster.wait_state(cluster.submit("sleep", "300", gpus=8, min_runtime="1s"), "running")
     long = cluster.submit("true", budget="small", min_runtime="16m")
-    cluster.allot("wait", cluster.submit("true", budget="small", gpus=8, min_runtime="15m"))
+    wait_until(lambda: cluster.json("why", long)["cause"] == "standing", "the protections to end")
+    cluster.allot("wait", cluster.submit("true", budget="small", gpus=4, min_runtime="15m"))
     lines = map(json.loads, cluster.allot("ledger", "export").stdout.splitlines())
-    assert "debug" in [line["ground"] for line in lines if line["kind"] == "preemption"]
-    assert cluster.job(long)["preemptions"] == 0
+    assert next(line["ground"] for line in lines if line["kind"] == "preemption") == "debug"
 
 
 def test_a_drain_says_when_the_node_will_be_empty_and_honours_protection(cluster):

@@ -146,6 +146,20 @@ static void test_a_job_that_finished_before_its_notice_arrived_has_succeeded(voi
     assert_int_equal(lab_job(lab, rival)->state, JOB_STARTING);
 }
 
+static void test_a_job_preempted_after_its_time_limit_is_not_run_again(void **state)
+{
+    struct lab *lab = *state;
+    int64_t job = run_on_first_node(lab, 0), rival = queue_job(lab, "nlp/olmo", 8, HOUR_MS);
+    lab_do(lab, LAB_LEADER, COMMAND_PLACE,
+           &(struct place){rival, first_node, 1, &(struct victim){job, 1, GROUND_UNALLOCATED}, 1});
+    lab_do(lab, lab->node_identities[1], COMMAND_NODE_REPORT,
+           &(struct node_report){
+               &(struct report){job, 1, true, .noticed = true, .ending = ENDING_TIMED_OUT}, 1});
+    assert_int_equal(lab_job(lab, job)->state, JOB_FAILED);
+    assert_int_equal(lab_job(lab, job)->exit_code, 124);
+    assert_contains(lab_job(lab, job)->reason, "time limit");
+}
+
 static void test_each_command_needs_its_role(void **state)
 {
     struct lab *lab = *state;
@@ -290,6 +304,7 @@ int main(void)
         TEST(test_a_promise_must_be_possible_and_is_then_defended),
         TEST(test_a_report_from_another_node_or_attempt_is_ignored),
         TEST(test_a_job_that_finished_before_its_notice_arrived_has_succeeded),
+        TEST(test_a_job_preempted_after_its_time_limit_is_not_run_again),
         TEST(test_each_command_needs_its_role),
         TEST(test_bad_input_names_its_cause_and_changes_nothing),
         TEST(test_a_request_id_makes_one_job_for_a_day),
