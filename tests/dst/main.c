@@ -46,6 +46,12 @@ const char *__asan_default_options(void)
     return "abort_on_error=1";
 }
 
+__attribute__((visibility("default"))) const char *__ubsan_default_options(void);
+const char *__ubsan_default_options(void)
+{
+    return __asan_default_options();
+}
+
 static void trace_log(const char *line)
 {
     trace(&world, "log: %s", line);
