@@ -93,15 +93,6 @@ static bool set_weight(struct reader *reader, int64_t weight, bool is_percent, s
 enum { COLUMN_BUDGET, COLUMN_WEIGHT };
 static const char *const columns[] = {"budget", "weight"};
 
-static bool is_named_total(const char *path)
-{
-    static const char *const names[] = {"total", "totals", "grand total", "sum"};
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        if (strcasecmp(path, names[i]) == 0)
-            return true;
-    return false;
-}
-
 /* Whether it is the sum of all the rows above, or of the top-level ones, give or take rounding. */
 static bool is_sum(const struct reader *reader, int64_t weight)
 {
@@ -123,7 +114,7 @@ static bool take_row(void *context, const struct table *table, struct error *err
     if (!table_number(table, COLUMN_WEIGHT, WEIGHT_ONE, &weight, &is_percent, error))
         return false;
     /* Taken for a budget, a spreadsheet's total would halve everyone's share. */
-    if (is_named_total(path))
+    if (table_names_total(path))
         return is_sum(context, weight) ||
                TABLE_FAIL(table, COLUMN_BUDGET, error,
                           "\"%s\" is not the sum of the rows above: correct it, or remove the row",

@@ -307,3 +307,12 @@ bool table_number(const struct table *table, size_t column, int64_t scale, int64
                         is_percent, error) ||
            table_blame(table, column, error);
 }
+
+bool table_names_total(const char *text)
+{
+    static const char *const names[] = {"total", "totals", "grand total", "sum"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (strcasecmp(text, names[i]) == 0)
+            return true;
+    return false;
+}

@@ -41,6 +41,9 @@ const char *table_text(const struct table *table, size_t column);
 bool table_number(const struct table *table, size_t column, int64_t scale, int64_t *value,
                   bool *is_percent, struct error *error);
 
+/* Whether the text is how a spreadsheet labels a row that adds up the others. */
+bool table_names_total(const char *text);
+
 /* Puts "FILE:LINE:COLUMN: NAME: " before the error, and returns false. Columns count cells. */
 bool table_blame(const struct table *table, size_t column, struct error *error);
 

@@ -39,9 +39,12 @@ static const char *read_name(struct reader *reader, const struct table *table, s
     const char *name = arena_copy_text(&reader->scenario->arena, table_text(table, column));
     struct name_seen *seen;
     HASH_FIND_STR(reader->names, name, seen);
-    if (seen || !*name) {
+    if (seen || !*name || table_names_total(name)) {
         if (seen)
             error_set(error, ERROR_MALFORMED, "\"%s\" is on line %zu already", name, seen->line);
+        else if (*name)
+            error_set(error, ERROR_MALFORMED,
+                      "\"%s\" looks like the sum of the other rows: remove it", name);
         else
             error_set(error, ERROR_MALFORMED, "the name is missing");
         table_blame(table, column, error);

@@ -149,6 +149,7 @@ def test_files_from_a_spreadsheet_give_the_same_result(tmp_path):
     ("6,0,vision,1,60,28801", "7:6", "28800"),
     ("6,0,vision,0,60,0", "7:4", "at least 1"),
     ("5,0,vision,1,60,0", "7:1", "line 6"),
+    ("Total,0,vision,1,60,0", "7:1", "sum of the other rows"),
 ])
 def test_a_bad_row_is_named_and_nothing_is_written(tmp_path, row, where, cause):
     lab = scenario(tmp_path / "lab", "\n".join([HEADER, *JOBS, row]))
