@@ -17,11 +17,11 @@ from jepsen.system import SuiteError
 
 # Each bug in native/plants.c, and the faults that bring it out soonest.
 PLANTS = {
-    "early-ack": ["isolate-leader", "kill"],
+    "early-ack": ["isolate-leader"],
     "stale-read": ["isolate-leader"],
     "no-sync": ["power-loss-all"],
     "no-dedupe": ["lose-replies", "kill"],
-    "early-preempt": ["clock-jump", "kill-executor"],
+    "early-preempt": ["clock-jump"],
 }
 
 
