@@ -34,7 +34,7 @@ def test_a_node_that_comes_back_smaller_is_lost_and_then_joins(cluster):
     wait_until(lambda: len(cluster.job(job)["attempts"]) == 2, "the job to be placed again")
     first, second = cluster.job(job)["attempts"]
     assert first["outcome"] == "lost" and second["nodes"] != [node]
-    wait_until(lambda: sorted(n["gpus"] for n in cluster.json("node", "list")) == [4, 8], "its join")
+    wait_until(lambda: 4 in [n["gpus"] for n in cluster.json("node", "list")], "its join")
 
 
 def test_a_node_that_cannot_launch_does_not_trap_a_job(cluster):

@@ -128,7 +128,7 @@ def test_a_gaming_team_takes_no_owed_time_from_an_honest_one(tmp_path, gaming):
 
 def as_a_spreadsheet_saves(text):
     header, *body = (line.split(",") for line in text.splitlines())
-    table = [["Exported from the planning sheet"], [], [" Notes"] + [c.upper() for c in header[::-1]]]
+    table = [["The planning sheet"], [], [" Notes"] + [c.upper() for c in header[::-1]]]
     table += [["x; y"] + cells[::-1] for cells in reversed(body)] + [[""] * len(header)]
     lines = (";".join(f'"{cell}"' if ";" in cell else cell for cell in row) for row in table)
     return codecs.BOM_UTF8 + "".join(line + "\r\n" for line in lines).encode()
@@ -173,7 +173,8 @@ def test_compare_puts_every_policy_in_one_table(tmp_path):
 
 def test_the_report_stands_alone_and_names_stay_text(tmp_path):
     team = "<script>alert(1)<&>"
-    lab = scenario(tmp_path / "lab", f"{HEADER}\n=1+1,0,{team},1,60,60\n", f"budget,weight\n{team},1\n")
+    jobs = f"{HEADER}\n=1+1,0,{team},1,60,60\n"
+    lab = scenario(tmp_path / "lab", jobs, f"budget,weight\n{team},1\n")
     runs = play(lab, "--report", lab / "page.html")[1]
     page = (lab / "page.html").read_text()
     assert page.count("<svg") == 3 and "alert(1)" in page
@@ -185,7 +186,8 @@ def test_progress_shows_only_on_a_terminal(tmp_path):
     lab = scenario(tmp_path / "lab")
     assert commands.allot("sim", lab).stderr == ""
     reader, writer = pty.openpty()
-    subprocess.run([BIN / "allot", "sim", lab], stdout=subprocess.DEVNULL, stderr=writer, check=True)
+    subprocess.run(
+        [BIN / "allot", "sim", lab], stdout=subprocess.DEVNULL, stderr=writer, check=True)
     assert b"of 5 jobs done" in os.read(reader, 4096)
     os.close(reader)
     os.close(writer)
