@@ -33,7 +33,7 @@ static const char *numbered(const struct lab *lab, char letter, size_t index)
 bool lab_init(struct lab *lab, const char *directory, bool create, struct arena *arena,
               struct error *error)
 {
-    if (create && !directory_make(directory, DIRECTORY_MODE, error))
+    if (create && !directory_make_passable(directory, DIRECTORY_MODE, error))
         return false;
     char *absolute = realpath(directory, NULL);
     *lab = (struct lab){.directory = arena_copy_text(arena, absolute ? absolute : directory),
@@ -143,7 +143,7 @@ bool lab_create(struct lab *lab, size_t replicas, struct server_config tuning, s
 bool lab_make_nodes(struct lab *lab, size_t nodes, struct error *error)
 {
     for (size_t i = 0; i < nodes; i++)
-        if (!directory_make(inside(lab, numbered(lab, 'n', i)), DIRECTORY_MODE, error))
+        if (!directory_make_passable(inside(lab, numbered(lab, 'n', i)), DIRECTORY_MODE, error))
             return false;
     return true;
 }

@@ -135,3 +135,12 @@ bool directory_make(const char *path, mode_t mode, struct error *error)
         return FAIL(error, ERROR_SYSTEM, "\"%s\" is not a directory", path);
     return ok;
 }
+
+bool directory_make_passable(const char *path, mode_t mode, struct error *error)
+{
+    mode_t mask = umask(0);
+    umask(mask & ~(mode_t)(S_IXUSR | S_IXGRP | S_IXOTH));
+    bool ok = directory_make(path, mode, error);
+    umask(mask);
+    return ok;
+}

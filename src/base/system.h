@@ -28,6 +28,9 @@ bool file_replace(const char *path, struct bytes contents, mode_t mode, struct e
 /* Creates a directory and its missing parents. */
 bool directory_make(const char *path, mode_t mode, struct error *error);
 
+/* The same, but the umask cannot take away the right to pass through. Not for threads. */
+bool directory_make_passable(const char *path, mode_t mode, struct error *error);
+
 /* Writes all the bytes to a blocking descriptor; false leaves the reason in errno. */
 bool write_all(int descriptor, struct bytes bytes);
 

@@ -55,7 +55,7 @@ static bool make_directory(const char *path, mode_t mode, struct error *error)
 {
     struct stat status;
     if (stat(path, &status) != 0)
-        return directory_make(path, mode, error) &&
+        return directory_make_passable(path, mode, error) &&
                (chmod(path, mode) == 0 || fail_on("set the mode of", path, error));
     if (!S_ISDIR(status.st_mode))
         return REFUSE(error, "%s is not a directory", path);

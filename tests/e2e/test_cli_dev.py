@@ -1,6 +1,7 @@
 """`allot dev`, which every other end-to-end test relies on."""
 
 import json
+import stat
 
 import yaml
 
@@ -84,3 +85,19 @@ def test_clusters_can_start_together(tmp_path):
         assert len(json.loads(allot("node", "list", "--json", config=config).stdout)) == 1
         allot("dev", "down", "--dir", directory)
     assert len(addresses) == 6
+
+
+def test_other_users_can_reach_a_spool_whatever_the_umask(tmp_path):
+    directory = tmp_path / "new/dev"
+    up = ["dev", "up", "--dir", directory, "--replicas", 1, "--nodes", 1]
+    allot(*up, umask=0o077)
+    allot("dev", "down", "--dir", directory)
+    settings = directory / "n1/executor.yaml"
+    settings.write_text(settings.read_text().replace("spool: spool", "spool: lib/spool"))
+    allot(*up, umask=0o077)
+    allot("dev", "down", "--dir", directory)
+
+    live = (directory / "n1/lib/spool/live").relative_to(tmp_path)
+    for path in [live, *live.parents][:-1]:
+        assert (tmp_path / path).stat().st_mode & stat.S_IXOTH, path
+    assert stat.S_IMODE((directory / "r1").stat().st_mode) == 0o700
