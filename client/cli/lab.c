@@ -93,6 +93,14 @@ static bool write_replicas(struct lab *lab, struct server_config config, struct 
     return true;
 }
 
+/* In a container a user often has no name, and an executor takes the number as well. */
+static const char *own_unix_user(const struct lab *lab)
+{
+    const struct passwd *account = getpwuid(geteuid());
+    return account ? arena_copy_text(lab->arena, account->pw_name)
+                   : arena_printf(lab->arena, "%u", geteuid());
+}
+
 bool lab_create(struct lab *lab, size_t replicas, struct server_config tuning, struct error *error)
 {
     if (access(inside(lab, "r1/data"), F_OK) == 0)
@@ -100,10 +108,6 @@ bool lab_create(struct lab *lab, size_t replicas, struct server_config tuning, s
                       "%s holds a cluster but no client.yaml: restore that file, or remove "
                       "the directory to start afresh",
                       lab->directory);
-    const struct passwd *account = getpwuid(geteuid());
-    if (!account)
-        return REFUSE(error, "user %u has no name, and jobs need one to run as", geteuid());
-
     struct replica_config members[LAB_REPLICAS_MAX];
     const char *addresses[LAB_REPLICAS_MAX];
     for (size_t i = 0; i < replicas; i++) {
@@ -133,7 +137,7 @@ bool lab_create(struct lab *lab, size_t replicas, struct server_config tuning, s
     server.replicas = members;
     server.n_replicas = replicas;
     server.administrator = identity.text;
-    server.administrator_unix_user = account->pw_name;
+    server.administrator_unix_user = own_unix_user(lab);
     struct client_config client = {
         .replicas = addresses, .n_replicas = replicas, .identity = identity.text, .key = key};
     return write_replicas(lab, server, error) &&

@@ -1,8 +1,14 @@
 """`allot dev`, which every other end-to-end test relies on."""
 
 import json
+import os
+import pwd
+import shutil
 import stat
+import tempfile
+from pathlib import Path
 
+import pytest
 import yaml
 
 from harness import BIN, PATIENCE, allot, commands, is_running
@@ -101,3 +107,24 @@ def test_other_users_can_reach_a_spool_whatever_the_umask(tmp_path):
     for path in [live, *live.parents][:-1]:
         assert (tmp_path / path).stat().st_mode & stat.S_IXOTH, path
     assert stat.S_IMODE((directory / "r1").stat().st_mode) == 0o700
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can become another user")
+def test_a_user_with_no_name_can_run_a_cluster():
+    uid = min(set(range(50000, 60000)) - {entry.pw_uid for entry in pwd.getpwall()})
+    # That user may be able to reach neither the build nor the test's own directory.
+    with tempfile.TemporaryDirectory() as home:
+        os.chown(home, uid, uid)
+        for program in ("allot", "allot-server", "allot-executor"):
+            shutil.copy(BIN / program, home)
+            os.chown(Path(home) / program, uid, uid)
+
+        def as_user(*words):
+            return commands.run("./allot", *words, config="dev/client.yaml", cwd=home, user=uid,
+                                group=uid, extra_groups=[], env={
+                                    "ASAN_OPTIONS": "", "UBSAN_OPTIONS": ""}).stdout
+
+        as_user("dev", "up", "--dir", "dev", "--replicas", 1, "--nodes", 1)
+        as_user("budget", "set", "team", "--weight", 1)
+        assert as_user("run", "--budget", "team", "--gpus", 1, "--", "id", "-u") == f"{uid}\n"
+        as_user("dev", "down", "--dir", "dev")
