@@ -12,7 +12,7 @@
 
 #include "base/error.h"
 
-enum { SPOOL_FORMAT = 1, SPOOL_ROOT_BYTES_MAX = 896 };
+enum { SPOOL_FORMAT = 1, SPOOL_ROOT_BYTES_MAX = 3968 };
 
 struct attempt_id {
     int64_t job, attempt;

@@ -128,3 +128,13 @@ def test_a_user_with_no_name_can_run_a_cluster():
         as_user("budget", "set", "team", "--weight", 1)
         assert as_user("run", "--budget", "team", "--gpus", 1, "--", "id", "-u") == f"{uid}\n"
         as_user("dev", "down", "--dir", "dev")
+
+
+def test_a_directory_with_a_very_long_path(tmp_path):
+    directory = tmp_path.joinpath(*["d" * 200] * 16)
+    config = directory / "client.yaml"
+    (script := tmp_path / "job.sh").write_text("#ALLOT --budget team --gpus 1\necho ran\n")
+    allot("dev", "up", "--dir", directory, "--replicas", 1, "--nodes", 1)
+    allot("budget", "set", "team", "--weight", 1, config=config)
+    assert allot("run", script, config=config).stdout == "ran\n"
+    allot("dev", "down", "--dir", directory)
