@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "base/json.h"
 #include "base/system.h"
 #include "client/cli/print.h"
 #include "wire/codec.h"
@@ -26,6 +27,9 @@ enum flow {
 void follow_close(struct follow *follow)
 {
     arena_close(&follow->arena);
+    buffer_close(&follow->out);
+    buffer_close(&follow->err);
+    buffer_close(&follow->json);
 }
 
 static int64_t deadline_of(const struct follow *follow)
@@ -90,7 +94,9 @@ static bool print_data(struct follow *follow, struct bytes body)
     arena_close(&arena);
     if (!ok)
         return false;
-    if (data.is_stderr && follow->split)
+    if (follow->cli->shared.json)
+        buffer_add(data.is_stderr ? &follow->err : &follow->out, data.data.data, data.data.size);
+    else if (data.is_stderr && follow->split)
         write_all(STDERR_FILENO, data.data);
     else
         print_bytes(data.data);
@@ -219,6 +225,27 @@ static enum flow stream_attempt(struct follow *follow)
     }
 }
 
+/* Empties the stream. A NUL would end the text, so it is shown like a byte that is not UTF-8. */
+static void add_stream(struct buffer *json, const char *key, struct buffer *stream)
+{
+    for (size_t i = 0; i < stream->size; i++)
+        if (!stream->data[i])
+            stream->data[i] = UINT8_MAX;
+    json_write_key(json, key);
+    json_write_text(json, buffer_text(stream));
+    stream->size = 0;
+}
+
+static void add_attempt(struct follow *follow)
+{
+    struct buffer *json = &follow->json;
+    buffer_printf(json, "%s{\"attempt\":%" PRId64 ",\"rank\":%" PRId64, json->size ? "," : "",
+                  follow->attempt, follow->rank);
+    add_stream(json, "stdout", &follow->out);
+    add_stream(json, "stderr", &follow->err);
+    buffer_add_byte(json, '}');
+}
+
 static bool print_attempt(struct follow *follow, const struct attempt_view *attempt)
 {
     struct cli *cli = follow->cli;
@@ -235,6 +262,8 @@ static bool print_attempt(struct follow *follow, const struct attempt_view *atte
                    follow->job, follow->attempt, cli->error.message);
         follow->incomplete = true;
     }
+    if (cli->shared.json)
+        add_attempt(follow);
     return flow != FLOW_FAILED;
 }
 
@@ -258,6 +287,11 @@ bool follow_output(struct follow *follow)
         } else if (!look(follow, (struct job_query){.after_version = follow->view.version})) {
             return false;
         }
+    }
+    if (follow->cli->shared.json) {
+        print_bytes(bytes_of_text("["));
+        print_bytes(buffer_bytes(&follow->json));
+        print_bytes(bytes_of_text("]\n"));
     }
     return true;
 }

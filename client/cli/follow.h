@@ -18,11 +18,15 @@ struct follow {
     struct arena arena;
     int64_t attempt, cursor; /* How far the output has been printed. */
     bool incomplete;         /* Some output could not be fetched, and a note said so. */
+
+    /* With --json: this attempt's standard output and standard error, and the earlier attempts. */
+    struct buffer out, err, json;
 };
 
 void follow_close(struct follow *follow);
 
-/* Prints the output. After an interrupt (client_interrupt_on), a second call carries on. */
+/* Prints the output. After an interrupt (client_interrupt_on), a second call carries on. With
+ * --json it prints one array, at the end. */
 bool follow_output(struct follow *follow);
 
 /* Waits until `view` is of the ended job, and says on standard error if it did not succeed. */

@@ -243,6 +243,7 @@ const struct cli_command job_commands[] = {
             "Both of its streams go to standard output, in the order that its node read them.",
         .examples = "allot logs -f 42\n"
                     "allot logs 42 --attempt 1 --rank 3",
+        .traits = CLI_JSON,
         CLI_OPTIONS(logs_options, logs_options),
         .run = run_logs,
     },

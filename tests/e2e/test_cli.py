@@ -153,6 +153,15 @@ def test_run_follows_a_requeue_and_ctrl_c_cancels(cluster):
     assert "preempted" in errors
     assert cluster.job(1)["state"] == "cancelled"
     assert cluster.allot("logs", 1, "--attempt", 2).stdout == "attempt 2\n"
+    assert [one["stdout"] for one in cluster.json("logs", 1)] == ["attempt 1\n", "attempt 2\n"]
+
+
+def test_logs_as_json(cluster):
+    job = cluster.submit("sh", "-c", r"printf 'a\0b\377\303'; echo oops >&2; printf '\251'")
+    assert cluster.json("logs", "-f", job) == [
+        {"attempt": 1, "rank": 0, "stdout": "a\ufffdb\ufffdé", "stderr": "oops\n"}]
+    cluster.allot("node", "drain", "n1", "--reason", "not yet")
+    assert cluster.json("logs", cluster.submit("true")) == []
 
 
 def test_logs_names_a_node_that_is_away(cluster):
