@@ -1,5 +1,9 @@
 #include "client/cli/follow.h"
 
+#include <errno.h>
+#include <limits.h>
+#include <poll.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/json.h"
@@ -85,6 +89,32 @@ static int64_t find_outcome(const struct job_view *job, int64_t number)
     return attempt ? attempt->outcome : OUTCOME_NONE;
 }
 
+/* Waits for a slow reader, even on a descriptor that does not block, but not past --timeout. A pipe
+ * that polls as ready takes PIPE_BUF bytes without blocking. */
+static bool pass_on(struct follow *follow, int descriptor, struct bytes data)
+{
+    int64_t deadline_ms = cli_deadline(follow->cli, NO_DEADLINE);
+    int64_t piece_max = deadline_ms == NO_DEADLINE ? SSIZE_MAX : PIPE_BUF;
+    while (data.size) {
+        int64_t left_ms = deadline_ms - monotonic_ms();
+        if (left_ms <= 0) {
+            explain_late(follow);
+            return false;
+        }
+        struct pollfd room = {.fd = descriptor, .events = POLLOUT};
+        if (poll(&room, 1, (int)min_i64(left_ms, INT_MAX)) <= 0)
+            continue;
+        ssize_t put = write(descriptor, data.data, (size_t)min_i64((int64_t)data.size, piece_max));
+        if (put > 0)
+            data = (struct bytes){data.data + put, data.size - (size_t)put};
+        else if (errno != EAGAIN && errno != EINTR)
+            return descriptor == STDERR_FILENO ||
+                   FAIL(&follow->cli->error, ERROR_SYSTEM, "cannot write to standard output: %s",
+                        strerror(errno));
+    }
+    return true;
+}
+
 static bool print_data(struct follow *follow, struct bytes body)
 {
     struct error *error = &follow->cli->error;
@@ -96,12 +126,11 @@ static bool print_data(struct follow *follow, struct bytes body)
         return false;
     if (follow->cli->shared.json)
         buffer_add(data.is_stderr ? &follow->err : &follow->out, data.data.data, data.data.size);
-    else if (data.is_stderr && follow->split)
-        write_all(STDERR_FILENO, data.data);
     else
-        print_bytes(data.data);
+        ok = pass_on(follow, data.is_stderr && follow->split ? STDERR_FILENO : STDOUT_FILENO,
+                     data.data);
     follow->cursor = data.cursor;
-    return print_flush(error);
+    return ok;
 }
 
 /* A stream cannot carry a ping, so a stale read on another connection stands in for one. It goes

@@ -1,6 +1,7 @@
 """The `allot` command against a real cluster."""
 
 import json
+import os
 import signal
 import stat
 
@@ -126,6 +127,26 @@ def test_run_keeps_the_streams_apart(cluster):
     assert result.stderr == "oops\n"
     assert cluster.job(1)["min_runtime_ms"] == 15 * 60 * 1000
     assert sorted(cluster.allot("logs", 1).stdout) == sorted(result.stdout + result.stderr)
+
+
+@pytest.mark.parametrize("stream, number", [("stdout", 1), ("stderr", 2)])
+def test_run_waits_for_a_pipe_that_does_not_block(cluster, stream, number):
+    reader, writer = os.pipe()
+    os.set_blocking(writer, False)
+    run = cluster.spawn("run", *JOB, "--", "sh", "-c", f"seq 100000 >&{number}", **{stream: writer})
+    os.close(writer)
+    wait_until(lambda: cluster.json("queue", "--state", "succeeded"), "the job to end")
+    with open(reader) as output:
+        assert output.read().split() == [str(line + 1) for line in range(100000)]
+    run.communicate(timeout=PATIENCE)
+    assert run.returncode == 0
+
+
+def test_timeout_ends_a_wait_for_a_reader(cluster):
+    job = cluster.submit("seq", 1000000)
+    cluster.allot("wait", job)
+    with cluster.spawn("logs", job, "--timeout", "1s") as logs:
+        assert logs.wait(PATIENCE) == 3
 
 
 @pytest.mark.parametrize("fault", ["kill", "pause"])
