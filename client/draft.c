@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "client/batch.h"
 
 const struct option_row draft_options[] = {
     OPTION(draft, budget, "budget", OPTION_TEXT, "PATH", "The budget that pays for it"),
@@ -29,6 +30,14 @@ const struct option_row draft_options[] = {
     OPTION(draft, grace_ms, "grace", OPTION_DURATION, "T",
            "Time from the stop notice to the kill (default: the pool's)"),
     OPTION(draft, no_resume, "no-resume", OPTION_SWITCH, NULL, "Do not requeue it when preempted"),
+    OPTION(draft, retries, "retries", OPTION_COUNT, "N",
+           "Requeue it after this many failures; preemptions are not counted"),
+    OPTION(draft, after, "after", OPTION_WORDS, "JOB[:HOW],...",
+           "Wait until that job has ended: ok (the default), failed or any"),
+    OPTION(draft, array, "array", OPTION_TEXT, "INDEXES",
+           "One job for each index, such as 0-999%50 or 1,5,10-20:2"),
+    OPTION(draft, held, "hold", OPTION_SWITCH, NULL,
+           "Keep it out of the queue until `allot release`"),
     OPTION(draft, directory, "chdir", OPTION_TEXT, "DIR", "Where it starts (default: here)"),
     OPTION(draft, environment, "env", OPTION_WORDS, "NAME=VALUE",
            "Set a variable, or with NAME alone pass yours; may be repeated"),
@@ -45,7 +54,26 @@ void draft_merge(struct draft *draft, struct draft directives, struct arena *are
     options_merge(draft_options, draft, &directives, arena);
 }
 
-static bool finish_shape(const struct draft *draft, struct submit *submit, struct error *error)
+struct submit draft_terms(const struct draft *draft)
+{
+    return (struct submit){
+        .name = draft->name,
+        .budget = draft->budget,
+        .pool = draft->pool,
+        .milli_cpus = draft->milli_cpus.value,
+        .memory_mib = draft->memory_mib.value,
+        .min_runtime_ms = draft->min_runtime_ms.value,
+        .has_grace = draft->grace_ms.given,
+        .grace_ms = draft->grace_ms.value,
+        .time_limit_ms = draft->time_limit_ms.value,
+        .priority = draft->priority.value,
+        .no_resume = draft->no_resume,
+        .retries = draft->retries.value,
+        .held = draft->held,
+    };
+}
+
+bool draft_shape(const struct draft *draft, struct submit *submit, struct error *error)
 {
     struct amount total = draft->milli_gpus, each = draft->milli_gpus_per_node;
     submit->milli_gpus = total.value;
@@ -164,24 +192,19 @@ bool draft_finish(const struct draft *draft, const struct client_config *config,
 {
     if (!draft->script_path && !draft->arguments.count)
         return FAIL(error, ERROR_USAGE, "the job has nothing to run");
-    *submit = (struct submit){
-        .name = draft->name ? draft->name : default_name(draft),
-        .budget = draft->budget ? draft->budget : config->budget,
-        .pool = draft->pool ? draft->pool : config->pool,
-        .milli_cpus = draft->milli_cpus.value,
-        .memory_mib = draft->memory_mib.value,
-        .has_grace = draft->grace_ms.given,
-        .grace_ms = draft->grace_ms.value,
-        .time_limit_ms = draft->time_limit_ms.value,
-        .priority = draft->priority.value,
-        .no_resume = draft->no_resume,
-        .launch = {.arguments = draft->arguments.items, .n_arguments = draft->arguments.count},
-        .script = draft->script,
-    };
+    *submit = draft_terms(draft);
+    submit->name = draft->name ? draft->name : default_name(draft);
+    submit->budget = draft->budget ? draft->budget : config->budget;
+    submit->pool = draft->pool ? draft->pool : config->pool;
+    submit->launch =
+        (struct launch){.arguments = draft->arguments.items, .n_arguments = draft->arguments.count};
+    submit->script = draft->script;
     if (!*submit->budget)
         return FAIL(error, ERROR_USAGE,
                     "say which budget pays for the job: --budget PATH (see `allot budget tree`)");
-    return finish_shape(draft, submit, error) &&
+    return draft_shape(draft, submit, error) &&
+           batch_read_after(draft->after, submit, arena, error) &&
+           (!draft->array || batch_read_array(draft->array, submit, arena, error)) &&
            find_min_runtime(draft, config, &submit->min_runtime_ms, error) &&
            find_directory(draft->directory, &submit->launch.directory, arena, error) &&
            finish_environment(draft, &submit->environment, arena, error) &&

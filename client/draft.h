@@ -14,7 +14,10 @@ struct draft {
     struct amount milli_gpus, nodes, milli_gpus_per_node, milli_cpus, memory_mib;
     struct amount min_runtime_ms, grace_ms, time_limit_ms, priority;
     bool no_resume, clean_environment;
-    struct words environment;
+    struct words environment, after;
+    struct amount retries;
+    bool held;
+    const char *array;
 
     /* Not options. */
     struct words arguments;
@@ -27,6 +30,12 @@ extern const struct option_row draft_options[];
 
 /* Takes from a script's directives what the draft does not already say. */
 void draft_merge(struct draft *draft, struct draft directives, struct arena *arena);
+
+/* The flags that need no default and no parsing, as they were given. */
+struct submit draft_terms(const struct draft *draft);
+
+/* Fills in the submission's GPUs and nodes. */
+bool draft_shape(const struct draft *draft, struct submit *submit, struct error *error);
 
 /* Reads the process's directory and environment. The result borrows from the draft, the
  * configuration and the arena. What is missing or contradictory is ERROR_USAGE. */

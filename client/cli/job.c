@@ -9,7 +9,7 @@
 #include "client/cli/print.h"
 #include "client/draft.h"
 
-static bool read_ids(struct cli *cli, int64_t **ids)
+bool job_read_ids(struct cli *cli, int64_t **ids)
 {
     *ids = ARENA_NEW(&cli->arena, int64_t, cli->operands.count);
     for (size_t i = 0; i < cli->operands.count; i++)
@@ -84,6 +84,13 @@ static void print_job(const struct job_view *job, struct arena *arena)
     print_field("Time limit", job->time_limit_ms ? show_duration(job->time_limit_ms).text : "");
     print_field("Grace", show_duration(job->grace_ms).text);
     print_field("Resumes", job->no_resume ? "no" : "");
+    if (job->retries)
+        print_field("Retries", arena_printf(arena, "%" PRId64 " of %" PRId64 " used",
+                                            min_i64(job->failures, job->retries), job->retries));
+    if (job->array)
+        print_field("Array", arena_printf(arena, "%" PRId64 ", index %" PRId64, job->array,
+                                          job->array_index));
+    print_field("Held", job->held ? "yes" : "");
     print_time("Submitted", job->submit_ms, job->now_ms);
     print_time("Starts by", job->promised_start_ms, job->now_ms);
     print_time("Protected to", job->protected_until_ms, job->now_ms);
@@ -129,7 +136,7 @@ static bool run_why(struct cli *cli)
 static bool run_wait(struct cli *cli)
 {
     int64_t *ids;
-    bool ok = read_ids(cli, &ids);
+    bool ok = job_read_ids(cli, &ids);
     struct buffer json = {0};
     for (size_t i = 0; ok && i < cli->operands.count; i++) {
         struct follow follow = {.cli = cli, .job = ids[i], .live = true};
@@ -148,28 +155,6 @@ static bool run_wait(struct cli *cli)
     }
     buffer_close(&json);
     return ok;
-}
-
-struct cancel_options {
-    bool force;
-    const char *reason;
-};
-
-static const struct option_row cancel_options[] = {
-    OPTION(cancel_options, force, "force", OPTION_SWITCH, NULL,
-           "As an administrator, break another user's protection"),
-    OPTION(cancel_options, reason, "reason", OPTION_TEXT, "TEXT", "Why; --force needs one"),
-    {0},
-};
-
-static bool run_cancel(struct cli *cli)
-{
-    const struct cancel_options *options = cli->options;
-    int64_t *ids;
-    if (!read_ids(cli, &ids))
-        return false;
-    struct cancel cancel = {ids, cli->operands.count, options->force, options->reason};
-    return cli_write(cli, COMMAND_CANCEL, &cancel_schema, &cancel, NULL);
 }
 
 struct logs_options {
@@ -257,18 +242,6 @@ const struct cli_command job_commands[] = {
         .examples = "allot wait 42 43 && echo both succeeded",
         .traits = CLI_JSON,
         .run = run_wait,
-    },
-    {
-        .name = "cancel",
-        CLI_OPERANDS("JOB...", 1, ANY_NUMBER),
-        .summary = "Cancel jobs",
-        .details =
-            "It returns once that is stored. A running job still gets its notice and its grace.",
-        .examples = "allot cancel 42 43\n"
-                    "allot cancel 42 --force --reason 'the rack is overheating'",
-        .traits = CLI_WRITES,
-        CLI_OPTIONS(cancel_options, cancel_options),
-        .run = run_cancel,
     },
     {0},
 };

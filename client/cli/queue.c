@@ -1,41 +1,19 @@
-#include <string.h>
-
 #include "base/json.h"
 #include "client/cli/catalog.h"
+#include "client/cli/filter.h"
 #include "client/cli/grid.h"
 #include "client/cli/print.h"
 
 struct queue_options {
+    struct filter filter;
     bool all;
-    const char *budget, *user, *pool;
-    struct words states;
 };
 
 static const struct option_row queue_options[] = {
     OPTION(queue_options, all, "all", OPTION_SWITCH, NULL, "Ended jobs too", .letter = 'a'),
-    OPTION(queue_options, budget, "budget", OPTION_TEXT, "PATH", "Only this budget and below"),
-    OPTION(queue_options, user, "user", OPTION_TEXT, "NAME", "Only this user's jobs"),
-    OPTION(queue_options, pool, "pool", OPTION_TEXT, "NAME", "Only this pool's jobs"),
-    OPTION(queue_options, states, "state", OPTION_WORDS, "STATE,...", "Only jobs in these states"),
+    FILTER_OPTIONS(queue_options),
     {0},
 };
-
-static bool add_states(struct cli *cli, const char *list, struct jobs_query *query)
-{
-    char *rest = arena_copy_text(&cli->arena, list);
-    for (const char *word; (word = strsep(&rest, ","));) {
-        int64_t state = label_find(job_state_labels, word);
-        if (state < 0) {
-            const char *all = job_state_labels[0];
-            for (size_t i = 1; job_state_labels[i]; i++)
-                all = arena_printf(&cli->arena, "%s, %s", all, job_state_labels[i]);
-            return FAIL(&cli->error, ERROR_USAGE, "--state: \"%s\" is not one of %s", word, all);
-        }
-        query->states |= INT64_C(1) << state;
-        query->all |= job_state_is_final(state);
-    }
-    return true;
-}
 
 static void add_row(struct grid *grid, const struct job_summary *job, int64_t now_ms)
 {
@@ -44,7 +22,8 @@ static void add_row(struct grid *grid, const struct job_summary *job, int64_t no
     int64_t until_ms = job->end_ms ? job->end_ms : now_ms;
     bool protected = job->state == JOB_RUNNING && job->protected_until_ms > now_ms;
     grid_number(grid, job->id, 1);
-    grid_text(grid, label_of(job_state_labels, job->state));
+    grid_text(grid, job->held && job->state == JOB_QUEUED ? "held"
+                                                          : label_of(job_state_labels, job->state));
     grid_text(grid, job->budget);
     grid_text(grid, job->user);
     grid_text(grid, job->pool);
@@ -80,13 +59,10 @@ static void print_page_rows(const struct jobs_page *page, struct grid *grid)
 static bool run_queue(struct cli *cli)
 {
     const struct queue_options *options = cli->options;
-    struct jobs_query query = {.all = options->all,
-                               .budget = options->budget,
-                               .user = options->user,
-                               .pool = options->pool};
-    for (size_t i = 0; i < options->states.count; i++)
-        if (!add_states(cli, options->states.items[i], &query))
-            return false;
+    struct jobs_query query;
+    if (!filter_query(cli, &options->filter, &query))
+        return false;
+    query.all |= options->all;
 
     struct jobs_page page;
     struct request request = {QUERY_JOBS, &jobs_query_schema, &query, &jobs_page_schema,

@@ -33,7 +33,11 @@ static bool run_submit(struct cli *cli)
         return job_explain(cli, QUERY_DRY_RUN, &submit_schema, &submit);
     if (!cli_write(cli, COMMAND_SUBMIT, &submit_schema, &submit, &receipt))
         return false;
-    print_line(cli->shared.json ? "{\"id\":%" PRId64 "}" : "%" PRId64, receipt.id);
+    int64_t count = max_i64((int64_t)submit.n_array, 1);
+    if (cli->shared.json)
+        print_line("{\"id\":%" PRId64 ",\"jobs\":%" PRId64 "}", receipt.id, count);
+    for (int64_t i = 0; i < count && !cli->shared.json; i++)
+        print_line("%" PRId64, receipt.id + i);
     if (print_flush(&cli->error))
         return true;
     error_wrap(&cli->error, "job %" PRId64 " was submitted", receipt.id);
@@ -93,6 +97,10 @@ static bool run_run(struct cli *cli)
         return false;
     if (cli->shared.dry_run)
         return job_explain(cli, QUERY_DRY_RUN, &submit_schema, &submit);
+
+    if (submit.n_array)
+        return FAIL(&cli->error, ERROR_USAGE,
+                    "`run` follows one job: use `submit --array`, and then `wait`");
 
     /* An interrupt during the submission is held until there is a job to cancel. */
     if (!catch_interrupts(&cli->error) ||

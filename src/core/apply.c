@@ -4,8 +4,8 @@
 
 #include "base/text.h"
 #include "core/budget.h"
-#include "core/cancel.h"
 #include "core/cluster.h"
+#include "core/control.h"
 #include "core/decision.h"
 #include "core/identity.h"
 #include "core/node.h"
@@ -14,6 +14,7 @@
 #include "core/report.h"
 #include "core/request.h"
 #include "core/submit.h"
+#include "core/update.h"
 
 static const struct command_rule rules[] = {
     [COMMAND_CLUSTER_INIT] = {"found the cluster", SENDER_LEADER, false, &cluster_init_schema,
@@ -30,7 +31,7 @@ static const struct command_rule rules[] = {
                             budget_set_check, budget_set_apply},
     [COMMAND_SUBMIT] = {"submit a job", SENDER_USER, false, &submit_schema, submit_check,
                         submit_apply},
-    [COMMAND_CANCEL] = {"cancel a job", SENDER_USER, false, &cancel_schema, cancel_check,
+    [COMMAND_CANCEL] = {"cancel a job", SENDER_USER, false, &cancel_schema, control_check,
                         cancel_apply},
     [COMMAND_NODE_JOIN] = {"join as a node", SENDER_NODE, false, &node_join_schema, node_join_check,
                            node_join_apply},
@@ -46,6 +47,12 @@ static const struct command_rule rules[] = {
     [COMMAND_STOP] = {"stop an attempt", SENDER_LEADER, false, &stop_schema, NULL, stop_apply},
     [COMMAND_PROMISE] = {"promise a start", SENDER_LEADER, false, &promise_schema, NULL,
                          promise_apply},
+    [COMMAND_HOLD] = {"hold a job", SENDER_USER, false, &cancel_schema, control_check, hold_apply},
+    [COMMAND_RELEASE] = {"release a job", SENDER_USER, false, &cancel_schema, control_check,
+                         release_apply},
+    [COMMAND_REQUEUE] = {"requeue a job", SENDER_USER, false, &cancel_schema, control_check,
+                         requeue_apply},
+    [COMMAND_UPDATE] = {"update a job", SENDER_USER, false, &update_schema, NULL, update_apply},
 };
 
 const struct command_rule *command_rule(int64_t type)

@@ -51,11 +51,9 @@ static struct record_key blob_key(enum record_kind kind, const struct digest *na
     return key;
 }
 
-/* Returns the new number of holders. */
-static int64_t count_holder(struct archive *archive, const struct digest *name, int64_t change,
-                            struct arena *arena)
+int64_t counter_add(struct archive *archive, struct record_key key, int64_t change,
+                    struct arena *arena)
 {
-    struct record_key key = blob_key(RECORD_BLOB_USERS, name);
     struct counter users;
     if (!archive->get(archive, &key, &counter_schema, &users, arena))
         users.count = 0;
@@ -67,13 +65,14 @@ static int64_t count_holder(struct archive *archive, const struct digest *name, 
     return users.count;
 }
 
-struct digest blob_hold(struct archive *archive, struct bytes data, struct arena *arena)
+struct digest blob_hold(struct archive *archive, struct bytes data, int64_t holders,
+                        struct arena *arena)
 {
     if (!data.size)
         return (struct digest){{0}};
     struct digest name = digest_of(data);
     struct record_key key = blob_key(RECORD_BLOB, &name);
-    if (count_holder(archive, &name, 1, arena) == 1)
+    if (counter_add(archive, blob_key(RECORD_BLOB_USERS, &name), holders, arena) == holders)
         archive->put(archive, &key, &blob_schema, &(struct blob){data});
     return name;
 }
@@ -81,7 +80,8 @@ struct digest blob_hold(struct archive *archive, struct bytes data, struct arena
 void blob_release(struct archive *archive, const struct digest *name, struct arena *arena)
 {
     struct record_key key = blob_key(RECORD_BLOB, name);
-    if (!digest_is_zero(name) && count_holder(archive, name, -1, arena) <= 0)
+    if (!digest_is_zero(name) &&
+        counter_add(archive, blob_key(RECORD_BLOB_USERS, name), -1, arena) <= 0)
         archive->remove(archive, &key);
 }
 

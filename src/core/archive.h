@@ -21,13 +21,14 @@ enum record_kind {
 
     RECORD_ENDED_JOB = 64,    /* id: job */
     RECORD_ATTEMPT = 65,      /* job, number: attempt, once it has ended */
-    RECORD_LAUNCH = 66,       /* job: launch */
+    RECORD_LAUNCH = 66,       /* job, or the first of its array: launch */
     RECORD_BLOB = 67,         /* SHA-256: blob */
     RECORD_BLOB_USERS = 68,   /* SHA-256: counter */
     RECORD_JOB_LINE = 69,     /* place in the line: ticket */
     RECORD_REQUEST = 70,      /* identity, request id: remembered */
     RECORD_REQUEST_LINE = 71, /* identity, place in the line: ticket */
     RECORD_LEDGER = 72,       /* seq: blob, the line without its newline */
+    RECORD_ARRAY = 73,        /* first job: counter of its jobs that have not expired */
 };
 
 struct record_key {
@@ -71,8 +72,13 @@ static inline struct bytes record_key_bytes(const struct record_key *key)
     return (struct bytes){key->data, key->size};
 }
 
+/* Changes a counter, which is stored only while it is above 0, and returns its new value. */
+int64_t counter_add(struct archive *archive, struct record_key key, int64_t change,
+                    struct arena *arena);
+
 /* Stores the bytes once, however many hold them, and returns their name: zero if they are empty. */
-struct digest blob_hold(struct archive *archive, struct bytes data, struct arena *arena);
+struct digest blob_hold(struct archive *archive, struct bytes data, int64_t holders,
+                        struct arena *arena);
 void blob_release(struct archive *archive, const struct digest *name, struct arena *arena);
 struct bytes blob_read(struct archive *archive, const struct digest *name, struct arena *arena);
 

@@ -72,7 +72,7 @@ void attempt_unpin(struct state *state, struct job *job)
     ALLOT_ASSERT(!job->attempt->launch_ms);
     occupancy_remove(state, job);
     struct attempt *attempt = detach(state, job);
-    queue_add(state, job);
+    job_enqueue(state, job);
     vacate(state, attempt);
 }
 
@@ -255,8 +255,12 @@ static enum job_state state_after(const struct job *job, const struct attempt *a
         return JOB_CANCELLED;
     if (attempt->outcome == OUTCOME_SUCCEEDED)
         return JOB_SUCCEEDED;
-    if (attempt->outcome == OUTCOME_FAILED || attempt->outcome == OUTCOME_TIMED_OUT)
+    if (attempt->outcome == OUTCOME_FAILED)
+        return job->failures <= job->retries ? JOB_QUEUED : JOB_FAILED;
+    if (attempt->outcome == OUTCOME_TIMED_OUT)
         return JOB_FAILED;
+    if (attempt->outcome == OUTCOME_REQUEUED)
+        return JOB_QUEUED;
     /* A lost node may have started it without saying so. */
     if (!job->no_resume || (!attempt->start_ms && attempt->outcome != OUTCOME_LOST))
         return JOB_QUEUED;
@@ -274,13 +278,14 @@ void attempt_finish_if_ended(struct state *state, struct job *job)
     history_add_attempt(state, job);
 
     struct attempt *attempt = detach(state, job);
+    job->failures += attempt->outcome == OUTCOME_FAILED;
     enum job_state next = state_after(job, attempt);
     job->start_ms = attempt->start_ms;
     job->preemptions += attempt->outcome == OUTCOME_PREEMPTED;
     if (next == JOB_QUEUED) {
         replace_text(&job->reason, attempt->reason);
         job_move(state, job, JOB_QUEUED);
-        queue_add(state, job);
+        job_enqueue(state, job);
     } else {
         job->exit_code = attempt->exit_code;
         job->end_ms = attempt->end_ms;

@@ -63,6 +63,10 @@ static bool audit_waiting(struct audit *audit, const struct job *job)
 {
     const struct queue *queue = job->queue;
     EXPECT(job->state == JOB_QUEUED && !job->cancelled, "job", job->id);
+    if (!queue) {
+        EXPECT(!job->pledge, "job", job->id);
+        return true;
+    }
     EXPECT(queue->key.account == job->account &&
                memcmp(&queue->key.terms, &job->terms, sizeof job->terms) == 0,
            "job", job->id);
@@ -76,7 +80,11 @@ static bool audit_waiting(struct audit *audit, const struct job *job)
 static bool audit_job(struct audit *audit, const struct job *job)
 {
     const struct budget *budget = state_budget(audit->state, job->budget);
-    EXPECT(!job->attempt != !job->queue && !job->changed, "job", job->id);
+    EXPECT((job->queue != NULL) == (!job->attempt && !job_is_parked(job)) && !job->changed, "job",
+           job->id);
+    for (size_t i = 0; i < job->n_after; i++)
+        EXPECT(job_table_get(&audit->state->jobs, job->after[i].job) && !job->attempts, "job",
+               job->id);
     EXPECT(!budget->removed && !budget->children, "job", job->id);
     for (; budget; budget = budget->parent)
         audit->budget_jobs[budget->id]++;
@@ -84,7 +92,7 @@ static bool audit_job(struct audit *audit, const struct job *job)
         struct account_sums *sums = &audit->accounts[account->index];
         if (job->attempt)
             holdings_count(&sums->holdings, job, 1);
-        else
+        else if (job->queue)
             sums->waiting[terms_allocated(&job->terms)]++;
     }
     return job->attempt ? audit_attempt(audit, job) : audit_waiting(audit, job);

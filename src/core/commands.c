@@ -66,14 +66,27 @@ static const struct field launch_fields[] = {
 SCHEMA(launch);
 
 static const struct field submit_fields[] = {
-    FIELD(1, submit, name),           FIELD(2, submit, budget),
-    FIELD(3, submit, pool),           FIELD(4, submit, milli_gpus),
-    FIELD(5, submit, nodes),          FIELD(6, submit, milli_cpus),
-    FIELD(7, submit, memory_mib),     FIELD(8, submit, min_runtime_ms),
-    FIELD(9, submit, has_grace),      FIELD(10, submit, grace_ms),
-    FIELD(11, submit, time_limit_ms), FIELD(12, submit, priority),
-    FIELD(13, submit, no_resume),     FIELD(14, submit, launch, .schema = &launch_schema),
-    FIELD(15, submit, environment),   FIELD(16, submit, script),
+    FIELD(1, submit, name),
+    FIELD(2, submit, budget),
+    FIELD(3, submit, pool),
+    FIELD(4, submit, milli_gpus),
+    FIELD(5, submit, nodes),
+    FIELD(6, submit, milli_cpus),
+    FIELD(7, submit, memory_mib),
+    FIELD(8, submit, min_runtime_ms),
+    FIELD(9, submit, has_grace),
+    FIELD(10, submit, grace_ms),
+    FIELD(11, submit, time_limit_ms),
+    FIELD(12, submit, priority),
+    FIELD(13, submit, no_resume),
+    FIELD(14, submit, launch, .schema = &launch_schema),
+    FIELD(15, submit, environment),
+    FIELD(16, submit, script),
+    FIELD(17, submit, retries),
+    FIELD(18, submit, held),
+    LIST(19, submit, after, .schema = &dependency_schema),
+    LIST(20, submit, array),
+    FIELD(21, submit, array_limit),
 };
 SCHEMA(submit);
 
@@ -144,3 +157,18 @@ static const struct field promise_fields[] = {
     FIELD(3, promise, due_ms),
 };
 SCHEMA(promise);
+
+const char *const condition_labels[] = {"ok", "any", "failed", NULL};
+
+static const struct field dependency_fields[] = {
+    FIELD(1, dependency, job),
+    FIELD(2, dependency, condition, .labels = condition_labels),
+};
+SCHEMA(dependency);
+
+static const struct field update_fields[] = {
+    FIELD(1, update, job),
+    FIELD(2, update, fields),
+    FIELD(3, update, values, .schema = &submit_schema),
+};
+SCHEMA(update);

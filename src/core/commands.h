@@ -23,6 +23,10 @@ enum command_type {
     COMMAND_PLACE = 14,       /* place; from the leader */
     COMMAND_STOP = 15,        /* stop; from the leader */
     COMMAND_PROMISE = 16,     /* promise; from the leader */
+    COMMAND_HOLD = 17,        /* cancel */
+    COMMAND_RELEASE = 18,     /* cancel */
+    COMMAND_REQUEUE = 19,     /* cancel */
+    COMMAND_UPDATE = 20,      /* update */
 };
 
 /* What an accepted command answers. A retry under the same request id gets the same. */
@@ -88,6 +92,15 @@ struct launch {
     const char *directory;
 };
 
+/* How the other job must end. */
+enum condition { AFTER_OK, AFTER_ANY, AFTER_FAILED };
+extern const char *const condition_labels[];
+
+struct dependency {
+    int64_t job;
+    int64_t condition; /* An enum condition. */
+};
+
 struct submit {
     const char *name;
     const char *budget;
@@ -105,9 +118,39 @@ struct submit {
     struct launch launch;
     struct bytes environment; /* NAME=VALUE, each ended by a NUL. */
     struct bytes script;
+    int64_t retries; /* After failures; preemptions and lost nodes spend none. */
+    bool held;
+    const struct dependency *after; /* It waits for all of these. */
+    size_t n_after;
+    const int64_t *array; /* Makes one job for each of these indexes, with consecutive ids. */
+    size_t n_array;
+    int64_t array_limit; /* How many of those may be queued or running at once; 0 is all. */
 };
 
-/* All or nothing. A job that has already ended is left alone, with a note. */
+enum update_field {
+    UPDATE_NAME = 1 << 0,
+    UPDATE_BUDGET = 1 << 1,
+    UPDATE_POOL = 1 << 2,
+    UPDATE_SHAPE = 1 << 3, /* GPUs and nodes. */
+    UPDATE_CPUS = 1 << 4,
+    UPDATE_MEMORY = 1 << 5,
+    UPDATE_MIN_RUNTIME = 1 << 6,
+    UPDATE_GRACE = 1 << 7,
+    UPDATE_TIME_LIMIT = 1 << 8,
+    UPDATE_PRIORITY = 1 << 9,
+    UPDATE_RETRIES = 1 << 10,
+    UPDATE_ALL = (1 << 11) - 1,
+};
+
+/* Changes a job that is waiting. The result is checked as a submission by its owner would be. */
+struct update {
+    int64_t job;
+    int64_t fields; /* A bit for each enum update_field to take from `values`. */
+    struct submit values;
+};
+
+/* The jobs to cancel, hold, release or requeue: all or none. One that has already ended is left
+ * alone, with a note. */
 struct cancel {
     const int64_t *jobs;
     size_t n_jobs;
@@ -205,6 +248,6 @@ extern const struct schema receipt_schema, cluster_init_schema, cluster_settings
     user_add_schema, node_add_schema, pool_set_schema, budget_weight_schema, budget_set_schema,
     launch_schema, submit_schema, cancel_schema, node_join_schema, report_schema,
     node_report_schema, node_drain_schema, node_lost_schema, victim_schema, place_schema,
-    stop_schema, promise_schema;
+    stop_schema, promise_schema, dependency_schema, update_schema;
 
 #endif

@@ -56,10 +56,14 @@ const struct attempt *history_attempt(const struct state *state, const struct jo
     return fetch(state, record_key2(RECORD_ATTEMPT, job->id, number), &attempt_schema, arena);
 }
 
-struct launch history_launch(const struct state *state, int64_t job, struct arena *arena)
+static struct record_key launch_key(const struct job *job)
 {
-    const struct launch *launch =
-        fetch(state, record_key(RECORD_LAUNCH, job), &launch_schema, arena);
+    return record_key(RECORD_LAUNCH, job->array ? job->array : job->id);
+}
+
+struct launch history_launch(const struct state *state, const struct job *job, struct arena *arena)
+{
+    const struct launch *launch = fetch(state, launch_key(job), &launch_schema, arena);
     ALLOT_ASSERT(launch);
     return *launch;
 }
@@ -97,7 +101,9 @@ static void expire_oldest(struct state *state)
     blob_release(state->archive, &job->script, &state->scratch);
     for (int64_t number = 1; number <= job->attempts; number++)
         drop(state, record_key2(RECORD_ATTEMPT, id, number));
-    drop(state, record_key(RECORD_LAUNCH, id));
+    if (!job->array ||
+        !counter_add(state->archive, record_key(RECORD_ARRAY, job->array), -1, &state->scratch))
+        drop(state, launch_key(job));
     drop(state, record_key(RECORD_ENDED_JOB, id));
     drop(state, record_key(RECORD_JOB_LINE, ++cluster->jobs_expired));
     cluster->oldest_end_ms =

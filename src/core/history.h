@@ -17,7 +17,7 @@ const struct attempt *history_attempt(const struct state *state, const struct jo
                                       int64_t number, struct arena *arena);
 
 /* What a job that has not expired runs. */
-struct launch history_launch(const struct state *state, int64_t job, struct arena *arena);
+struct launch history_launch(const struct state *state, const struct job *job, struct arena *arena);
 
 /* When the oldest ended job expires, or 0 if there is none. */
 int64_t history_next_expiry_ms(const struct state *state);

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 
 #include "core/account.h"
+#include "core/attempt.h"
+#include "core/dependency.h"
 #include "core/history.h"
 #include "core/occupancy.h"
 #include "core/promise.h"
@@ -19,8 +21,9 @@ static const unsigned successors[] = {
         TO(JOB_QUEUED) | TO(JOB_SUCCEEDED) | TO(JOB_FAILED) | TO(JOB_CANCELLED) | TO(JOB_PREEMPTED),
 };
 
-static void count_in_budgets(struct state *state, const struct job *job, int64_t change)
+void job_count(struct state *state, struct job *job, int64_t change)
 {
+    job->account = account_of_user(state, job->pool, job->budget, job->user);
     for (struct budget *budget = state_budget(state, job->budget); budget; budget = budget->parent)
         budget->jobs += change;
 }
@@ -29,21 +32,38 @@ struct job *job_insert(struct state *state, const struct job *record)
 {
     struct job *job = must_copy(record, sizeof *record);
     schema_adopt(&job_schema, job);
-    job->account = account_of_user(state, job->pool, job->budget, job->user);
     job_table_add(&state->jobs, job->id, job);
-    count_in_budgets(state, job, 1);
+    job_count(state, job, 1);
     if (job->attempt)
         occupancy_add(state, job);
-    else
-        queue_add(state, job);
+    job_enqueue(state, job);
     if (job->pledge)
         promise_index(state, job);
+    dependencies_index(state, job);
     return job;
+}
+
+void job_enqueue(struct state *state, struct job *job)
+{
+    if (!job->attempt && !job->queue && !job_is_parked(job))
+        queue_add(state, job);
+}
+
+void job_dequeue(struct state *state, struct job *job)
+{
+    if (job->attempt && !job->attempt->launch_ms)
+        attempt_unpin(state, job);
+    if (job->pledge)
+        promise_drop(state, job);
+    if (job->queue)
+        queue_remove(state, job);
+    job_touch(state, job);
 }
 
 static void job_free(struct job *job)
 {
     schema_release(&job_schema, job);
+    free(job->dependents.items);
     free(job);
 }
 
@@ -71,20 +91,32 @@ void job_move(struct state *state, struct job *job, enum job_state next)
     job_touch(state, job);
 }
 
-void job_end(struct state *state, struct job *job, enum job_state final, const char *reason)
+static void end_one(struct state *state, struct job *job, enum job_state final, const char *reason,
+                    struct doomed_jobs *doomed)
 {
+    job_dequeue(state, job);
     ALLOT_ASSERT(!job->attempt && job_state_is_final(final));
-    if (job->pledge)
-        promise_drop(state, job);
-    if (job->queue)
-        queue_remove(state, job);
     job_move(state, job, final);
     job->end_ms = max_i64(job->end_ms, state->cluster.now_ms);
     replace_text(&job->reason, reason);
-    count_in_budgets(state, job, -1);
+    job_count(state, job, -1);
     job_table_remove(&state->jobs, job->id);
     history_add_job(state, job);
+    dependencies_resolve(state, job, doomed);
     job_free(job);
+}
+
+void job_end(struct state *state, struct job *job, enum job_state final, const char *reason)
+{
+    /* A list, since a chain of dependencies may be longer than the stack is deep. */
+    struct doomed_jobs doomed = {0};
+    end_one(state, job, final, reason, &doomed);
+    for (size_t i = 0; i < doomed.list.count; i++) {
+        struct job *next = job_table_get(&state->jobs, doomed.list.items[i].job);
+        if (next)
+            end_one(state, next, JOB_CANCELLED, doomed.list.items[i].reason, &doomed);
+    }
+    free(doomed.list.items);
 }
 
 static int64_t in_proportion(int64_t amount, int64_t part, int64_t whole)

@@ -141,5 +141,13 @@ static const struct field job_fields[] = {
     FIELD(20, job, reason),
     LIST(21, job, attempt, .schema = &attempt_schema),
     LIST(22, job, pledge, .schema = &pledge_schema),
+    FIELD(23, job, retries),
+    FIELD(24, job, failures),
+    FIELD(25, job, held),
+    LIST(26, job, after, .schema = &dependency_schema),
+    FIELD(27, job, array),
+    FIELD(28, job, array_index),
+    FIELD(29, job, throttled),
+    FIELD(30, job, array_limited),
 };
 SCHEMA(job);

@@ -222,17 +222,32 @@ struct job {
     size_t n_attempt;
     struct pledge *pledge; /* None or one: the promise made to it. */
     size_t n_pledge;
+    int64_t retries, failures;
+    bool held;
+    struct dependency *after; /* Those that are not yet met. */
+    size_t n_after;
+    int64_t array; /* The id of the first job of its array, or 0. */
+    int64_t array_index;
+    bool array_limited;
+    bool throttled; /* It waits for an earlier job of its array to end. */
 
     /* Derived. */
     bool changed;
     struct account *account;
-    struct queue *queue; /* While it waits with no attempt. */
+    struct queue *queue;        /* While it has no attempt and is not parked. */
+    VECTOR(int64_t) dependents; /* The ids, rising, of jobs that were submitted to wait for it. */
     struct job *prev, *next;
 };
 
 extern const struct schema cluster_schema, identity_schema, pool_schema, pool_weight_schema,
     budget_schema, account_schema, terms_schema, node_schema, member_schema, attempt_schema,
     pledge_schema, job_schema;
+
+/* Whether it is kept out of the queue, and so from the policy, whenever it has no attempt. */
+static inline bool job_is_parked(const struct job *job)
+{
+    return job->held || job->n_after || job->throttled;
+}
 
 static inline bool terms_allocated(const struct terms *terms)
 {

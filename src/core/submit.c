@@ -4,6 +4,7 @@
 
 #include "core/budget.h"
 #include "core/check.h"
+#include "core/dependency.h"
 #include "core/identity.h"
 #include "core/job.h"
 #include "core/pool.h"
@@ -45,9 +46,30 @@ static bool check_launch(const struct submit *submit, struct error *error)
     return true;
 }
 
+static bool check_array(const struct submit *submit, struct error *error)
+{
+    if (!check_range("the number of jobs in the array", (int64_t)submit->n_array, 0, ARRAY_JOBS_MAX,
+                     error) ||
+        !check_range("the array's limit", submit->array_limit, 0,
+                     submit->n_array ? ARRAY_JOBS_MAX : 0, error))
+        return false;
+    for (size_t i = 0; i < submit->n_array; i++)
+        if (submit->array[i] <= (i ? submit->array[i - 1] : -1))
+            return REFUSE(error,
+                          "an array's indexes are 0 or more and rising, which %" PRId64 " is not",
+                          submit->array[i]);
+    return true;
+}
+
 bool submit_check(const void *body, struct error *error)
 {
     const struct submit *submit = body;
+    return submit_check_terms(submit, error) && check_launch(submit, error) &&
+           check_array(submit, error) && dependencies_check(submit, error);
+}
+
+bool submit_check_terms(const struct submit *submit, struct error *error)
+{
     if (!*submit->budget)
         return REFUSE(error, "the job names no budget");
     return check_size("the job's name", submit->name, JOB_NAME_BYTES_MAX, error) &&
@@ -62,7 +84,7 @@ bool submit_check(const void *body, struct error *error)
                0, submit->min_runtime_ms ? GRACE_MAX_MS : UNALLOCATED_GRACE_MAX_MS, error) &&
            check_duration("a time limit", submit->time_limit_ms, 0, DURATION_MAX_MS, error) &&
            check_range("the priority", submit->priority, -PRIORITY_MAX, PRIORITY_MAX, error) &&
-           check_launch(submit, error);
+           check_range("the number of retries", submit->retries, 0, RETRIES_MAX, error);
 }
 
 static int64_t nodes_that_fit(const struct pool *pool, const struct terms *terms)
@@ -177,7 +199,8 @@ static const struct budget *choose_budget(const struct state *state, const struc
 }
 
 bool submit_resolve(const struct state *state, const struct identity *user,
-                    const struct submit *submit, struct job *job, struct error *error)
+                    const struct submit *submit, struct job *job, struct arena *arena,
+                    struct error *error)
 {
     const struct budget *budget = choose_budget(state, user, submit->budget, error);
     if (!budget)
@@ -194,8 +217,11 @@ bool submit_resolve(const struct state *state, const struct identity *user,
         .version = 1,
         .submit_ms = state->cluster.now_ms,
         .exit_code = -1,
+        .retries = submit->retries,
+        .held = submit->held,
     };
-    if (!choose_pool(state, submit->pool, job, error))
+    if (!choose_pool(state, submit->pool, job, error) ||
+        !dependencies_find_unmet(state, submit, job, arena, error))
         return false;
     if (!submit->has_grace)
         job->terms.grace_ms =
@@ -209,16 +235,28 @@ bool submit_apply(struct call *call, const void *body)
     const struct submit *submit = body;
     struct state *state = call->state;
     struct job record;
-    if (!submit_resolve(state, call->actor, submit, &record, call->error))
+    if (!submit_resolve(state, call->actor, submit, &record, &state->scratch, call->error))
         return false;
-    record.environment = blob_hold(state->archive, submit->environment, &state->scratch);
-    record.script = blob_hold(state->archive, submit->script, &state->scratch);
+    int64_t count = max_i64((int64_t)submit->n_array, 1);
+    record.environment = blob_hold(state->archive, submit->environment, count, &state->scratch);
+    record.script = blob_hold(state->archive, submit->script, count, &state->scratch);
     struct record_key key = record_key(RECORD_LAUNCH, record.id);
     state->archive->put(state->archive, &key, &launch_schema, &submit->launch);
+    call->receipt->id = record.id;
+    if (submit->n_array) {
+        record.array = record.id;
+        record.array_limited = submit->array_limit && submit->array_limit < count;
+        counter_add(state->archive, record_key(RECORD_ARRAY, record.id), count, &state->scratch);
+    }
 
-    struct job *job = job_insert(state, &record);
-    job_touch(state, job);
-    state->cluster.last_job = call->receipt->id = job->id;
+    struct job *job = NULL;
+    for (int64_t i = 0; i < count; i++) {
+        record.id = ++state->cluster.last_job;
+        record.array_index = submit->n_array ? submit->array[i] : 0;
+        record.throttled = submit->array_limit && i >= submit->array_limit;
+        job = job_insert(state, &record);
+        job_touch(state, job);
+    }
     if (submit->min_runtime_ms && !account_has_share(job->account))
         call->receipt->note = "this budget's share is 0, so it runs only jobs with a minimum "
                               "runtime of 0: this one waits until that changes";

@@ -23,6 +23,9 @@ enum {
     PRIORITY_MAX = 1000000,     /* Either side of 0. */
     REQUEST_IDS_MAX = 1000000,  /* Remembered for each identity. */
     POOL_PROMISES_MAX = 8,
+    RETRIES_MAX = 1000,
+    ARRAY_JOBS_MAX = 10000,
+    DEPENDENCIES_MAX = 20000, /* Of one submission: its jobs times what each waits for. */
 };
 
 #define WHOLE_GPU THOUSAND /* GPUs and CPUs are counted in thousandths. */
@@ -76,6 +79,7 @@ enum outcome {
     OUTCOME_LOST,         /* Its node, or its record on the node, was lost. */
     OUTCOME_NOT_LAUNCHED, /* It had not fully started by the launch deadline. */
     OUTCOME_TIMED_OUT,    /* It reached its own time limit. */
+    OUTCOME_REQUEUED,     /* By its owner. */
 };
 extern const char *const outcome_labels[];
 

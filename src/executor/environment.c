@@ -64,6 +64,10 @@ char **environment_build(const struct assignment *assignment, const char *stop_f
     struct builder builder = {.arena = arena};
     set_number(&builder, "ALLOT_JOB_ID", assignment->job);
     set_number(&builder, "ALLOT_ATTEMPT", assignment->attempt);
+    if (assignment->array) {
+        set_number(&builder, "ALLOT_ARRAY_ID", assignment->array);
+        set_number(&builder, "ALLOT_ARRAY_INDEX", assignment->array_index);
+    }
     set_number(&builder, "ALLOT_NODE_RANK", assignment->rank);
     set_number(&builder, "ALLOT_NODE_COUNT", assignment->nodes);
     set_number(&builder, "ALLOT_PROTECTED_UNTIL", now_wall_ms + assignment->min_runtime_ms);

@@ -230,6 +230,27 @@ static void explain_waiting(struct telling *telling, const struct outlook *outlo
     plan_close(&plan);
 }
 
+static const char *explain_parked(struct telling *telling)
+{
+    static const char *const endings[] = {
+        [AFTER_OK] = "succeed", [AFTER_ANY] = "end", [AFTER_FAILED] = "fail"};
+    const struct job *job = telling->job;
+    SAY(telling->imagined ? "would be " : "is ");
+    if (job->held) {
+        SAY("held until `allot release` lets it into the queue.");
+        return "held";
+    }
+    if (!job->n_after) {
+        SAY("waiting for an earlier job of its array to end, since the array has a limit.");
+        return "array_limit";
+    }
+    SAY("waiting for job %" PRId64 " to %s", job->after[0].job, endings[job->after[0].condition]);
+    if (job->n_after > 1)
+        SAY(", and for %zu more", job->n_after - 1);
+    SAY(".");
+    return "dependency";
+}
+
 static void explain_running(struct telling *telling)
 {
     const struct job *job = telling->job;
@@ -264,6 +285,8 @@ struct explanation policy_explain(const struct state *state, const struct outloo
         SAY("Job %" PRId64 " ", job->id);
     if (job_state_is_final(job->state)) {
         SAY("has ended (%s): %s.", explanation.cause, job->reason);
+    } else if (!job->attempt && job_is_parked(job)) {
+        explanation.cause = explain_parked(telling);
     } else if (!job->attempt) {
         explain_waiting(telling, outlook, &explanation);
     } else if (job->attempt->launch_ms) {

@@ -31,10 +31,12 @@ void assignment_send(struct session *session, const struct machine *machine, con
         .budget = state_budget(state, job->budget)->path,
         .user = user->name,
         .unix_user = user->unix_user,
+        .array = job->array,
+        .array_index = job->array_index,
     };
     /* One that has started, or never will, is not going to be launched. */
     if (!assignment.started && !assignment.stop) {
-        assignment.launch = history_launch(state, job->id, arena);
+        assignment.launch = history_launch(state, job, arena);
         assignment.environment = blob_read(state->archive, &job->environment, arena);
         assignment.script = blob_read(state->archive, &job->script, arena);
     }

@@ -54,6 +54,8 @@ static void visit(struct listing *listing, const struct job *job)
     if ((listing->budget && !budget_is_within(budget, listing->budget)) ||
         (listing->user && job->user != listing->user->id) ||
         (listing->pool && job->pool != listing->pool->id) ||
+        (*listing->query->name && strcmp(job->name, listing->query->name) != 0) ||
+        (listing->query->array && job->array != listing->query->array) ||
         (listing->query->states && !((uint64_t)listing->query->states >> job->state & 1)))
         return;
     listing->jobs[listing->count++] = (struct job_summary){
@@ -75,6 +77,9 @@ static void visit(struct listing *listing, const struct job *job)
         .promised_start_ms = promised_start_ms(state, job),
         .exit_code = job->exit_code,
         .preemptions = job->preemptions,
+        .held = job->held,
+        .array = job->array,
+        .array_index = job->array ? job->array_index : -1,
     };
 }
 
@@ -182,7 +187,7 @@ bool answer_job(struct asking *asking, const void *query, void *view)
         attempts[i] = view_attempt(
             asking, history_attempt(state, job, job->attempts - count + i + 1, asking->arena));
     struct launch launch = identity_controls(asking->user, job)
-                               ? history_launch(state, job->id, asking->arena)
+                               ? history_launch(state, job, asking->arena)
                                : (struct launch){0};
     *(struct job_view *)view = (struct job_view){
         .id = job->id,
@@ -213,6 +218,13 @@ bool answer_job(struct asking *asking, const void *query, void *view)
         .attempts = attempts,
         .n_attempts = (size_t)count,
         .version = job->version,
+        .retries = job->retries,
+        .failures = job->failures,
+        .held = job->held,
+        .after = job->after,
+        .n_after = job->n_after,
+        .array = job->array,
+        .array_index = job->array ? job->array_index : -1,
         .now_ms = asking->outlook.now_ms,
     };
     return true;
@@ -238,7 +250,7 @@ bool answer_dry_run(struct asking *asking, const void *query, void *view)
 {
     struct job job;
     if (!submit_check(query, asking->error) ||
-        !submit_resolve(asking->state, asking->user, query, &job, asking->error))
+        !submit_resolve(asking->state, asking->user, query, &job, asking->arena, asking->error))
         return false;
     *(struct why_view *)view = view_why(asking, &job, 0);
     return true;

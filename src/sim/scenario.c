@@ -78,8 +78,8 @@ static bool take_node(void *context, const struct table *table, struct error *er
 }
 
 /* The core's own refusals, each laid at the column that caused it. */
-static bool try_job(const struct stage *stage, const struct scenario_job *job,
-                    const struct table *table, struct error *error)
+static bool try_job(struct stage *stage, const struct scenario_job *job, const struct table *table,
+                    struct error *error)
 {
     const struct state *state = &stage->state;
     struct submit submit = stage_submission(job, 0);
@@ -88,7 +88,8 @@ static bool try_job(const struct stage *stage, const struct scenario_job *job,
     if (!budget)
         return table_blame(table, JOB_BUDGET, error);
     if (!submit_check(&submit, error) ||
-        !submit_resolve(state, state_identity(state, STAGE_USER), &submit, &record, error)) {
+        !submit_resolve(state, state_identity(state, STAGE_USER), &submit, &record,
+                        &stage->state.scratch, error)) {
         error_wrap(error, "job %s", job->name);
         return table_blame(table, budget->children ? JOB_BUDGET : JOB_GPUS, error);
     }

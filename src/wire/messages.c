@@ -33,6 +33,8 @@ static const struct field assignment_fields[] = {
     FIELD(21, assignment, launch, .schema = &launch_schema),
     FIELD(22, assignment, environment),
     FIELD(23, assignment, script),
+    FIELD(24, assignment, array),
+    FIELD(25, assignment, array_index),
 };
 SCHEMA(assignment);
 

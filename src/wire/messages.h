@@ -71,6 +71,7 @@ struct assignment {
     const char *name, *budget, *user, *unix_user;
     struct launch launch;
     struct bytes environment, script;
+    int64_t array, array_index; /* The id of its array's first job, or 0; and its own index. */
 };
 
 /* The ASSIGNs since the HELLO were all of the node's attempts: kill and forget any other. */

@@ -7,7 +7,7 @@ const char *const node_status_labels[] = {
 static const struct field jobs_query_fields[] = {
     FIELD(1, jobs_query, all),    FIELD(2, jobs_query, after), FIELD(3, jobs_query, limit),
     FIELD(4, jobs_query, budget), FIELD(5, jobs_query, user),  FIELD(6, jobs_query, pool),
-    FIELD(7, jobs_query, states),
+    FIELD(7, jobs_query, states), FIELD(8, jobs_query, name),  FIELD(9, jobs_query, array),
 };
 SCHEMA(jobs_query);
 
@@ -29,6 +29,9 @@ static const struct field job_summary_fields[] = {
     FIELD(15, job_summary, promised_start_ms, .flags = NULL_IF_ZERO),
     FIELD(16, job_summary, exit_code, .flags = NULL_IF_NEGATIVE),
     FIELD(17, job_summary, preemptions),
+    FIELD(18, job_summary, held),
+    FIELD(19, job_summary, array, .flags = NULL_IF_ZERO),
+    FIELD(20, job_summary, array_index, .flags = NULL_IF_NEGATIVE),
 };
 SCHEMA(job_summary);
 
@@ -86,6 +89,12 @@ static const struct field job_view_fields[] = {
     LIST(25, job_view, attempts, .schema = &attempt_view_schema),
     FIELD(26, job_view, version, .flags = HIDDEN),
     FIELD(27, job_view, now_ms, .flags = HIDDEN),
+    FIELD(28, job_view, retries),
+    FIELD(29, job_view, failures),
+    FIELD(30, job_view, held),
+    LIST(31, job_view, after, .schema = &dependency_schema),
+    FIELD(32, job_view, array, .flags = NULL_IF_ZERO),
+    FIELD(33, job_view, array_index, .flags = NULL_IF_NEGATIVE),
 };
 SCHEMA(job_view);
 

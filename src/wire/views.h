@@ -12,6 +12,8 @@ struct jobs_query {
     const char *budget; /* This budget and below. */
     const char *user, *pool;
     int64_t states; /* A bit for each enum job_state wanted; 0 is any. */
+    const char *name;
+    int64_t array; /* The id of its first job. */
 };
 
 struct job_summary {
@@ -26,6 +28,9 @@ struct job_summary {
     int64_t protected_until_ms, promised_start_ms;
     int64_t exit_code; /* -1 until there is one. */
     int64_t preemptions;
+    bool held;
+    int64_t array,
+        array_index; /* The id of its array's first job, and its own index; or 0 and -1. */
 };
 
 /* In order of id. Each page is a linearizable read of its own. */
@@ -72,6 +77,11 @@ struct job_view {
     size_t n_attempts;
     int64_t version; /* From 1; rises whenever its state or attempt changes. */
     int64_t now_ms;
+    int64_t retries, failures;
+    bool held;
+    const struct dependency *after; /* Those that are not yet met. */
+    size_t n_after;
+    int64_t array, array_index; /* As in job_summary. */
 };
 
 struct budgets_query {

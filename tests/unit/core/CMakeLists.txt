@@ -1,1 +1,1 @@
-allot_unit_tests(allot_server allot_sim)
+allot_unit_tests(allot_server allot_client)

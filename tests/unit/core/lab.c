@@ -180,7 +180,8 @@ int64_t lab_submit(struct lab *lab, int64_t user, const struct submit *submit,
 {
     if (!lab_try(lab, user, COMMAND_SUBMIT, submit))
         return 0;
-    *behaviour_of(lab, lab->receipt_id) = behaviour;
+    for (int64_t job = lab->receipt_id; job <= lab->state->cluster.last_job; job++)
+        *behaviour_of(lab, job) = behaviour;
     return lab->receipt_id;
 }
 

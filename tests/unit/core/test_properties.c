@@ -186,6 +186,36 @@ static void send_nonsense(struct trial *trial)
         assert_memory_equal(&before, &after, sizeof before);
 }
 
+static void control_jobs(struct trial *trial)
+{
+    static const enum command_type types[] = {COMMAND_HOLD, COMMAND_RELEASE, COMMAND_RELEASE,
+                                              COMMAND_REQUEUE};
+    static const int64_t indexes[] = {0, 1, 5, 7};
+    int64_t jobs[2], user = PICK(trial, trial->users), kind = roll(trial, 0, 3);
+    struct dependency after[2];
+    struct update update = {.values = random_submission(trial)};
+    struct behaviour behaviour = random_behaviour(trial);
+    for (size_t i = 0; i < COUNT_OF(jobs); i++) {
+        jobs[i] = after[i].job = update.job = some_job(trial);
+        after[i].condition = roll(trial, AFTER_OK, AFTER_FAILED);
+    }
+    update.fields = roll(trial, 0, UPDATE_ALL);
+    update.values.retries = roll(trial, 0, 2);
+    if (kind == 0) {
+        lab_try(&trial->lab, user, PICK(trial, types),
+                &(struct cancel){jobs, COUNT_OF(jobs), true, "a test"});
+    } else if (kind == 1) {
+        lab_try(&trial->lab, user, COMMAND_UPDATE, &update);
+    } else {
+        update.values.after = after;
+        update.values.n_after = (size_t)roll(trial, 0, COUNT_OF(after));
+        update.values.array = indexes;
+        update.values.n_array = kind == 2 ? COUNT_OF(indexes) : 0;
+        update.values.array_limit = kind == 2 ? roll(trial, 0, 2) : 0;
+        lab_submit(&trial->lab, user, &update.values, behaviour);
+    }
+}
+
 static void disturb(struct trial *trial)
 {
     struct lab *lab = &trial->lab;
@@ -256,7 +286,7 @@ static void play_chaos(struct trial *trial)
     for (int step = 0; step < 300; step++) {
         int64_t kind = roll(trial, 0, 9);
         if (kind < 3) {
-            submit_one(trial);
+            (kind ? submit_one : control_jobs)(trial);
         } else if (kind < 5) {
             send_nonsense(trial);
         } else if (kind < 7) {

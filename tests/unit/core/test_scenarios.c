@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "base/system.h"
+#include "client/batch.h"
 #include "core/budget.h"
 #include "core/history.h"
 #include "core/identity.h"
@@ -164,7 +165,7 @@ static void do_budgets(struct play *play)
     request(play, LAB_ADMIN, COMMAND_BUDGET_SET, &set);
 }
 
-static struct submit submission(const struct play *play)
+static struct submit submission(struct play *play)
 {
     struct submit submit = lab_submission(play->words[1], number(option(play, "gpus"), 1),
                                           duration(option(play, "min"), 0));
@@ -176,6 +177,12 @@ static struct submit submission(const struct play *play)
     submit.has_grace = option(play, "grace");
     submit.grace_ms = duration(option(play, "grace"), 0);
     submit.no_resume = option(play, "no-resume");
+    submit.retries = number(option(play, "retries"), 0);
+    submit.held = option(play, "held");
+    const char *after = option(play, "after"), *array = option(play, "array");
+    assert_true(batch_read_after((struct words){&after, after != NULL}, &submit, &play->arena,
+                                 &play->lab.error));
+    assert_true(!array || batch_read_array(array, &submit, &play->arena, &play->lab.error));
     return submit;
 }
 
@@ -207,7 +214,7 @@ static void do_dry_run(struct play *play)
     struct submit submit = submission(play);
     struct job job;
     assert_true(submit_resolve(play->lab.state, state_identity(play->lab.state, user_of(play)),
-                               &submit, &job, &play->lab.error));
+                               &submit, &job, &play->arena, &play->lab.error));
     explain(play, &job);
 }
 
@@ -216,10 +223,23 @@ static void do_wait(struct play *play)
     lab_wait(&play->lab, duration(play->words[1], 0));
 }
 
-static void do_cancel(struct play *play)
+static void do_update(struct play *play)
 {
-    int64_t job = number(play->words[1], 0);
-    request(play, user_of(play), COMMAND_CANCEL,
+    struct update update = {number(play->words[1], 0), 0, submission(play)};
+    update.values.budget = option(play, "budget");
+    update.fields = (option(play, "budget") ? UPDATE_BUDGET : 0) |
+                    (option(play, "gpus") ? UPDATE_SHAPE : 0) |
+                    (option(play, "min") ? UPDATE_MIN_RUNTIME : 0) |
+                    (option(play, "retries") ? UPDATE_RETRIES : 0);
+    request(play, user_of(play), COMMAND_UPDATE, &update);
+}
+
+static void do_control(struct play *play)
+{
+    static const char *const verbs[] = {"hold", "release", "requeue", NULL};
+    int64_t job = number(play->words[1], 0), verb = label_find(verbs, play->words[0]);
+    request(play, user_of(play),
+            verb < 0 ? COMMAND_CANCEL : (enum command_type)(COMMAND_HOLD + verb),
             &(struct cancel){&job, 1, option(play, "force"), option(play, "force")});
 }
 
@@ -284,6 +304,8 @@ static void do_job(struct play *play)
     const struct job *job = lab_job(&play->lab, number(play->words[1], 0));
     SAY("%s, after %" PRId64 " attempts and %" PRId64 " preemptions",
         label_of(job_state_labels, job->state), job->attempts, job->preemptions);
+    if (job->retries)
+        SAY(" and %" PRId64 " failures", job->failures);
     if (job->exit_code >= 0)
         SAY(", with status %" PRId64, job->exit_code);
     SAY("\n");
@@ -295,23 +317,13 @@ static void run_command(struct play *play, char *line)
         const char *name;
         void (*run)(struct play *play);
     } commands[] = {
-        {"nodes", do_nodes},
-        {"pool", do_pool},
-        {"budgets", do_budgets},
-        {"submit", do_submit},
-        {"why", do_why},
-        {"dry-run", do_dry_run},
-        {"wait", do_wait},
-        {"cancel", do_cancel},
-        {"drain", do_drain},
-        {"resume", do_resume},
-        {"lose", do_lose},
-        {"return", do_return},
-        {"quiet", do_quiet},
-        {"loud", do_quiet},
-        {"usage", do_usage},
-        {"job", do_job},
-        {"confirm-every", do_confirm},
+        {"nodes", do_nodes},     {"pool", do_pool},       {"budgets", do_budgets},
+        {"submit", do_submit},   {"why", do_why},         {"dry-run", do_dry_run},
+        {"wait", do_wait},       {"cancel", do_control},  {"hold", do_control},
+        {"release", do_control}, {"requeue", do_control}, {"update", do_update},
+        {"drain", do_drain},     {"resume", do_resume},   {"lose", do_lose},
+        {"return", do_return},   {"quiet", do_quiet},     {"loud", do_quiet},
+        {"usage", do_usage},     {"job", do_job},         {"confirm-every", do_confirm},
     };
     /* A command that ends in "&" happens in the same instant as the next, before the policy runs.
      */

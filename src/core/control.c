@@ -1,0 +1,173 @@
+#include "core/control.h"
+
+#include "core/attempt.h"
+#include "core/check.h"
+#include "core/contract.h"
+#include "core/history.h"
+#include "core/identity.h"
+#include "core/job.h"
+#include "core/ledger.h"
+
+enum { CONTROLLED_JOBS_MAX = 100000 };
+
+struct action {
+    const char *verb, *past, *ledger_kind;
+    bool stops; /* It ends a running attempt. */
+    bool (*has_effect)(const struct job *job);
+    void (*act)(struct state *state, struct job *job, const char *reason);
+};
+
+bool control_check(const void *body, struct error *error)
+{
+    const struct cancel *chosen = body;
+    if (chosen->force && !*chosen->reason)
+        return REFUSE(error, "--force needs a --reason, which goes in the ledger");
+    return check_range("the number of jobs", (int64_t)chosen->n_jobs, 1, CONTROLLED_JOBS_MAX,
+                       error) &&
+           check_size("the reason", chosen->reason, REASON_BYTES_MAX, error);
+}
+
+const struct job *control_find(struct call *call, int64_t id, const char *verb)
+{
+    const struct job *job = history_job(call->state, id, &call->state->scratch, call->error);
+    if (!job || identity_controls(call->actor, job))
+        return job;
+    error_set(call->error, ERROR_DENIED,
+              "only its owner, %s, or an administrator may %s job %" PRId64,
+              state_identity(call->state, job->user)->name, verb, id);
+    return NULL;
+}
+
+void control_record(struct call *call, const struct job *job, const char *kind, bool forced,
+                    const char *reason)
+{
+    struct state *state = call->state;
+    if (job->user == call->actor->id)
+        return;
+    ledger_begin(state, kind, call->actor);
+    ledger_int(state, "job", job->id);
+    ledger_text(state, "budget", state_budget(state, job->budget)->path);
+    ledger_text(state, "user", state_identity(state, job->user)->name);
+    ledger_bool(state, "forced", forced);
+    ledger_text(state, "reason", reason);
+    ledger_end(state);
+}
+
+static bool is_running(const struct job *job)
+{
+    return job->attempt && job->attempt->launch_ms && !job->attempt->outcome;
+}
+
+static bool breaks_protection(const struct call *call, const struct action *action,
+                              const struct job *job)
+{
+    return action->stops && job->user != call->actor->id && is_running(job) &&
+           !contract_allows_stop(job, call->state->cluster.now_ms);
+}
+
+static bool check_job(struct call *call, const struct action *action, const struct cancel *chosen,
+                      int64_t id)
+{
+    struct state *state = call->state;
+    const struct job *job = control_find(call, id, action->verb);
+    if (!job)
+        return false;
+    if (breaks_protection(call, action, job) && !chosen->force)
+        return REFUSE(call->error,
+                      "job %" PRId64
+                      " belongs to %s and is protected: breaking that needs --force and --reason",
+                      id, state_identity(state, job->user)->name);
+    if (job_state_is_final(job->state))
+        call->receipt->note =
+            arena_printf(&state->scratch, "job %" PRId64 " had already ended (%s)", id,
+                         label_of(job_state_labels, job->state));
+    else if (!action->has_effect(job) && chosen->n_jobs == 1)
+        call->receipt->note =
+            arena_printf(&state->scratch, "that changes nothing for job %" PRId64 ", which is %s",
+                         id, job->held ? "held" : label_of(job_state_labels, job->state));
+    return true;
+}
+
+static bool control(struct call *call, const struct action *action, const struct cancel *chosen)
+{
+    struct state *state = call->state;
+    for (size_t i = 0; i < chosen->n_jobs; i++)
+        if (!check_job(call, action, chosen, chosen->jobs[i]))
+            return false;
+    const char *reason =
+        arena_printf(&state->scratch, "%s by %s%s%s", action->past, call->actor->name,
+                     *chosen->reason ? ": " : "", chosen->reason);
+    for (size_t i = 0; i < chosen->n_jobs; i++) {
+        struct job *job = job_table_get(&state->jobs, chosen->jobs[i]);
+        if (!job || !action->has_effect(job))
+            continue;
+        control_record(call, job, action->ledger_kind, breaks_protection(call, action, job),
+                       chosen->reason);
+        action->act(state, job, reason);
+    }
+    return true;
+}
+
+static bool is_not_cancelled(const struct job *job)
+{
+    return !job->cancelled;
+}
+
+static void cancel(struct state *state, struct job *job, const char *reason)
+{
+    job->cancelled = true;
+    if (job->attempt && job->attempt->launch_ms)
+        attempt_stop(state, job, OUTCOME_CANCELLED, reason);
+    else
+        job_end(state, job, JOB_CANCELLED, reason);
+}
+
+bool cancel_apply(struct call *call, const void *body)
+{
+    return control(
+        call,
+        &(struct action){"cancel", "cancelled", "cancellation", true, is_not_cancelled, cancel},
+        body);
+}
+
+static bool is_held(const struct job *job)
+{
+    return job->held;
+}
+
+static bool is_not_held(const struct job *job)
+{
+    return !job->held;
+}
+
+static void switch_hold(struct state *state, struct job *job, const char *reason)
+{
+    (void)reason;
+    job->held = !job->held;
+    job_dequeue(state, job);
+    job_enqueue(state, job);
+}
+
+bool hold_apply(struct call *call, const void *body)
+{
+    return control(call, &(struct action){"hold", "held", "hold", false, is_not_held, switch_hold},
+                   body);
+}
+
+bool release_apply(struct call *call, const void *body)
+{
+    return control(call,
+                   &(struct action){"release", "released", "release", false, is_held, switch_hold},
+                   body);
+}
+
+static void requeue(struct state *state, struct job *job, const char *reason)
+{
+    attempt_stop(state, job, OUTCOME_REQUEUED, reason);
+}
+
+bool requeue_apply(struct call *call, const void *body)
+{
+    return control(
+        call, &(struct action){"requeue", "requeued", "requeue", true, is_running, requeue}, body);
+}

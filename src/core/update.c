@@ -1,0 +1,72 @@
+#include "core/update.h"
+
+#include "core/check.h"
+#include "core/control.h"
+#include "core/job.h"
+#include "core/submit.h"
+
+/* What the policy does not look at, so that the job can keep its room or its promise. */
+enum { UPDATE_UNSCHEDULED = UPDATE_NAME | UPDATE_TIME_LIMIT | UPDATE_RETRIES };
+
+/* The submission that would make the job as it is to be. */
+static struct submit merge(const struct state *state, const struct job *job,
+                           const struct update *update)
+{
+    const struct submit *given = &update->values;
+    const struct terms *terms = &job->terms;
+    int64_t fields = update->fields;
+    struct submit submit = {
+        .name = fields & UPDATE_NAME ? given->name : job->name,
+        .budget = fields & UPDATE_BUDGET ? given->budget : state_budget(state, job->budget)->path,
+        .pool = fields & UPDATE_POOL ? given->pool : state_pool(state, job->pool)->name,
+        .milli_gpus = fields & UPDATE_SHAPE ? given->milli_gpus : terms->milli_gpus,
+        .nodes = fields & UPDATE_SHAPE ? given->nodes : terms->nodes,
+        .milli_cpus = fields & UPDATE_CPUS ? given->milli_cpus : terms->milli_cpus,
+        .memory_mib = fields & UPDATE_MEMORY ? given->memory_mib : terms->memory_mib,
+        .min_runtime_ms =
+            fields & UPDATE_MIN_RUNTIME ? given->min_runtime_ms : terms->min_runtime_ms,
+        .has_grace = true,
+        .grace_ms = fields & UPDATE_GRACE ? given->grace_ms : terms->grace_ms,
+        .time_limit_ms = fields & UPDATE_TIME_LIMIT ? given->time_limit_ms : job->time_limit_ms,
+        .priority = fields & UPDATE_PRIORITY ? given->priority : terms->priority,
+        .retries = fields & UPDATE_RETRIES ? given->retries : job->retries,
+    };
+    if (!submit.min_runtime_ms && !(fields & UPDATE_GRACE))
+        submit.grace_ms = min_i64(submit.grace_ms, UNALLOCATED_GRACE_MAX_MS);
+    return submit;
+}
+
+bool update_apply(struct call *call, const void *body)
+{
+    const struct update *update = body;
+    struct state *state = call->state;
+    const struct job *found = control_find(call, update->job, "update");
+    if (!found || !check_range("the set of fields", update->fields, 1, UPDATE_ALL, call->error))
+        return false;
+    if (found->state != JOB_QUEUED)
+        return REFUSE(call->error,
+                      "job %" PRId64 " is %s, and only one that is queued can be updated",
+                      found->id, label_of(job_state_labels, found->state));
+    struct job *job = job_table_get(&state->jobs, found->id), record;
+    struct submit submit = merge(state, job, update);
+    if (!submit_check_terms(&submit, call->error) ||
+        !submit_resolve(state, state_identity(state, job->user), &submit, &record, &state->scratch,
+                        call->error))
+        return false;
+
+    control_record(call, job, "update", false, "");
+    replace_text(&job->name, record.name);
+    job->time_limit_ms = record.time_limit_ms;
+    job->retries = record.retries;
+    job_touch(state, job);
+    if (update->fields & ~UPDATE_UNSCHEDULED) {
+        job_dequeue(state, job);
+        job_count(state, job, -1);
+        job->pool = record.pool;
+        job->budget = record.budget;
+        job->terms = record.terms;
+        job_count(state, job, 1);
+        job_enqueue(state, job);
+    }
+    return true;
+}
