@@ -44,6 +44,12 @@ static struct script examples(struct arena *arena)
                                   .milli_gpus = 4 * WHOLE_GPU,
                                   .min_runtime_ms = HOUR_MS,
                                   .launch = {arguments, 1, "/"}};
+    struct submit array = submit;
+    array.after = &(struct dependency){2, AFTER_OK};
+    array.array = both;
+    array.n_array = COUNT_OF(both);
+    array.n_after = 1;
+    array.array_limit = array.retries = 1;
     struct step lost = step_of(THE_LEADER, COMMAND_NODE_LOST, &(struct node_lost){1}, arena);
     struct entry_command command = {.type = lost.kind, .body = lost.body};
     struct step steps[] = {
@@ -64,6 +70,14 @@ static struct script examples(struct arena *arena)
         step_of(ROOT, COMMAND_NODE_RESUME, &(struct node_drain){"n1", ""}, arena),
         step_of(BOB, COMMAND_SUBMIT, &submit, arena),
         step_of(ALICE, COMMAND_CANCEL, &(struct cancel){second, 1, false, ""}, arena),
+        step_of(BOB, COMMAND_SUBMIT, &array, arena),
+        step_of(ROOT, COMMAND_HOLD, &(struct cancel){(int64_t[]){5}, 1, false, ""}, arena),
+        step_of(ROOT, COMMAND_RELEASE, &(struct cancel){(int64_t[]){5}, 1, false, ""}, arena),
+        step_of(ALICE, COMMAND_REQUEUE, &(struct cancel){second, 1, false, ""}, arena),
+        step_of(ROOT, COMMAND_UPDATE, &(struct update){5, UPDATE_SHAPE | UPDATE_BUDGET, submit},
+                arena),
+        step_of(BOB, QUERY_WHY, &(struct job_query){.job = 5}, arena),
+        step_of(BOB, QUERY_DRY_RUN, &submit, arena),
         step_of(NODE_1, MESSAGE_HELLO, &(struct node_join){8, 16000, 65536, "n1"}, arena),
         step_of(NODE_1, MESSAGE_HEARTBEAT, NULL, arena),
         step_of(NODE_1, COMMAND_NODE_REPORT, &(struct node_report){reports, 3}, arena),

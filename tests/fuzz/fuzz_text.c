@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "client/batch.h"
 #include "client/cli/chain.h"
 #include "client/cli/script.h"
 #include "config/number.h"
@@ -41,6 +42,16 @@ static void check_numbers(const char *text, struct arena *arena)
         bool ok = number_parse(text, scale, scale == THOUSAND, &value, &is_percent, &error);
         ALLOT_ASSERT(!fuzz_outcome(ok, &error) || value >= 0);
     }
+}
+
+static void check_batch(const char *text, struct arena *arena)
+{
+    struct error error = {0};
+    struct submit submit = {0};
+    if (fuzz_outcome(batch_read_array(text, &submit, arena, &error), &error))
+        ALLOT_ASSERT(submit.n_array > 0 && submit.n_array <= ARRAY_JOBS_MAX);
+    if (fuzz_outcome(batch_read_after((struct words){&text, 1}, &submit, arena, &error), &error))
+        ALLOT_ASSERT(submit.n_after > 0 && submit.after[submit.n_after - 1].job > 0);
 }
 
 static void check_address(const char *text, struct arena *arena)
@@ -120,6 +131,7 @@ static const struct {
 } parsers[] = {
     {check_duration, {"1.5h30m250ms", "2-03:04:05", "7d"}},
     {check_numbers, {"1.5GiB", "1 234,5%", "-1.25E+1"}},
+    {check_batch, {"1,5,10-20:2%3", "7:failed,8"}},
     {check_address, {"host.example:7400", "[::1]:1"}},
     {check_identity,
      {"replica:a:00000000000000ff",
