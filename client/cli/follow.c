@@ -325,6 +325,11 @@ bool follow_output(struct follow *follow)
     return true;
 }
 
+bool follow_look(struct follow *follow)
+{
+    return look(follow, (struct job_query){0});
+}
+
 bool follow_to_end(struct follow *follow)
 {
     const struct job_view *job = &follow->view;

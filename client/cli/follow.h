@@ -29,6 +29,9 @@ void follow_close(struct follow *follow);
  * --json it prints one array, at the end. */
 bool follow_output(struct follow *follow);
 
+/* Fills in `view` as the job is now. */
+bool follow_look(struct follow *follow);
+
 /* Waits until `view` is of the ended job, and says on standard error if it did not succeed. */
 bool follow_to_end(struct follow *follow);
 

@@ -137,6 +137,12 @@ static bool run_wait(struct cli *cli)
 {
     int64_t *ids;
     bool ok = job_read_ids(cli, &ids);
+    /* A mistyped id should not come to light only after hours of waiting for the jobs before it. */
+    struct follow newest = {.cli = cli, .live = true};
+    for (size_t i = 1; ok && i < cli->operands.count; i++)
+        newest.job = max_i64(newest.job, ids[i]);
+    ok = ok && (!newest.job || follow_look(&newest));
+    follow_close(&newest);
     struct buffer json = {0};
     for (size_t i = 0; ok && i < cli->operands.count; i++) {
         struct follow follow = {.cli = cli, .job = ids[i], .live = true};

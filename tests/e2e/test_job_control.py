@@ -34,6 +34,11 @@ def test_dependencies_survive_a_restart(cluster):
     assert "can no longer be met" in cluster.allot("wait", doomed, status=125).stderr
 
 
+def test_wait_notices_a_mistyped_id_before_it_waits(cluster):
+    job = cluster.submit("true", hold=True)
+    assert "no job 999" in cluster.allot("wait", job, 999, status=1).stderr
+
+
 def test_a_retry_follows_a_failure(cluster):
     job = cluster.submit("sh", "-c", 'test "$ALLOT_ATTEMPT" = 3', retries=5)
     cluster.allot("wait", job)
