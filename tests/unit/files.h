@@ -2,39 +2,26 @@
 #ifndef ALLOT_TESTS_FILES_H
 #define ALLOT_TESTS_FILES_H
 
-#include <ftw.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <unistd.h>
-
 #include "base/system.h"
+#include "tests/unit/scratch.h"
 #include "tests/unit/unit.h"
+
+static struct scratch_path files_directory;
 
 /* A group's setup: makes an empty directory the current one. */
 static inline int files_enter(void **state)
 {
-    char directory[] = "/tmp/allot-test-XXXXXX";
     (void)state;
-    return mkdtemp(directory) ? chdir(directory) : -1;
-}
-
-static inline int files_remove(const char *path, const struct stat *status, int type,
-                               struct FTW *place)
-{
-    (void)status, (void)type, (void)place;
-    return remove(path);
+    files_directory = scratch_make();
+    return chdir(files_directory.text);
 }
 
 /* Its teardown. */
 static inline int files_leave(void **state)
 {
-    char *directory = getcwd(NULL, 0);
-    int result = directory && strstr(directory, "/allot-test-")
-                     ? nftw(directory, files_remove, 8, FTW_DEPTH | FTW_PHYS)
-                     : -1;
     (void)state;
-    free(directory);
-    return result;
+    scratch_remove(&files_directory);
+    return 0;
 }
 
 /* For only its owner to read. Returns the name. */
