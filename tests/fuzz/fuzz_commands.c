@@ -85,6 +85,8 @@ static struct script examples(struct arena *arena)
         step_of(NODE_3, COMMAND_NODE_REPORT, &(struct node_report){reports, 3}, arena),
         step_of(BOB, QUERY_JOBS, &(struct jobs_query){.all = true}, arena),
         step_of(BOB, QUERY_JOB, &(struct job_query){.job = 2}, arena),
+        step_of(BOB, QUERY_WHY, &(struct job_query){.job = 5}, arena),
+        step_of(BOB, QUERY_DRY_RUN, &submit, arena),
         step_of(BOB, QUERY_BUDGETS, &(struct budgets_query){""}, arena),
         step_of(BOB, QUERY_POOLS, NULL, arena),
         step_of(BOB, QUERY_NODES, NULL, arena),
