@@ -55,7 +55,10 @@ int64_t leader_time_ms(struct leader *leader)
 {
     int64_t mono_ms = leader_monotonic_ms(leader);
     clock_hear(leader->clock, 0, leader->host->wall_ms(leader->host->context), mono_ms);
-    return max_i64(clock_now(leader->clock, mono_ms), leader->machine->state.cluster.now_ms);
+    int64_t now_ms =
+        max_i64(clock_now(leader->clock, mono_ms), leader->machine->state.cluster.now_ms);
+    /* Every replica would stop at an entry with a later stamp. */
+    return min_i64(now_ms, CLUSTER_TIME_MAX_MS);
 }
 
 struct outlook leader_outlook(struct leader *leader)

@@ -107,6 +107,16 @@ void fuzz_make_seeds(struct arena *arena)
         codec_encode(&encoded, &script_schema, &(struct script){&all.steps[i], 1});
         fuzz_seed(buffer_bytes(&encoded));
     }
+
+    /* A leader must still write readable entries once cluster time has reached its limit. */
+    struct step last_moment[] = {
+        step_of(THE_LEADER, 0, &(struct entry){ENTRY_FORMAT, .time_ms = CLUSTER_TIME_MAX_MS},
+                arena),
+        step_of(BOB, QUERY_POOLS, NULL, arena),
+    };
+    last_moment[1].wait_ms = 1;
+    codec_encode(&encoded, &script_schema, &(struct script){last_moment, COUNT_OF(last_moment)});
+    fuzz_seed(buffer_bytes(&encoded));
     buffer_close(&encoded);
 }
 
