@@ -86,8 +86,8 @@ static void write_item(struct buffer *out, const struct field *field, const void
         double value = *(const double *)item;
         if (!isfinite(value) || (value < 0 && field->flags & NULL_IF_NEGATIVE))
             buffer_add_text(out, "null");
-        else
-            buffer_printf(out, "%.15g", value);
+        else /* The very largest would round up to a number that no reader can hold. */
+            buffer_printf(out, "%.*g", fabs(value) < 1e308 ? 15 : 17, value);
         break;
     }
     case FIELD_TEXT:

@@ -1,4 +1,6 @@
 /* What people type and read: durations, numbers, names and JSON. */
+#include <float.h>
+
 #include "base/json.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -79,6 +81,22 @@ static void test_hostile_text_stays_text(void **state)
     buffer_close(&out);
 }
 
+struct sample {
+    double value;
+};
+
+static const struct field sample_fields[] = {FIELD(1, sample, value)};
+static SCHEMA(sample);
+
+static void test_the_largest_number_can_be_read_back(void **state)
+{
+    (void)state;
+    struct buffer out = {0};
+    json_write_object(&out, &sample_schema, &(struct sample){-DBL_MAX});
+    assert_string_equal(buffer_text(&out), "{\"value\":-1.7976931348623157e+308}");
+    buffer_close(&out);
+}
+
 static void test_only_a_near_name_is_suggested(void **state)
 {
     (void)state;
@@ -99,6 +117,7 @@ int main(void)
         cmocka_unit_test(test_bad_durations_are_refused_with_the_cause),
         cmocka_unit_test(test_decimals_and_sizes_are_exact),
         cmocka_unit_test(test_hostile_text_stays_text),
+        cmocka_unit_test(test_the_largest_number_can_be_read_back),
         cmocka_unit_test(test_only_a_near_name_is_suggested),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
