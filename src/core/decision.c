@@ -90,14 +90,8 @@ static bool check_nodes(struct call *call, const struct job *job, const struct p
     for (size_t rank = 0; rank < place->n_nodes; rank++)
         if (!check_room(call, job, place, rank, room_by_ms))
             return false;
-    for (size_t rank = 0; rank < place->n_nodes; rank++) {
-        const struct node *node = state_node(state, place->nodes[rank]);
-        if (node->promised && node->promised != job &&
-            !promise_admits(state, node->promised->pledge->due_ms, &job->terms, *room_by_ms))
-            return REFUSE(call->error, "the node %s is promised to job %" PRId64, node->name,
-                          node->promised->id);
-    }
-    return true;
+    return admission_check(
+        state, &(struct admission){job, place->nodes, place->n_nodes, *room_by_ms}, call->error);
 }
 
 /* The two sides of a preemption, where their paths part. */

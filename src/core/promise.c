@@ -52,6 +52,21 @@ bool promise_admits(const struct state *state, int64_t due_ms, const struct term
     return room_by_ms + contract_hold_ms(state, terms) + terms->grace_ms <= due_ms;
 }
 
+bool promises_admit(const struct state *state, const struct admission *admission,
+                    struct error *error)
+{
+    const struct job *job = admission->job;
+    for (size_t rank = 0; rank < admission->n_nodes; rank++) {
+        const struct node *node = state_node(state, admission->nodes[rank]);
+        if (node->promised && node->promised != job &&
+            !promise_admits(state, node->promised->pledge->due_ms, &job->terms,
+                            admission->room_by_ms))
+            return REFUSE(error, "the node %s is promised to job %" PRId64, node->name,
+                          node->promised->id);
+    }
+    return true;
+}
+
 static bool check_turn(const struct pool *pool, const struct job *job, struct error *error)
 {
     if (pool->n_promised == POOL_PROMISES_MAX)
@@ -89,6 +104,9 @@ bool promise_apply(struct call *call, const void *body)
     if (due_ms > promise->due_ms + PROMISE_LATENESS_MAX_MS)
         return REFUSE(call->error, "the nodes cannot be cleared for job %" PRId64 " by then",
                       job->id);
+    if (!admission_check(state, &(struct admission){job, promise->nodes, promise->n_nodes, due_ms},
+                         call->error))
+        return false;
 
     struct pledge pledge = {++state->cluster.last_turn, due_ms,
                             due_ms + state->cluster.settings.launch_deadline_ms,

@@ -4,6 +4,7 @@
 #ifndef ALLOT_CORE_PROMISE_H
 #define ALLOT_CORE_PROMISE_H
 
+#include "core/admission.h"
 #include "core/apply.h"
 
 /* Adds the job's promise to its pool and its nodes. */
@@ -13,6 +14,9 @@ void promise_drop(struct state *state, struct job *job);
 /* Whether a job that has its room by `room_by_ms` can be gone again by `due_ms`. */
 bool promise_admits(const struct state *state, int64_t due_ms, const struct terms *terms,
                     int64_t room_by_ms);
+
+/* Whether that is so of every promise that another job has of the nodes. */
+admission_rule promises_admit;
 
 bool promise_apply(struct call *call, const void *body);
 

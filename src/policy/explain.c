@@ -16,7 +16,6 @@ static const char *const cause_labels[] = {
     [CAUSE_NODES] = "nodes",
     [CAUSE_PROMISED] = "promised",
     [CAUSE_KEPT] = "kept",
-    [CAUSE_OTHERS_PROMISE] = "promised_to_another",
     [CAUSE_PROTECTION] = "protection",
     [CAUSE_STANDING] = "standing",
     [CAUSE_RESOURCES] = "resources",
@@ -97,10 +96,19 @@ static void say_standing(struct telling *telling, const struct finding *finding)
         SAY("too few of them are held by jobs that it outranks");
 }
 
+static bool is_filtered(const struct finding *finding)
+{
+    return finding->filter && (finding->cause == CAUSE_FILTERED || finding->cause == CAUSE_NODES);
+}
+
 static void say_obstacle(struct telling *telling, const struct finding *finding)
 {
     const struct job *job = telling->job;
     const char *pool = state_pool(telling->state, job->pool)->name;
+    if (is_filtered(finding)) {
+        finding->filter->say(&telling->text, telling->state, finding->filtered, job);
+        return;
+    }
     switch (finding->cause) {
     case CAUSE_NO_SHARE:
         SAY("%s has a share of 0 in the pool %s, so it runs only unallocated work",
@@ -114,11 +122,6 @@ static void say_obstacle(struct telling *telling, const struct finding *finding)
         SAY(terms_allocated(&job->terms) ? "its team is over its share, and the last nodes free of "
                                            "allocated work are kept for the debug lane"
                                          : "the last idle GPUs are kept for allocated jobs");
-        break;
-    case CAUSE_OTHERS_PROMISE:
-        SAY("the room that it could have is promised to job %" PRId64
-            ", and it might not be gone in time",
-            finding->promised_job->id);
         break;
     case CAUSE_STANDING:
         SAY("the pool has ");
@@ -210,7 +213,8 @@ static void explain_waiting(struct telling *telling, const struct outlook *outlo
     const struct job *job = telling->job;
     struct plan plan = {0};
     struct finding finding = policy_inquire(&plan, telling->state, outlook, job);
-    explanation->cause = cause_labels[finding.cause];
+    explanation->cause =
+        is_filtered(&finding) ? finding.filter->cause : cause_labels[finding.cause];
     explanation->promised_start_ms = finding.promised_ms;
     if (job->attempts)
         SAY("was requeued: %s. It ", job->reason);

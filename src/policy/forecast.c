@@ -6,8 +6,9 @@
 #include "core/job.h"
 #include "core/standing.h"
 #include "policy/debug_lane.h"
+#include "policy/filters.h"
 
-#define NEVER INT64_MAX
+#define NEVER FILTER_NEVER
 
 struct departure {
     int64_t at_ms;
@@ -75,10 +76,7 @@ static int64_t room_ready_ms(struct pass *pass, const struct job *job, const str
         return NEVER;
     if (!resources_fit(need, room_for))
         ready_ms = max_i64(ready_ms, room->newcomers_ms);
-    if (room_allows(&pass->rooms, room, job, ready_ms))
-        return ready_ms;
-    return max_i64(ready_ms, room->due_ms + room->promised->terms.min_runtime_ms +
-                                 room->promised->terms.grace_ms);
+    return room_opens_ms(&pass->rooms, room, job, ready_ms);
 }
 
 /* When the last of the nodes that it needs would be ready, or 0. */

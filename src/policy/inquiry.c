@@ -122,7 +122,7 @@ static void find_holder(struct pass *pass, const struct job *job, struct finding
         }
 }
 
-/* How many rooms could offer the job its GPUs, and no promise keeps it out of. */
+/* How many rooms could offer the job its GPUs, and no filter keeps it out of. */
 static int64_t count_allowed(struct pass *pass, const struct job *job, enum reach reach,
                              struct finding *finding)
 {
@@ -131,26 +131,38 @@ static int64_t count_allowed(struct pass *pass, const struct job *job, enum reac
         const struct room *room = &pass->rooms.all[i];
         if (!room->open || room_offer(room, reach) * job->terms.nodes < job->terms.milli_gpus)
             continue;
-        if (room_allows(&pass->rooms, room, job, pass->now_ms))
-            count++;
-        else
-            finding->promised_job = room->promised;
+        const struct filter *filter = room_filter(&pass->rooms, room, job, pass->now_ms);
+        count += !filter;
+        /* One that will let it in says more about its wait than one that never will. */
+        if (filter && (!finding->filter || !room_barrier(&pass->rooms, room, job))) {
+            finding->filter = filter;
+            finding->filtered = room;
+        }
     }
     return count;
 }
 
 static void survey_pool(struct pass *pass, const struct job *job, struct finding *finding)
 {
+    int64_t barred = 0;
     finding->idle = pass->rooms.idle;
     for (size_t i = 0; i < pass->rooms.count; i++) {
         const struct room *room = &pass->rooms.all[i];
         struct resources capacity = room->node->capacity;
         if (!room->open)
             continue;
-        finding->usable_nodes += resources_fit(terms_share(&job->terms, capacity, 0), capacity);
+        if (resources_fit(terms_share(&job->terms, capacity, 0), capacity)) {
+            const struct filter *barrier = room_barrier(&pass->rooms, room, job);
+            *(barrier ? &barred : &finding->usable_nodes) += 1;
+            finding->filter = barrier ? barrier : finding->filter;
+            finding->filtered = barrier ? room : finding->filtered;
+        }
         finding->exposed += room->exposed;
         finding->protected += capacity.milli_gpus - room_offer(room, REACH_EXPOSED);
     }
+    if (finding->usable_nodes >= job->terms.nodes ||
+        finding->usable_nodes + barred < job->terms.nodes)
+        finding->filter = NULL;
 }
 
 static enum cause find_cause(struct pass *pass, const struct job *job, struct finding *finding)
@@ -171,7 +183,7 @@ static enum cause find_cause(struct pass *pass, const struct job *job, struct fi
     if (count_allowed(pass, job, reach, finding) < terms->nodes ||
         (allocated && rooms_offering(&pass->rooms, terms, REACH_UNALLOCATED) >= terms->nodes &&
          count_allowed(pass, job, REACH_UNALLOCATED, finding) < terms->nodes))
-        return CAUSE_OTHERS_PROMISE;
+        return CAUSE_FILTERED;
     if (!allocated)
         return rooms_best_fit(&pass->rooms, job) ? CAUSE_KEPT : CAUSE_RESOURCES;
     return rooms_offering(&pass->rooms, terms, REACH_UNALLOCATED) < terms->nodes ? CAUSE_STANDING

@@ -8,12 +8,12 @@
 #include "policy/promises.h"
 
 enum cause {
-    CAUSE_FITS,     /* It is being placed. */
-    CAUSE_NO_SHARE, /* Its budget has a weight of 0. */
-    CAUSE_NODES,    /* Too few nodes that could hold it are in service. */
-    CAUSE_PROMISED, /* It waits for its promise to fall due. */
-    CAUSE_KEPT,     /* The room is kept for the debug lane, or as headroom. */
-    CAUSE_OTHERS_PROMISE,
+    CAUSE_FITS,       /* It is being placed. */
+    CAUSE_NO_SHARE,   /* Its budget has a weight of 0. */
+    CAUSE_NODES,      /* Too few nodes that could hold it are in service. */
+    CAUSE_PROMISED,   /* It waits for its promise to fall due. */
+    CAUSE_KEPT,       /* The room is kept for the debug lane, or as headroom. */
+    CAUSE_FILTERED,   /* A rule of policy/filters.h keeps it out of the room that it could have. */
     CAUSE_PROTECTION, /* The GPUs that it needs are protected. */
     CAUSE_STANDING,   /* They are not, but it does not outrank their holders. */
     CAUSE_RESOURCES,  /* The GPUs are there, and the CPUs or memory beside them are not. */
@@ -30,9 +30,13 @@ struct finding {
     struct forecast forecast;
     enum promise_verdict promise;
 
-    int64_t usable_nodes;             /* In service, and large enough. */
+    int64_t usable_nodes;             /* In service, large enough and not barred to it. */
     int64_t idle, protected, exposed; /* Thousandths of a GPU in the pool. */
-    const struct job *promised_job;   /* Whose promise keeps it out. */
+
+    /* With CAUSE_FILTERED, a rule that keeps it out of a room. With CAUSE_NODES, one that always
+     * will, if the nodes would otherwise be enough. */
+    const struct filter *filter;
+    const struct room *filtered;
 
     /* The holder of exposed GPUs that it comes closest to outranking, and its own side against
      * that. */

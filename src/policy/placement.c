@@ -1,5 +1,7 @@
 #include "policy/placement.h"
 
+#include <string.h>
+
 #include "policy/debug_lane.h"
 #include "policy/promises.h"
 #include "policy/search.h"
@@ -27,15 +29,22 @@ static bool preempt(struct pass *pass, const struct job *job, enum reach reach,
     return site;
 }
 
-/* Whether, of two jobs of one user, the first has no chance that the second lacks. */
+/* Whether, of two jobs of one user, the first has no chance that the second lacks. Whatever is not
+ * compared by size must be the same. */
 static bool asks_more(const struct job *job, const struct job *other)
 {
     const struct terms *a = &job->terms, *b = &other->terms;
+    struct terms rest = *a;
+    rest.milli_gpus = b->milli_gpus;
+    rest.nodes = b->nodes;
+    rest.min_runtime_ms = b->min_runtime_ms;
+    rest.grace_ms = b->grace_ms;
+    rest.priority = b->priority;
     return !job->pledge && a->nodes >= b->nodes &&
-           a->milli_gpus * b->nodes >= b->milli_gpus * a->nodes && a->milli_cpus == b->milli_cpus &&
-           a->memory_mib == b->memory_mib && a->min_runtime_ms >= b->min_runtime_ms &&
-           a->grace_ms >= b->grace_ms && a->priority <= b->priority &&
-           debug_lane_fits(job) <= debug_lane_fits(other);
+           a->milli_gpus * b->nodes >= b->milli_gpus * a->nodes &&
+           a->min_runtime_ms >= b->min_runtime_ms && a->grace_ms >= b->grace_ms &&
+           a->priority <= b->priority && debug_lane_fits(job) <= debug_lane_fits(other) &&
+           memcmp(&rest, b, sizeof rest) == 0;
 }
 
 static bool preempt_allocated(struct pass *pass, const struct job *job)

@@ -4,9 +4,32 @@
 
 #include "core/account.h"
 #include "core/job.h"
+#include "core/promise.h"
 #include "core/standing.h"
 #include "policy/grounds.h"
 #include "policy/placement.h"
+
+static int64_t opens_ms(const struct rooms *rooms, const struct room *room, const struct job *job,
+                        int64_t room_by_ms)
+{
+    if (!room->promised || room->promised == job ||
+        promise_admits(rooms->state, room->due_ms, &job->terms, room_by_ms))
+        return room_by_ms;
+    const struct terms *promised = &room->promised->terms;
+    return max_i64(room_by_ms + 1, room->due_ms + promised->min_runtime_ms + promised->grace_ms);
+}
+
+static void say(struct buffer *text, const struct state *state, const struct room *room,
+                const struct job *job)
+{
+    (void)state, (void)job;
+    buffer_printf(text,
+                  "the room that it could have is promised to job %" PRId64
+                  ", and it might not be gone in time",
+                  room->promised->id);
+}
+
+const struct filter promise_filter = {"promised_to_another", NULL, opens_ms, say};
 
 /* Whether the job would fit on all its nodes, were everything stopped that may be. */
 static bool is_ripe(struct pass *pass, const struct job *job)
@@ -90,7 +113,7 @@ static bool weigh_claim(struct pass *pass, const struct job *job, const bool *un
             return false;
     claim->empty_ms = room_empty_ms(&pass->rooms, room);
     claim->allocated = node->capacity.milli_gpus - room_offer(room, REACH_UNALLOCATED);
-    return true;
+    return room_allows(&pass->rooms, room, job, claim->empty_ms);
 }
 
 static int compare_claims(const void *left, const void *right)
@@ -100,6 +123,27 @@ static int compare_claims(const void *left, const void *right)
         return COMPARE(a->empty_ms, b->empty_ms);
     return a->allocated != b->allocated ? COMPARE(a->allocated, b->allocated)
                                         : COMPARE(a->room->node->id, b->room->node->id);
+}
+
+/* Moves to the front of the sorted claims those that can be had together soonest, if enough can. A
+ * gang has each of its rooms from when the slowest is empty. */
+static bool choose_claims(struct pass *pass, const struct job *job, struct claim *claims,
+                          int64_t count)
+{
+    int64_t chosen = 0;
+    for (int64_t next = 0; next < count; next++) {
+        claims[chosen++] = claims[next];
+        if (chosen < job->terms.nodes)
+            continue;
+        int64_t due_ms = claims[chosen - 1].empty_ms, kept = 0;
+        for (int64_t i = 0; i < chosen; i++)
+            if (room_allows(&pass->rooms, claims[i].room, job, due_ms))
+                claims[kept++] = claims[i];
+        if (kept == chosen)
+            return true;
+        chosen = kept;
+    }
+    return false;
 }
 
 static void make_promise(struct pass *pass, const struct job *job, const struct claim *claims)
@@ -129,11 +173,10 @@ static bool claim_nodes(struct pass *pass, const struct job *job)
         claims[count].room = &pass->rooms.all[i];
         count += weigh_claim(pass, job, under_served, &claims[count]);
     }
-    bool enough = count >= job->terms.nodes;
-    if (enough) {
-        qsort(claims, (size_t)count, sizeof *claims, compare_claims);
+    qsort(claims, (size_t)count, sizeof *claims, compare_claims);
+    bool enough = choose_claims(pass, job, claims, count);
+    if (enough)
         make_promise(pass, job, claims);
-    }
     free(claims);
     return enough;
 }

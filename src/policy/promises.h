@@ -2,7 +2,11 @@
 #ifndef ALLOT_POLICY_PROMISES_H
 #define ALLOT_POLICY_PROMISES_H
 
+#include "policy/filters.h"
 #include "policy/pass.h"
+
+/* A promised room takes only work that can be gone in time. */
+extern const struct filter promise_filter;
 
 /* Places the promised jobs whose nodes can be cleared now, and gives notice to whatever must have
  * it now for the others to start on time. */

@@ -7,7 +7,7 @@
 #include "core/node.h"
 #include "core/occupancy.h"
 #include "core/pool.h"
-#include "core/promise.h"
+#include "policy/filters.h"
 
 enum { ROOMS_COMPARED_MAX = 32 };
 
@@ -53,6 +53,7 @@ void rooms_init(struct rooms *rooms, struct arena *arena, const struct state *st
         .sized = ARENA_NEW(arena, int64_t, largest + 1),
         .by_free = ARENA_NEW(arena, struct room *, largest + 1),
     };
+    filters_choose(rooms, pool);
     for (enum reach reach = REACH_FREE; reach < REACH_COUNT; reach++)
         rooms->offering[reach] = ARENA_NEW(arena, int64_t, largest + 1);
     for (size_t i = 0; i < rooms->count; i++) {
@@ -100,13 +101,6 @@ int64_t rooms_large_enough(const struct rooms *rooms, const struct terms *terms)
 bool rooms_have_size(const struct rooms *rooms, int64_t milli_gpus)
 {
     return milli_gpus / WHOLE_GPU <= rooms->largest && rooms->sized[milli_gpus / WHOLE_GPU];
-}
-
-bool room_allows(const struct rooms *rooms, const struct room *room, const struct job *job,
-                 int64_t room_by_ms)
-{
-    return !room->promised || room->promised == job ||
-           promise_admits(rooms->state, room->due_ms, &job->terms, room_by_ms);
 }
 
 int64_t room_anchor_ms(const struct rooms *rooms, const struct room *room)

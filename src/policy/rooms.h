@@ -37,6 +37,7 @@ struct rooms {
     int64_t *offering[REACH_COUNT]; /* How many open rooms could offer just that many. */
     int64_t *sized;                 /* And how many have just that many in all. */
     int64_t idle;                   /* Thousandths of a GPU free now, in open rooms. */
+    const struct filter **filters;  /* Those that the pool uses, and then NULL. */
 };
 
 void rooms_init(struct rooms *rooms, struct arena *arena, const struct state *state,
@@ -67,10 +68,6 @@ static inline int64_t pledge_clear_by_ms(const struct pledge *pledge)
 {
     return pledge->due_ms + (pledge->start_ms - pledge->due_ms) / 10;
 }
-
-/* Whether no promise keeps out a job that would have its room by then. */
-bool room_allows(const struct rooms *rooms, const struct room *room, const struct job *job,
-                 int64_t room_by_ms);
 
 /* The fullest rooms that have the job's members free now, or NULL. Among the fullest few, a job of
  * one node takes the most firmly anchored. */

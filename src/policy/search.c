@@ -1,6 +1,7 @@
 #include "policy/search.h"
 
 #include "core/job.h"
+#include "policy/filters.h"
 
 /* In GPUs. A stop costs its owner a restart however small the job is. */
 #define STOP_COST 3.0

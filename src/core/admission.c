@@ -1,0 +1,16 @@
+#include "core/admission.h"
+
+#include "core/promise.h"
+
+static admission_rule *const rules[] = {
+    promises_admit,
+};
+
+bool admission_check(const struct state *state, const struct admission *admission,
+                     struct error *error)
+{
+    for (size_t i = 0; i < COUNT_OF(rules); i++)
+        if (!rules[i](state, admission, error))
+            return false;
+    return true;
+}
