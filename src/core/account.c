@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "core/budget.h"
+#include "core/rate.h"
 
 enum { ACCOUNT_KEY_BYTES = 3 * sizeof(int64_t) };
 
@@ -196,7 +197,7 @@ void account_resize_windows(struct state *state, struct account *account, int64_
 void holdings_count(struct holdings *holdings, const struct job *job, int64_t sign)
 {
     const struct attempt *attempt = job->attempt;
-    int64_t rate = sign * job->terms.milli_gpus;
+    int64_t rate = sign * terms_rate(&job->terms);
     if (!terms_allocated(&job->terms)) {
         holdings->unallocated += rate;
         return;

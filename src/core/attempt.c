@@ -9,6 +9,7 @@
 #include "core/meter.h"
 #include "core/occupancy.h"
 #include "core/queue.h"
+#include "core/rate.h"
 #include "core/recovery.h"
 
 /* An end is its start plus an executor's measure, so it can lie a little ahead of cluster time. */
@@ -197,7 +198,7 @@ void attempt_charge(struct state *state, struct job *job, int64_t until_ms, bool
         return;
     attempt->charged_until_ms = until_ms;
     if (allocated)
-        account_charge(state, job->account, span, job->terms.milli_gpus);
+        account_charge(state, job->account, span, terms_rate(&job->terms));
     charge_record(state, job, span, allocated);
 }
 

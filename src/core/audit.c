@@ -8,6 +8,7 @@
 #include "core/loan.h"
 #include "core/node.h"
 #include "core/occupancy.h"
+#include "core/rate.h"
 #include "core/recovery.h"
 
 #define EXPECT(condition, what, id)                                                                \
@@ -106,7 +107,7 @@ static bool audit_job(struct audit *audit, const struct job *job)
     }
     if (job->attempt || job->queue)
         audit->accounts[job->account->parent->index].wanted[terms_allocated(&job->terms)] +=
-            job->terms.milli_gpus;
+            terms_rate(&job->terms);
     return job->attempt ? audit_attempt(audit, job) : audit_waiting(audit, job);
 }
 

@@ -88,6 +88,8 @@ static const struct field submit_fields[] = {
     LIST(20, submit, array),
     FIELD(21, submit, array_limit),
     FIELD(22, submit, wait_if_lost),
+    FIELD(23, submit, gpu_memory_mib),
+    FIELD(24, submit, placement),
 };
 SCHEMA(submit);
 

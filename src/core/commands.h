@@ -166,8 +166,10 @@ struct submit {
     size_t n_after;
     const int64_t *array; /* Makes one job for each of these indexes, with consecutive ids. */
     size_t n_array;
-    int64_t array_limit; /* How many of those may be queued or running at once; 0 is all. */
-    bool wait_if_lost;   /* It is not run again until its lost node is known to be rid of it. */
+    int64_t array_limit;    /* How many of those may be queued or running at once; 0 is all. */
+    bool wait_if_lost;      /* It is not run again until its lost node is known to be rid of it. */
+    int64_t gpu_memory_mib; /* On each GPU. With no `milli_gpus`, it sets the part of one GPU. */
+    int64_t placement;      /* An enum placement. */
 };
 
 enum update_field {

@@ -10,6 +10,7 @@
 #include "core/node.h"
 #include "core/occupancy.h"
 #include "core/promise.h"
+#include "core/rate.h"
 #include "core/standing.h"
 
 static struct job *find_launched(struct call *call, int64_t id, int64_t number)
@@ -106,7 +107,7 @@ static struct sides weigh_sides(const struct state *state, const struct job *vic
     const struct pool *pool = state_pool(state, job->pool);
     const struct account *loser = victim->account->parent, *winner = job->account->parent;
     int64_t now_ms = state->cluster.now_ms,
-            protection = job->terms.milli_gpus * job->terms.min_runtime_ms;
+            protection = terms_rate(&job->terms) * job->terms.min_runtime_ms;
     accounts_part(&loser, &winner);
     return (struct sides){
         state_budget(state, loser->budget)->path,

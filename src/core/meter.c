@@ -4,6 +4,7 @@
 
 #include "base/varint.h"
 #include "core/pool.h"
+#include "core/rate.h"
 
 enum { WAIT_CHUNK_BYTES = 320 };
 
@@ -87,7 +88,7 @@ static void set_levels(struct state *state, const struct account *account,
 void meter_count(struct state *state, const struct job *job, int64_t sign)
 {
     struct account *account = job->account->parent;
-    account->wanted[terms_allocated(&job->terms)] += sign * job->terms.milli_gpus;
+    account->wanted[terms_allocated(&job->terms)] += sign * terms_rate(&job->terms);
     if (!account->metered)
         VECTOR_PUSH(&state->metered, account);
     account->metered = true;
@@ -136,7 +137,7 @@ void meters_commit(struct state *state)
         if (state->changes.items[i].kind != RECORD_POOL)
             continue;
         const struct pool *pool = state_pool(state, state->changes.items[i].id);
-        set_levels(state, pool->root, (int64_t[LEVELS]){[CAPACITY] = pool->milli_gpus});
+        set_levels(state, pool->root, (int64_t[LEVELS]){[CAPACITY] = pool->rate});
     }
     for (size_t i = 0; state->tree_changed && i < state->accounts.count; i++) {
         struct account *account = state->accounts.items[i];
@@ -185,7 +186,7 @@ void meter_note_start(struct state *state, struct job *job)
     if (!terms_allocated(&job->terms) || !state_keeps_tallies(state))
         return;
     bool debug = job->terms.min_runtime_ms <= DEBUG_MIN_RUNTIME_MAX_MS &&
-                 job->terms.milli_gpus <= pool_largest_node(state_pool(state, job->pool));
+                 terms_rate(&job->terms) <= pool_largest_node(state_pool(state, job->pool));
     add_wait(state, job,
              (struct wait_sample){job->ready_ms % DAY_MS / QUARTER_MS,
                                   max_i64(job->first_start_ms - job->ready_ms, 0), debug});

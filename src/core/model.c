@@ -67,6 +67,9 @@ static const struct field pool_fields[] = {
     FIELD(9, pool, auto_drain),
     FIELD(10, pool, probation_ms),
     FIELD(11, pool, idle_after_ms),
+    FIELD(12, pool, unit),
+    FIELD(13, pool, placement),
+    FIELD(14, pool, shell_runtime_ms),
 };
 SCHEMA(pool);
 
@@ -103,7 +106,7 @@ SCHEMA(account);
 static const struct field terms_fields[] = {
     FIELD(1, terms, milli_gpus), FIELD(2, terms, nodes),          FIELD(3, terms, milli_cpus),
     FIELD(4, terms, memory_mib), FIELD(5, terms, min_runtime_ms), FIELD(6, terms, grace_ms),
-    FIELD(7, terms, priority),
+    FIELD(7, terms, priority),   FIELD(8, terms, gpu_memory_mib), FIELD(9, terms, placement),
 };
 SCHEMA(terms);
 

@@ -73,8 +73,11 @@ struct pool {
     int64_t capacity_ms;       /* When its GPUs last changed. */
     int64_t first_capacity_ms; /* When it first had any. */
     int64_t auto_drain; /* The millionths of its nodes that may be drained automatically at once. */
-    int64_t probation_ms;  /* How long such a node must stay healthy before it returns. */
-    int64_t idle_after_ms; /* A job whose GPUs have sat idle for this long is flagged. */
+    int64_t probation_ms;     /* How long such a node must stay healthy before it returns. */
+    int64_t idle_after_ms;    /* A job whose GPUs have sat idle for this long is flagged. */
+    int64_t unit;             /* An enum unit. */
+    int64_t placement;        /* An enum placement, for jobs that give none. */
+    int64_t shell_runtime_ms; /* The longest minimum runtime of a shell, if not the usual one. */
 
     /* Derived. */
     bool changed;
@@ -83,6 +86,7 @@ struct pool {
     VECTOR(struct node *) nodes;
     VECTOR(struct node_kind) kinds; /* Of the nodes that have joined, in no particular order. */
     int64_t milli_gpus;             /* On the nodes that are not lost. */
+    int64_t rate;                   /* Those nodes in the pool's unit: core/rate.h. */
     struct job *promised[POOL_PROMISES_MAX]; /* Earliest promise first. */
     size_t n_promised;
     int64_t ailing, auto_drained; /* Nodes; the first have a fault or are among the second. */
@@ -123,7 +127,7 @@ struct budget {
     UT_hash_handle hh;                 /* By path. */
 };
 
-/* What the live attempts under an account add to its usage. Rates are in thousandths of a GPU. */
+/* What the live attempts under an account add to its usage. Rates are as in core/rate.h. */
 struct holdings {
     int64_t allocated, unallocated, debug; /* Rates. */
     int64_t exposed;            /* The rate of allocated attempts past their protection. */
@@ -163,6 +167,8 @@ struct terms {
     int64_t nodes;
     int64_t milli_cpus, memory_mib; /* On each node; 0 is in proportion. */
     int64_t min_runtime_ms, grace_ms, priority;
+    int64_t gpu_memory_mib; /* The least that it may have of each GPU. */
+    int64_t placement;      /* An enum placement. */
 };
 
 /* One user's waiting jobs with the same terms, oldest first: if the first cannot run, none can. */

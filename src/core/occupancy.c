@@ -4,6 +4,7 @@
 
 #include "core/account.h"
 #include "core/meter.h"
+#include "core/rate.h"
 
 void occupancy_count(struct node *node, const struct member *member, int64_t sign)
 {
@@ -17,9 +18,9 @@ void occupancy_count(struct node *node, const struct member *member, int64_t sig
     if (job->attempt->outcome)
         node->leaving = resources_plus(node->leaving, share);
     else if (!terms_allocated(&job->terms))
-        node->unallocated += share.milli_gpus;
+        node->unallocated += share_rate(share);
     else if (job->attempt->exposed)
-        node->exposed += share.milli_gpus;
+        node->exposed += share_rate(share);
     for (size_t i = 0; i < member->n_devices; i++) {
         int64_t *use = &node->device_use[member->devices[i]];
         *use += share.milli_gpus / (int64_t)member->n_devices;

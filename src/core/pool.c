@@ -8,6 +8,7 @@
 #include "core/check.h"
 #include "core/ledger.h"
 #include "core/loan.h"
+#include "core/rate.h"
 
 struct pool *pool_insert(struct state *state, const struct pool *record)
 {
@@ -64,9 +65,9 @@ void pools_revise(struct state *state)
 void pool_settle_capacity(struct state *state, struct pool *pool)
 {
     int64_t now_ms = state->cluster.now_ms;
-    if (pool->milli_gpus)
+    if (pool->rate)
         window_charge(&pool->capacity, pool->window_ms, now_ms,
-                      (struct span){pool->capacity_ms, now_ms}, pool->milli_gpus);
+                      (struct span){pool->capacity_ms, now_ms}, pool->rate);
     if (!pool->capacity.buckets)
         pool->first_capacity_ms = now_ms;
     pool->capacity_ms = now_ms;
@@ -77,8 +78,10 @@ void pool_count_node(struct pool *pool, const struct node *node, int64_t sign)
 {
     if (!node->joined)
         return;
-    if (!node->lost)
+    if (!node->lost) {
         pool->milli_gpus += sign * node->capacity.milli_gpus;
+        pool->rate += sign * resources_rate(node->capacity, pool->unit);
+    }
     size_t i = 0;
     while (i < pool->kinds.count && !resources_equal(pool->kinds.items[i].capacity, node->capacity))
         i++;
@@ -95,7 +98,7 @@ int64_t pool_window_capacity(const struct pool *pool, int64_t now_ms)
     int64_t since_change_ms = min_i64(now_ms - pool->capacity_ms, pool->window_ms);
     int64_t before_first_ms = max_i64(pool->window_ms - (now_ms - pool->first_capacity_ms), 0);
     int64_t capacity = window_used(&pool->capacity, pool->window_ms, now_ms) +
-                       pool->milli_gpus * (since_change_ms + before_first_ms);
+                       pool->rate * (since_change_ms + before_first_ms);
     return capacity > 0 ? capacity : WHOLE_GPU * pool->window_ms;
 }
 
@@ -103,7 +106,7 @@ int64_t pool_largest_node(const struct pool *pool)
 {
     int64_t largest = 0;
     for (size_t i = 0; i < pool->kinds.count; i++)
-        largest = max_i64(largest, pool->kinds.items[i].capacity.milli_gpus);
+        largest = max_i64(largest, resources_rate(pool->kinds.items[i].capacity, pool->unit));
     return largest;
 }
 

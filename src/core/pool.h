@@ -27,7 +27,7 @@ void pool_count_node(struct pool *pool, const struct node *node, int64_t sign);
  */
 int64_t pool_window_capacity(const struct pool *pool, int64_t now_ms);
 
-/* The GPUs of its largest node, in thousandths. */
+/* The rate of its largest node. */
 int64_t pool_largest_node(const struct pool *pool);
 
 bool pool_set_check(const void *body, struct error *error);

@@ -11,3 +11,7 @@ const char *const outcome_labels[] = {
     "none", "succeeded",    "failed",    "cancelled", "preempted",   "drained",
     "lost", "not_launched", "timed_out", "requeued",  "node_failed", NULL,
 };
+
+const char *const unit_labels[] = {"gpus", "cores", NULL};
+
+const char *const placement_labels[] = {"usual", "pack", "spread", NULL};

@@ -55,6 +55,14 @@ enum {
 enum identity_kind { IDENTITY_USER, IDENTITY_NODE, IDENTITY_REPLICA };
 extern const char *const identity_kind_labels[];
 
+/* What a pool counts: core/rate.h. */
+enum unit { UNIT_GPUS, UNIT_CORES };
+extern const char *const unit_labels[];
+
+/* Which of the nodes that fit a job takes: the fullest, or the emptiest. */
+enum placement { PLACEMENT_USUAL, PLACEMENT_PACK, PLACEMENT_SPREAD };
+extern const char *const placement_labels[];
+
 enum job_state {
     JOB_QUEUED,
     JOB_STARTING,

@@ -16,7 +16,7 @@ static int ground_by_size(struct pass *pass, const struct job *job, const struct
                           const struct job *victim)
 {
     (void)room;
-    if (victim->terms.milli_gpus >= job->terms.milli_gpus || victim->no_resume)
+    if (terms_rate(&victim->terms) >= terms_rate(&job->terms) || victim->no_resume)
         return NO_GROUND;
     int64_t displaceable_ms = victim->attempt->launch_ms + DISPLACEABLE_AFTER_MS;
     if (displaceable_ms <= pass->now_ms)
@@ -28,7 +28,7 @@ static int ground_by_size(struct pass *pass, const struct job *job, const struct
 /* Puts a displaced job in the tightest gap that takes it, of those counted by size in `gaps`. */
 static bool refill(int64_t *gaps, int64_t largest, const struct terms *terms)
 {
-    int64_t gpus = divide_up(terms->milli_gpus, WHOLE_GPU);
+    int64_t gpus = divide_up(terms_rate(terms), WHOLE_GPU);
     for (int64_t size = gpus; size <= largest && terms->nodes == 1; size++) {
         if (!gaps[size])
             continue;
@@ -46,13 +46,13 @@ static int64_t gain_of(struct pass *pass, const struct job *job, const struct si
     const struct rooms *rooms = &pass->rooms;
     int64_t *gaps = arena_copy(pass->arena, rooms->offering[REACH_FREE],
                                (size_t)(rooms->largest + 1) * sizeof *gaps);
-    int64_t gain = job->terms.milli_gpus;
+    int64_t gain = terms_rate(&job->terms);
     for (int64_t rank = 0; rank < job->terms.nodes; rank++)
         gaps[room_offer(site->rooms[rank], REACH_FREE) / WHOLE_GPU]--;
     for (size_t i = 0; i < site->n_victims; i++) {
         const struct job *victim = job_table_get(&pass->state->jobs, site->victims[i].job);
         if (!refill(gaps, rooms->largest, &victim->terms))
-            gain -= victim->terms.milli_gpus;
+            gain -= terms_rate(&victim->terms);
     }
     return gain;
 }
@@ -63,7 +63,7 @@ static bool is_worthwhile(struct pass *pass, const struct job *job, const struct
 {
     if (!site->n_victims)
         return site->room_by_ms > pass->now_ms &&
-               job->terms.milli_gpus >= pass->rooms.largest * WHOLE_GPU;
+               terms_rate(&job->terms) >= pass->rooms.largest * WHOLE_GPU;
     return gain_of(pass, job, site) >= WHOLE_GPU * (int64_t)site->n_victims;
 }
 

@@ -14,7 +14,7 @@ bool debug_lane_fits(const struct job *job)
 bool debug_lane_is_open(struct pass *pass, const struct job *job)
 {
     return debug_lane_fits(job) &&
-           pass_tally(pass, account_top(job->account))->debug + job->terms.milli_gpus <=
+           pass_tally(pass, account_top(job->account))->debug + terms_rate(&job->terms) <=
                pass->rooms.largest * WHOLE_GPU;
 }
 
@@ -31,7 +31,7 @@ static int64_t count_fillers(const struct account *account)
     int64_t milli_gpus = 0;
     for (const struct queue *queue = account->queues; queue; queue = queue->next)
         if (!terms_allocated(&queue->key.terms) && queue->key.terms.nodes == 1)
-            milli_gpus += queue->length * queue->key.terms.milli_gpus;
+            milli_gpus += queue->length * terms_rate(&queue->key.terms);
     for (size_t i = 0; i < account->children.count; i++)
         if (account->children.items[i]->waiting[0])
             milli_gpus += count_fillers(account->children.items[i]);
@@ -44,7 +44,7 @@ bool debug_lane_keeps_from(struct pass *pass, const struct job *job)
     int64_t kept = min_i64((int64_t)rooms->count / NODES_PER_KEPT, KEPT_MAX);
     int64_t left = rooms->offering[REACH_UNALLOCATED][rooms->largest] - job->terms.nodes;
     if (left < 0 || left >= kept || job->pledge ||
-        job->terms.milli_gpus < rooms->largest * WHOLE_GPU ||
+        terms_rate(&job->terms) < rooms->largest * WHOLE_GPU ||
         job->terms.min_runtime_ms <= DEBUG_MIN_RUNTIME_MAX_MS ||
         is_under_served(pass, account_top(job->account)))
         return false;

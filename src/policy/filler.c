@@ -9,15 +9,15 @@ enum { GPUS_PER_HEADROOM = 400 };
 
 int64_t filler_headroom(const struct pass *pass)
 {
-    return min_i64(pass->pool->milli_gpus / WHOLE_GPU / GPUS_PER_HEADROOM,
-                   pass->rooms.largest / 2) *
+    return min_i64(pass->pool->rate / WHOLE_GPU / GPUS_PER_HEADROOM, pass->rooms.largest / 2) *
            WHOLE_GPU;
 }
 
 static bool take_free(struct pass *pass, const struct job *job)
 {
     int64_t headroom = filler_headroom(pass);
-    if (job->terms.milli_gpus <= headroom && pass->rooms.idle - job->terms.milli_gpus < headroom)
+    if (terms_rate(&job->terms) <= headroom &&
+        pass->rooms.idle - terms_rate(&job->terms) < headroom)
         return false;
     return placement_take_free(pass, job);
 }
@@ -28,7 +28,7 @@ static bool take_free_sparing_nodes(struct pass *pass, const struct job *job)
 {
     const struct rooms *rooms = &pass->rooms;
     int64_t node = rooms->largest * WHOLE_GPU;
-    if (job->terms.milli_gpus < node &&
+    if (terms_rate(&job->terms) < node &&
         pass_tally(pass, account_top(job->account))->unallocated >= node &&
         rooms_offering(rooms, &job->terms, REACH_FREE) ==
             rooms->offering[REACH_FREE][rooms->largest])

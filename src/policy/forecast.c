@@ -37,7 +37,7 @@ static int64_t stopped_by_ms(struct pass *pass, const struct job *job, const str
         return NEVER;
     int64_t wait_ms =
         time_to_outrank_ms(pass, &job->terms, side, other,
-                           occupant->attempt->exposed ? 0 : occupant->terms.milli_gpus);
+                           occupant->attempt->exposed ? 0 : terms_rate(&occupant->terms));
     /* Beyond a window, today's usage says nothing. */
     return wait_ms < 0 || wait_ms > pass->pool->window_ms ? NEVER : gone_ms + wait_ms;
 }

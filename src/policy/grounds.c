@@ -9,7 +9,7 @@ enum { DRIFT_MIN_MS = 100 };
 static __int128 outrank_gap(struct pass *pass, const struct terms *terms,
                             const struct account *side, const struct account *other)
 {
-    __int128 load = pass_tally(pass, side)->load + terms->milli_gpus * terms->min_runtime_ms;
+    __int128 load = pass_tally(pass, side)->load + terms_rate(terms) * terms->min_runtime_ms;
     return 10 * load * other->weight -
            (__int128)OUTRANK_TENTHS * pass_tally(pass, other)->load * side->weight;
 }

@@ -7,6 +7,7 @@
 #include "policy/filler.h"
 #include "policy/order.h"
 #include "policy/placement.h"
+#include "policy/scoring.h"
 
 /* Counting further would hold the leader up, and tell nobody anything. */
 enum { OWN_AHEAD_COUNTED_MAX = 100000 };
@@ -101,7 +102,7 @@ static void find_who_is_ahead(struct pass *pass, const struct job *job, struct f
 
 static void find_holder(struct pass *pass, const struct job *job, struct finding *finding)
 {
-    int64_t protection = job->terms.milli_gpus * job->terms.min_runtime_ms;
+    int64_t protection = terms_rate(&job->terms) * job->terms.min_runtime_ms;
     double closest = 0;
     for (const struct account *side = job->account->parent; side->parent; side = side->parent)
         for (size_t i = 0; i < side->parent->children.count; i++) {
@@ -129,7 +130,7 @@ static int64_t count_allowed(struct pass *pass, const struct job *job, enum reac
     int64_t count = 0;
     for (size_t i = 0; i < pass->rooms.count; i++) {
         const struct room *room = &pass->rooms.all[i];
-        if (!room->open || room_offer(room, reach) * job->terms.nodes < job->terms.milli_gpus)
+        if (!room->open || room_offer(room, reach) * job->terms.nodes < terms_rate(&job->terms))
             continue;
         const struct filter *filter = room_filter(&pass->rooms, room, job, pass->now_ms);
         count += !filter;
@@ -158,7 +159,7 @@ static void survey_pool(struct pass *pass, const struct job *job, struct finding
             finding->filtered = barrier ? room : finding->filtered;
         }
         finding->exposed += room->exposed;
-        finding->protected += capacity.milli_gpus - room_offer(room, REACH_EXPOSED);
+        finding->protected += room_size(room) - room_offer(room, REACH_EXPOSED);
     }
     if (finding->usable_nodes >= job->terms.nodes ||
         finding->usable_nodes + barred < job->terms.nodes)

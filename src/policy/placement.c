@@ -4,6 +4,7 @@
 
 #include "policy/debug_lane.h"
 #include "policy/promises.h"
+#include "policy/scoring.h"
 #include "policy/search.h"
 
 /* One of a user's jobs for which this pass has found nobody to stop. */

@@ -37,7 +37,7 @@ static bool is_ripe(struct pass *pass, const struct job *job)
     for (size_t i = 0; i < job->pledge->n_nodes; i++) {
         const struct room *room = room_of(&pass->rooms, job->pledge->nodes[i]);
         if (room_offer(room, REACH_EXPOSED) <
-            terms_share(&job->terms, room->node->capacity, 0).milli_gpus)
+            share_rate(terms_share(&job->terms, room->node->capacity, 0)))
             return false;
     }
     return true;
@@ -87,9 +87,9 @@ static bool may_claim_from(struct pass *pass, const struct job *job, const struc
     if (!under_served[side->depth] || !job->attempts)
         return under_served[side->depth];
     if (side == other)
-        return occupant->terms.milli_gpus < job->terms.milli_gpus &&
+        return terms_rate(&occupant->terms) < terms_rate(&job->terms) &&
                occupant->terms.priority <= job->terms.priority;
-    return occupant->terms.milli_gpus < job->terms.milli_gpus &&
+    return terms_rate(&occupant->terms) < terms_rate(&job->terms) &&
            load_compare(pass_tally(pass, side)->load, side->weight, pass_tally(pass, other)->load,
                         other->weight) <= 0;
 }
@@ -112,7 +112,7 @@ static bool weigh_claim(struct pass *pass, const struct job *job, const bool *un
         if (!may_claim_from(pass, job, node->members.items[i]->job, under_served))
             return false;
     claim->empty_ms = room_empty_ms(&pass->rooms, room);
-    claim->allocated = node->capacity.milli_gpus - room_offer(room, REACH_UNALLOCATED);
+    claim->allocated = room_size(room) - room_offer(room, REACH_UNALLOCATED);
     return room_allows(&pass->rooms, room, job, claim->empty_ms);
 }
 
@@ -185,7 +185,7 @@ enum promise_verdict promises_offer(struct pass *pass, const struct job *job)
 {
     if (job->pledge)
         return PROMISE_HELD;
-    if (job->terms.nodes == 1 && !rooms_have_size(&pass->rooms, job->terms.milli_gpus))
+    if (job->terms.nodes == 1 && !rooms_have_size(&pass->rooms, terms_rate(&job->terms)))
         return PROMISE_TOO_SMALL;
     /* One that the nodes in service could not hold must not use up its team's turn. */
     if (rooms_large_enough(&pass->rooms, &job->terms) < job->terms.nodes)

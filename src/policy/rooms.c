@@ -9,8 +9,6 @@
 #include "core/pool.h"
 #include "policy/filters.h"
 
-enum { ROOMS_COMPARED_MAX = 32 };
-
 struct taken {
     const struct job *job;
     int64_t settled_before_ms;
@@ -20,8 +18,9 @@ struct taken {
 int64_t room_offer(const struct room *room, enum reach reach)
 {
     if (reach == REACH_FREE)
-        return max_i64(room->now.milli_gpus, 0);
-    return room->soon.milli_gpus + room->unallocated + (reach == REACH_EXPOSED ? room->exposed : 0);
+        return max_i64(resources_rate(room->now, room->unit), 0);
+    return resources_rate(room->soon, room->unit) + room->unallocated +
+           (reach == REACH_EXPOSED ? room->exposed : 0);
 }
 
 /* Counts an open room in (sign 1) or out (-1) of the indexes. */
@@ -60,11 +59,12 @@ void rooms_init(struct rooms *rooms, struct arena *arena, const struct state *st
         const struct node *node = pool->nodes.items[i];
         struct room *room = &rooms->all[i];
         room->node = node;
+        room->unit = (enum unit)pool->unit;
         room->open = node_takes_work(node) &&
                      (!outlook->reachable || outlook->reachable(outlook->context, node));
         /* A node that was removed may be larger than any that is left. */
         if (room->open)
-            rooms->sized[node->capacity.milli_gpus / WHOLE_GPU]++;
+            rooms->sized[room_size(room) / WHOLE_GPU]++;
         room->now = node_free_now(node);
         room->soon = node_free_soon(node);
         room->unallocated = node->unallocated;
@@ -75,8 +75,10 @@ void rooms_init(struct rooms *rooms, struct arena *arena, const struct state *st
     }
 }
 
-static int64_t member_gpus(const struct terms *terms)
+int64_t member_units(const struct terms *terms)
 {
+    if (terms_count_cores(terms))
+        return terms->milli_cpus / THOUSAND;
     return divide_up(terms->milli_gpus, terms->nodes * WHOLE_GPU);
 }
 
@@ -90,56 +92,17 @@ static int64_t count_from(const struct rooms *rooms, const int64_t *counts, int6
 
 int64_t rooms_offering(const struct rooms *rooms, const struct terms *terms, enum reach reach)
 {
-    return count_from(rooms, rooms->offering[reach], member_gpus(terms));
+    return count_from(rooms, rooms->offering[reach], member_units(terms));
 }
 
 int64_t rooms_large_enough(const struct rooms *rooms, const struct terms *terms)
 {
-    return count_from(rooms, rooms->sized, member_gpus(terms));
+    return count_from(rooms, rooms->sized, member_units(terms));
 }
 
 bool rooms_have_size(const struct rooms *rooms, int64_t milli_gpus)
 {
     return milli_gpus / WHOLE_GPU <= rooms->largest && rooms->sized[milli_gpus / WHOLE_GPU];
-}
-
-int64_t room_anchor_ms(const struct rooms *rooms, const struct room *room)
-{
-    int64_t anchor_ms = 0;
-    for (size_t i = 0; i < room->node->members.count; i++) {
-        const struct job *job = room->node->members.items[i]->job;
-        if (terms_allocated(&job->terms) && !job->attempt->outcome)
-            anchor_ms += rooms->now_ms - job->submit_ms + job->terms.min_runtime_ms;
-    }
-    return anchor_ms;
-}
-
-static bool is_firmer(const struct rooms *rooms, const struct room *a, const struct room *b)
-{
-    return room_anchor_ms(rooms, a) > room_anchor_ms(rooms, b);
-}
-
-struct room **rooms_best_fit(struct rooms *rooms, const struct job *job)
-{
-    const struct terms *terms = &job->terms;
-    if (rooms_offering(rooms, terms, REACH_FREE) < terms->nodes)
-        return NULL;
-    struct room **chosen = ARENA_NEW(rooms->arena, struct room *, terms->nodes), *room;
-    int64_t found = 0, compared = 0;
-    for (int64_t gpus = member_gpus(terms); gpus <= rooms->largest; gpus++) {
-        DL_FOREACH (rooms->by_free[gpus], room) {
-            if (!resources_fit(terms_share(terms, room->node->capacity, 0), room->now) ||
-                !room_allows(rooms, room, job, rooms->now_ms))
-                continue;
-            if (found < terms->nodes)
-                chosen[found++] = room;
-            else if (terms->nodes > 1 || ++compared > ROOMS_COMPARED_MAX)
-                return chosen;
-            else if (is_firmer(rooms, room, chosen[0]))
-                chosen[0] = room;
-        }
-    }
-    return found == terms->nodes ? chosen : NULL;
 }
 
 int64_t room_settled_ms(const struct rooms *rooms, const struct room *room)
@@ -174,7 +137,7 @@ static void count_leaving(struct rooms *rooms, struct room *room, const struct m
     index_room(rooms, room, -1);
     room->soon = resources_plus(room->soon, resources_times(member->share, sign));
     *(terms_allocated(&member->job->terms) ? &room->exposed : &room->unallocated) -=
-        sign * member->share.milli_gpus;
+        sign * share_rate(member->share);
     index_room(rooms, room, 1);
 }
 

@@ -1,7 +1,9 @@
-/* A pass's view of a pool's nodes, indexed by how many GPUs each could offer. */
+/* A pass's view of a pool's nodes, indexed by how many GPUs each could offer. In a CPU pool, cores
+ * stand for GPUs throughout the policy: core/rate.h. */
 #ifndef ALLOT_POLICY_ROOMS_H
 #define ALLOT_POLICY_ROOMS_H
 
+#include "core/rate.h"
 #include "policy/policy.h"
 
 /* How much must give way for a node to offer some GPUs. */
@@ -14,6 +16,7 @@ enum reach {
 
 struct room {
     const struct node *node;
+    enum unit unit;               /* Its pool's. */
     bool open;                    /* It takes new work. */
     bool newly_allocated;         /* This pass has put an allocated job on it. */
     struct resources now, soon;   /* As node_free_now and node_free_soon. */
@@ -48,7 +51,16 @@ static inline struct room *room_of(const struct rooms *rooms, int64_t node)
     return &rooms->all[state_node(rooms->state, node)->index];
 }
 
-/* Thousandths of a GPU. */
+/* The rate of the whole node. */
+static inline int64_t room_size(const struct room *room)
+{
+    return resources_rate(room->node->capacity, room->unit);
+}
+
+/* The whole GPUs or cores that a room must offer the job's largest member. */
+int64_t member_units(const struct terms *terms);
+
+/* A rate. */
 int64_t room_offer(const struct room *room, enum reach reach);
 
 /* How many open rooms could offer the GPUs of the job's largest member. Other resources, promises
@@ -69,14 +81,6 @@ static inline int64_t pledge_clear_by_ms(const struct pledge *pledge)
     return pledge->due_ms + (pledge->start_ms - pledge->due_ms) / 10;
 }
 
-/* The fullest rooms that have the job's members free now, or NULL. Among the fullest few, a job of
- * one node takes the most firmly anchored. */
-struct room **rooms_best_fit(struct rooms *rooms, const struct job *job);
-
-/* How firmly allocated work has settled there: the sum of its jobs' ages and minimum runtimes,
- * since a job that has lasted tends to last. Small jobs that outlive their neighbours are what
- * leaves gaps, so they are best kept together, and the other nodes easy to clear. */
-int64_t room_anchor_ms(const struct rooms *rooms, const struct room *room);
 /* When everything that is stopping there will have gone. */
 int64_t room_settled_ms(const struct rooms *rooms, const struct room *room);
 

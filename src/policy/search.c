@@ -2,6 +2,7 @@
 
 #include "core/job.h"
 #include "policy/filters.h"
+#include "policy/scoring.h"
 
 /* In GPUs. A stop costs its owner a restart however small the job is. */
 #define STOP_COST 3.0
@@ -41,7 +42,7 @@ struct search {
 
 static double cost_of_stopping(const struct job *job, const struct job *victim)
 {
-    double cost = STOP_COST + (double)victim->terms.milli_gpus / WHOLE_GPU;
+    double cost = STOP_COST + (double)terms_rate(&victim->terms) / WHOLE_GPU;
     if (terms_allocated(&victim->terms))
         cost *= ALLOCATED_COST_FACTOR;
     /* One gang's stop can clear several of the nodes that another needs. */
@@ -145,7 +146,7 @@ static bool weigh_room(struct search *search, struct room *room, struct option *
 {
     struct pass *pass = search->pass;
     const struct job *job = search->job;
-    if (!room->open || room_offer(room, search->reach) * job->terms.nodes < job->terms.milli_gpus)
+    if (!room->open || room_offer(room, search->reach) * job->terms.nodes < terms_rate(&job->terms))
         return false;
     struct resources need = terms_share(&job->terms, room->node->capacity, 0);
     struct resources lacking = resources_minus(need, room->soon);
@@ -157,10 +158,9 @@ static bool weigh_room(struct search *search, struct room *room, struct option *
     search->n_candidates += option->n_victims;
     if (room->node->members.count > search->most_members)
         search->most_members = room->node->members.count;
-    option->spare = -lacking.milli_gpus;
-    option->anchor_ms = job->terms.milli_gpus < room->node->capacity.milli_gpus
-                            ? room_anchor_ms(&pass->rooms, room)
-                            : 0;
+    option->spare = -resources_rate(lacking, room->unit);
+    option->anchor_ms =
+        terms_rate(&job->terms) < room_size(room) ? room_anchor_ms(&pass->rooms, room) : 0;
     if (!resources_fit(need, room->now))
         option->ready_ms = room_settled_ms(&pass->rooms, room);
     for (size_t i = 0; i < option->n_victims; i++) {

@@ -1,0 +1,16 @@
+/* The choice among the rooms that have a job's members free now. */
+#ifndef ALLOT_POLICY_SCORING_H
+#define ALLOT_POLICY_SCORING_H
+
+#include "policy/rooms.h"
+
+/* The fullest rooms that have the job's members free now, or NULL. Among the fullest few, a job of
+ * one node takes the most firmly anchored. */
+struct room **rooms_best_fit(struct rooms *rooms, const struct job *job);
+
+/* How firmly allocated work has settled there: the sum of its jobs' ages and minimum runtimes,
+ * since a job that has lasted tends to last. Small jobs that outlive their neighbours are what
+ * leaves gaps, so they are best kept together, and the other nodes easy to clear. */
+int64_t room_anchor_ms(const struct rooms *rooms, const struct room *room);
+
+#endif
