@@ -29,3 +29,11 @@ function(allot_unit_tests)
     set_tests_properties(${name} PROPERTIES TIMEOUT 300)
   endforeach()
 endfunction()
+
+# allot_parts(PREFIX): tells PREFIX.c, in the macro PARTS, of each PREFIX_*.c beside it.
+function(allot_parts prefix)
+  file(GLOB parts RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS ${prefix}_*.c)
+  list(TRANSFORM parts REPLACE "(.+)\\.c" "PART(\\1)")
+  list(JOIN parts "" parts)
+  set_source_files_properties(${prefix}.c PROPERTIES COMPILE_DEFINITIONS "PARTS=${parts}")
+endfunction()

@@ -213,8 +213,9 @@ static void explain_waiting(struct telling *telling, const struct outlook *outlo
     const struct job *job = telling->job;
     struct plan plan = {0};
     struct finding finding = policy_inquire(&plan, telling->state, outlook, job);
-    explanation->cause =
-        is_filtered(&finding) ? finding.filter->cause : cause_labels[finding.cause];
+    explanation->cause = finding.gate            ? finding.gate->cause
+                         : is_filtered(&finding) ? finding.filter->cause
+                                                 : cause_labels[finding.cause];
     explanation->promised_start_ms = finding.promised_ms;
     if (job->attempts)
         SAY("was requeued: %s. It ", job->reason);
@@ -227,10 +228,14 @@ static void explain_waiting(struct telling *telling, const struct outlook *outlo
                 finding.promised_ms ? finding.promised_ms : finding.forecast.start_ms;
         SAY("%s for %s on %" PRId64 " node%s: ", telling->imagined ? "would wait" : "is waiting",
             gpus(job->terms.milli_gpus).text, job->terms.nodes, plural(job->terms.nodes));
-        say_obstacle(telling, &finding);
-        SAY(". ");
-        say_who_is_ahead(telling, &finding);
-        say_start(telling, &finding);
+        if (finding.gate) {
+            SAY("%s.", finding.gate_reason);
+        } else {
+            say_obstacle(telling, &finding);
+            SAY(". ");
+            say_who_is_ahead(telling, &finding);
+            say_start(telling, &finding);
+        }
         say_remedy(telling, &finding);
     }
     plan_close(&plan);

@@ -47,6 +47,8 @@ static const struct decision *decision_about(const struct pass *pass, int64_t jo
 
 static bool offer_place(struct pass *pass, const struct job *job)
 {
+    if (gate_against(pass, job))
+        return false;
     if (!terms_allocated(&job->terms))
         return filler_find(pass, job);
     return account_has_share(job->account) && !debug_lane_keeps_from(pass, job) &&
@@ -264,6 +266,13 @@ struct finding policy_inquire(struct plan *plan, const struct state *state,
                                     &decision_about(&pass, job->id, COMMAND_PLACE)->body.place};
 
     struct finding finding = {.promised_ms = job->pledge ? job->pledge->start_ms : 0};
+    finding.gate = gate_against(&pass, job);
+    if (finding.gate) {
+        finding.cause = CAUSE_GATE;
+        finding.gate_reason = finding.gate->explain(&pass, job);
+        find_remedy(&pass, job, &finding);
+        return finding;
+    }
     survey_pool(&pass, job, &finding);
     finding.forecast = forecast_start(&pass, job);
     find_promise(&pass, job, &finding);

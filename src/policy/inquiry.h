@@ -5,10 +5,12 @@
 #define ALLOT_POLICY_INQUIRY_H
 
 #include "policy/forecast.h"
+#include "policy/gates.h"
 #include "policy/promises.h"
 
 enum cause {
     CAUSE_FITS,       /* It is being placed. */
+    CAUSE_GATE,       /* A gate holds it back. */
     CAUSE_NO_SHARE,   /* Its budget has a weight of 0. */
     CAUSE_NODES,      /* Too few nodes that could hold it are in service. */
     CAUSE_PROMISED,   /* It waits for its promise to fall due. */
@@ -26,6 +28,8 @@ enum remedy { REMEDY_NONE, REMEDY_SHORTER, REMEDY_ALLOCATED, REMEDY_PRIORITY, RE
 struct finding {
     enum cause cause;
     const struct place *place; /* With CAUSE_FITS. */
+    const struct gate *gate;   /* With CAUSE_GATE, */
+    const char *gate_reason;   /* and what it says. */
     int64_t promised_ms;
     struct forecast forecast;
     enum promise_verdict promise;

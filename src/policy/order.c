@@ -1,6 +1,7 @@
 #include "policy/order.h"
 
 #include "core/standing.h"
+#include "policy/gates.h"
 #include "policy/heap.h"
 
 /* What is left, in this pass, of one queue. */
@@ -89,7 +90,7 @@ static bool serve_user(struct pass *pass, struct heap *lanes, order_offer *offer
         struct lane *lane = lanes->items[0];
         const struct job *job = lane->first;
         bool kept = pass_has_kept(pass, job);
-        bool placed = !kept && offer(pass, job);
+        bool placed = !kept && !gate_against(pass, job) && offer(pass, job);
         lane->first = kept || placed ? job->next : NULL;
         (lane->first ? heap_sink : heap_pop)(lanes);
         if (placed)

@@ -70,6 +70,8 @@ void administrator_act(struct client *client)
         client_begin(client, COMMAND_NODE_RESUME,
                      KEEP(client, struct node_drain, client->draining, ""), rest);
         client->draining = NULL;
+    } else if (abilities_act(client)) {
+        return;
     } else if (world->is_calm) {
         client->is_finished = true;
     } else if (chance(world, 25)) {

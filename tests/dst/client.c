@@ -49,8 +49,8 @@ static void receive(struct terminal *terminal, const struct message *message)
         return;
     }
     /* Every request is valid, given what had been acknowledged before it. */
-    REQUIRE(!message->code, "an acknowledged write is missing: %s was told \"%s\"", client->name,
-            message->text);
+    REQUIRE(!message->code || client->may_be_refused,
+            "an acknowledged write is missing: %s was told \"%s\"", client->name, message->text);
     trace(world, "%s is answered by replica %" PRId64, client->name,
           terminal->connection->host->id);
     world->counts[*client->request_id ? COUNT_WRITES : COUNT_READS]++;
@@ -58,7 +58,9 @@ static void receive(struct terminal *terminal, const struct message *message)
     void (*done)(struct client *, struct bytes) = client->done;
     client->done = NULL;
     client->due_ms = world->now_ms + (client->budget ? roll(world, 0, world->pause_ms_max) : 0);
-    done(client, message->body);
+    client->may_be_refused = false;
+    if (!message->code)
+        done(client, message->body);
     if (chance(world, 30))
         terminal_hang_up(terminal);
 }

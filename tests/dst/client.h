@@ -27,7 +27,8 @@ struct client {
     int64_t requests;
     int64_t due_ms; /* Of its next request, or of sending this one again. */
     bool is_finished;
-    bool insists; /* What it asks is refused only while a replica is down. */
+    bool insists;        /* What it asks is refused only while a replica is down. */
+    bool may_be_refused; /* Its next request, for which `done` is then not called. */
 
     /* The request in progress, if `done` is not NULL. It lives in the world's arena. */
     void (*done)(struct client *client, struct bytes reply);

@@ -71,6 +71,7 @@ void history_applied(const struct host *host, int64_t previous, struct bytes ent
         world->counts[COUNT_ENTRIES]++;
         trace(world, "replica %" PRId64 " is the first to apply entry %" PRId64, host->id, index);
         audit(host);
+        abilities_check(host);
     }
     const struct applied *known = &history->entries.items[index];
     REQUIRE(

@@ -37,6 +37,7 @@ static void open_world(struct world *world)
     for (size_t i = 0; i < world->n_executors; i++)
         executor_init(&world->executors[i], world);
     clients_init(world);
+    abilities_draw(world);
 }
 
 static void close_world(struct world *world)

@@ -38,6 +38,7 @@ static void submit_job(struct client *client)
         memcpy(script + 1, submit->name, strnlen(submit->name, NAME_BYTES_MAX));
         submit->script = (struct bytes){(const uint8_t *)script, LARGE_SCRIPT_BYTES};
     }
+    abilities_submit(client, submit);
     client_begin(client, COMMAND_SUBMIT, submit, note_job);
 }
 

@@ -4,6 +4,7 @@
 #define ALLOT_DST_WORLD_H
 
 #include "base/dice.h"
+#include "tests/dst/ability.h"
 #include "tests/dst/client.h"
 #include "tests/dst/executor.h"
 #include "tests/dst/history.h"
@@ -52,6 +53,7 @@ struct world {
     struct client administrator, onlooker, users[USERS];
     struct operations operations;
     struct history history;
+    void *memories[ABILITIES_MAX]; /* Of the abilities that take part. */
 
     int64_t counts[COUNTS];
     uint64_t fingerprint; /* Of everything that was delivered, and when. */

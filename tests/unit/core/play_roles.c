@@ -1,10 +1,17 @@
-#include "tests/unit/core/play_roles.h"
-
+/* The scenarios' command `as USER VERB ...`, where the verb is one of:
+ *
+ *     add NAME ROLE...                           revoke NAME
+ *     change NAME ROLE...                        rotate NAME
+ *     set PATH=WEIGHT... [in:POOL] [prune]       limit NAME JOBS
+ *     remove PATH [in:POOL] [recursive]          move PATH PATH
+ *     lend PATH PATH PERCENT DURATION [in:POOL]  recall LOAN
+ *
+ * A role is member:PATH, manager:PATH, unix:NAME, auditor, administrator or trust. A - before one
+ * takes it away. */
 #include <stdlib.h>
 
 #include "core/identity.h"
-#include "core/pool.h"
-#include "core/standing.h"
+#include "tests/unit/core/play.h"
 #include "tests/unit/unit.h"
 
 enum { ITEMS_MAX = 32 };
@@ -130,8 +137,11 @@ static void do_recall(const struct act *act)
     send(act, COMMAND_LOAN_END, &(struct loan_end){millionths(act->words[0]) / MILLION});
 }
 
-void play_as(struct lab *lab, char **words, size_t count, struct buffer *told)
+static void do_as(struct play *play)
 {
+    struct lab *lab = &play->lab;
+    char **words = play->words + 1;
+    size_t count = play->n_words - 1;
     static const char *const verbs[] = {"add",  "change", "revoke", "rotate", "limit", "set",
                                         "move", "remove", "lend",   "recall", NULL};
     static void (*const runs[])(const struct act *act) = {do_add,   do_change, do_revoke, do_rotate,
@@ -143,21 +153,7 @@ void play_as(struct lab *lab, char **words, size_t count, struct buffer *told)
     ALLOT_ASSERT(actor && verb >= 0);
     runs[verb](&(struct act){lab, actor->id, words + 2, count - 2});
     if (lab->error.code)
-        buffer_printf(told, "refused: %s\n", lab->error.message);
+        SAY("refused: %s\n", lab->error.message);
 }
 
-void play_shares(const struct lab *lab, const char *pool, struct buffer *told)
-{
-    const struct state *state = lab->state;
-    const struct pool *found = pool_lookup(state, pool, &(struct error){0});
-    const char *separator = "";
-    for (size_t id = 1; id < state->budgets.count; id++) {
-        const struct budget *budget = state->budgets.items[id];
-        if (budget->removed)
-            continue;
-        __int128 share = account_share_of(budget->accounts.items[found->id - 1], MILLION * MILLION);
-        buffer_printf(told, "%s%s %.4g%%", separator, budget->path, (double)share / 1e10);
-        separator = ", ";
-    }
-    buffer_add_byte(told, '\n');
-}
+const struct play_part play_roles = {&(struct verb){"as", do_as}, .n_verbs = 1};

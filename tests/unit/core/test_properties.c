@@ -3,17 +3,14 @@
  */
 #include <stdlib.h>
 
-#include "base/dice.h"
 #include "core/audit.h"
 #include "policy/explain.h"
 #include "storage/solo.h"
-#include "tests/unit/core/lab.h"
 #include "tests/unit/core/reshape.h"
+#include "tests/unit/core/trial.h"
 #include "tests/unit/scratch.h"
 #include "tests/unit/unit.h"
 
-static const char *const leaves[] = {"a/x", "a/y/p", "a/y/q", "b", "c/x", "c/y"};
-static const char *const users[] = {"u1", "u2", "u3"};
 static const char *const paths[] = {"a", "a/x", "a/y", "a/y/p", "b", "b/new",
                                     "c", "c/y", "d",   "d/e/f", "",  "a//b"};
 
@@ -25,32 +22,6 @@ struct mirror {
     VECTOR(struct buffer) log; /* Since its checkpoint. */
     int restarts;
 };
-
-struct vow {
-    int64_t promised_ms; /* It must start by then. */
-    bool owed_a_start;   /* A job was stopped for it. */
-};
-
-struct trial {
-    struct lab lab;
-    struct dice dice;
-    int64_t nodes, users[3];
-    struct mirror *mirror;
-    VECTOR(struct vow) vows; /* By job id - 1. */
-    int64_t promises, preemptions;
-};
-
-static int64_t roll(struct trial *trial, int64_t low, int64_t high)
-{
-    return dice_between(&trial->dice, low, high);
-}
-
-static bool chance(struct trial *trial, int percent)
-{
-    return dice_chance(&trial->dice, percent);
-}
-
-#define PICK(trial, array) ((array)[roll((trial), 0, COUNT_OF(array) - 1)])
 
 static void mirror_start(struct mirror *mirror)
 {
@@ -83,6 +54,7 @@ static void mirror_entry(struct lab *lab, struct bytes entry)
     struct mirror *mirror = trial->mirror;
     struct error error;
     struct buffer copy = {0};
+    trial_check(trial);
     buffer_add(&copy, entry.data, entry.size);
     VECTOR_PUSH(&mirror->log, copy);
     assert_true(machine_apply(&mirror->machine, 1, entry, NULL, NULL, &error));
@@ -94,68 +66,6 @@ static void mirror_entry(struct lab *lab, struct bytes entry)
         mirror->restarts++;
         assert_same_records(lab->records, mirror->solo.records);
     }
-}
-
-static void set_up(struct trial *trial, int64_t most_nodes)
-{
-    struct lab *lab = &trial->lab;
-    lab->context = trial;
-    lab_open(lab);
-    trial->nodes = roll(trial, 2, most_nodes);
-    for (int64_t i = 0; i < trial->nodes; i++)
-        lab_add_node(lab, "",
-                     (struct node_join){i && chance(trial, 15) ? 4 : 8, 64 * THOUSAND, 512 * 1024,
-                                        .host = ""});
-    for (size_t i = 0; i < COUNT_OF(leaves); i++)
-        lab_set_budget(lab, leaves[i], roll(trial, 1, 5));
-    for (size_t i = 0; i < COUNT_OF(trial->users); i++)
-        trial->users[i] = lab_do(lab, LAB_ADMIN, COMMAND_USER_ADD,
-                                 &(struct user_add){users[i], "nobody", .administrator = true});
-}
-
-static struct submit random_submission(struct trial *trial)
-{
-    static const int64_t gpus[] = {1, 1, 1, 2, 3, 4, 8, 8, 12, 16, 24};
-    static const int64_t minutes[] = {0, 0, 5, 15, 60, 120, 480};
-    struct submit submit = lab_submission(PICK(trial, leaves), 0, 0);
-    submit.milli_gpus = PICK(trial, gpus) * WHOLE_GPU;
-    submit.min_runtime_ms = PICK(trial, minutes) * MINUTE_MS;
-    submit.nodes = chance(trial, 10) ? 2 : 0;
-    submit.milli_cpus = chance(trial, 10) ? roll(trial, 1, 48) * THOUSAND : 0;
-    submit.memory_mib = chance(trial, 10) ? roll(trial, 1, 400) * 1024 : 0;
-    submit.priority = chance(trial, 20) ? roll(trial, -2, 2) : 0;
-    submit.has_grace = chance(trial, 30);
-    submit.grace_ms =
-        submit.has_grace
-            ? roll(trial, 0, submit.min_runtime_ms ? GRACE_MAX_MS : UNALLOCATED_GRACE_MAX_MS)
-            : 0;
-    submit.no_resume = chance(trial, 10);
-    submit.environment = (struct bytes){(const uint8_t *)PICK(trial, leaves), 0};
-    submit.environment.size = strlen((const char *)submit.environment.data) + 1;
-    return submit;
-}
-
-static struct behaviour random_behaviour(struct trial *trial)
-{
-    struct behaviour behaviour = {roll(trial, 1, chance(trial, 50) ? 10 * MINUTE_MS : 12 * HOUR_MS),
-                                  0, 0, 0};
-    behaviour.launch_ms = chance(trial, 30) ? roll(trial, 0, 14 * SECOND_MS) : 0;
-    behaviour.exit_ms = chance(trial, 20) ? GRACE_MAX_MS : roll(trial, 0, 20 * SECOND_MS);
-    behaviour.exit_code = chance(trial, 15);
-    return behaviour;
-}
-
-static void submit_one(struct trial *trial)
-{
-    struct submit submit = random_submission(trial);
-    struct behaviour behaviour = random_behaviour(trial);
-    lab_submit(&trial->lab, PICK(trial, trial->users), &submit, behaviour);
-}
-
-static int64_t some_job(struct trial *trial)
-{
-    int64_t last = trial->lab.state->cluster.last_job;
-    return roll(trial, max_i64(last - 25, 0), last + 1);
 }
 
 /* What a leader with a bug might propose, or a node report. */
@@ -299,15 +209,18 @@ static void play_chaos(struct trial *trial)
     trial->mirror = &mirror;
     trial->lab.on_entry = mirror_entry;
     mirror_start(&mirror);
-    set_up(trial, 6);
+    trial_draw_parts(trial);
+    trial_set_up(trial, 6);
     for (int step = 0; step < 300; step++) {
-        int64_t kind = roll(trial, 0, 9);
+        int64_t kind = roll(trial, 0, 11);
         if (kind < 3) {
             (kind ? submit_one : control_jobs)(trial);
         } else if (kind < 5) {
             send_nonsense(trial);
         } else if (kind < 7) {
             (chance(trial, 60) ? disturb : reshape)(trial);
+        } else if (kind < 9) {
+            trial_move(trial);
         } else {
             lab_wait(&trial->lab, roll(trial, 0, chance(trial, 60) ? 20 * SECOND_MS : 2 * HOUR_MS));
             ask_why(trial);
@@ -320,13 +233,6 @@ static void play_chaos(struct trial *trial)
     solo_close(&mirror.solo);
     free(mirror.log.items);
     scratch_remove(&mirror.directory);
-}
-
-static struct vow *vow_of(struct trial *trial, int64_t job)
-{
-    while (trial->vows.count < (size_t)job)
-        VECTOR_PUSH(&trial->vows, (struct vow){0});
-    return &trial->vows.items[job - 1];
 }
 
 static void note_decision(struct lab *lab, const struct decision *decision)
@@ -361,10 +267,11 @@ static void watch_vows(struct trial *trial)
     trial->lab.on_start = note_start;
 }
 
-static void play_promises(struct trial *trial)
+static void play_calmly(struct trial *trial)
 {
+    trial->is_calm = true;
     watch_vows(trial);
-    set_up(trial, chance(trial, 20) ? 26 : 8);
+    trial_set_up(trial, chance(trial, 20) ? 26 : 8);
     lab_do(&trial->lab, LAB_ADMIN, COMMAND_POOL_SET,
            &(struct pool_set){"default", "", roll(trial, 1, 7) * DAY_MS, .grace_ms = 0});
     for (int step = 0; step < 150; step++) {
@@ -373,16 +280,36 @@ static void play_promises(struct trial *trial)
         /* Long enough that every member is seen to start. */
         behaviour.work_ms += MINUTE_MS;
         lab_submit(&trial->lab, PICK(trial, trial->users), &submit, behaviour);
+        trial_move(trial);
         lab_wait(&trial->lab, roll(trial, 0, 100 * MINUTE_MS / trial->nodes));
     }
+    trial_wind_down(trial);
     for (int day = 0; trial->lab.state->jobs.count; day++) {
         assert_in_range(day, 0, 100);
         lab_wait(&trial->lab, DAY_MS);
     }
-    assert_true(trial->promises > 0 || trial->nodes > 8);
-    assert_true(trial->preemptions > 0 || trial->nodes > 8);
     for (size_t i = 0; i < trial->vows.count; i++)
         assert_false(trial->vows.items[i].owed_a_start);
+}
+
+static void play_promises(struct trial *trial)
+{
+    play_calmly(trial);
+    assert_true(trial->promises > 0 || trial->nodes > 8);
+    assert_true(trial->preemptions > 0 || trial->nodes > 8);
+}
+
+static void check_entry(struct lab *lab, struct bytes entry)
+{
+    (void)entry;
+    trial_check(lab->context);
+}
+
+static void play_abilities(struct trial *trial)
+{
+    trial->lab.on_entry = check_entry;
+    trial_draw_parts(trial);
+    play_calmly(trial);
 }
 
 /* Jobs that never end. The allocated ones would each fit on a node of their own, so none need be
@@ -391,7 +318,7 @@ static void play_steady_demand(struct trial *trial)
 {
     struct lab *lab = &trial->lab;
     watch_vows(trial);
-    set_up(trial, 8);
+    trial_set_up(trial, 8);
     int64_t nodes_left = trial->nodes;
     for (int i = 0; i < 40; i++) {
         struct submit submit = random_submission(trial);
@@ -422,8 +349,7 @@ static void for_each_seed(void (*play)(struct trial *trial), int64_t usual)
     for (failing_seed = first; failing_seed <= last; failing_seed++) {
         struct trial trial = {.dice = {(uint64_t)failing_seed}};
         play(&trial);
-        lab_close(&trial.lab);
-        free(trial.vows.items);
+        trial_close(&trial);
     }
     failing_seed = 0;
 }
@@ -448,6 +374,12 @@ static void test_promises_are_kept_and_every_job_ends(void **state)
     for_each_seed(play_promises, 20);
 }
 
+static void test_promises_are_kept_with_every_ability_in_use(void **state)
+{
+    (void)state;
+    for_each_seed(play_abilities, 20);
+}
+
 static void test_preemption_settles_under_steady_demand(void **state)
 {
     (void)state;
@@ -461,6 +393,7 @@ int main(void)
             test_invariants_hold_and_a_restored_replica_equals_one_that_never_stopped,
             name_the_seed),
         cmocka_unit_test_teardown(test_promises_are_kept_and_every_job_ends, name_the_seed),
+        cmocka_unit_test_teardown(test_promises_are_kept_with_every_ability_in_use, name_the_seed),
         cmocka_unit_test_teardown(test_preemption_settles_under_steady_demand, name_the_seed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,0 +1,33 @@
+/* What a schedule may use beyond plain jobs. Each file ability_NAME.c here defines ability_NAME,
+ * which the build finds: its random moves, and its invariant. */
+#ifndef ALLOT_DST_ABILITY_H
+#define ALLOT_DST_ABILITY_H
+
+#include "tests/dst/client.h"
+#include "tests/dst/host.h"
+
+enum { ABILITIES_MAX = 16 };
+
+/* Every hook is optional, and is given the ability's own zeroed memory. */
+struct ability {
+    size_t memory_size;
+    /* Sets client->may_be_refused if the submission might be. */
+    void (*submit)(struct client *client, void *memory, struct submit *submit);
+    /* May begin a request of the administrator's, until the world is calm. */
+    void (*move)(struct client *client, void *memory);
+    /* Then this begins one for as long as it has something to undo that keeps jobs waiting. */
+    void (*wind_down)(struct client *client, void *memory);
+    /* After each entry, on the first replica to apply it. */
+    void (*check)(const struct host *host, void *memory);
+};
+
+/* Each takes part in half of the schedules. */
+void abilities_draw(struct world *world);
+
+void abilities_submit(struct client *client, struct submit *submit);
+void abilities_check(const struct host *host);
+
+/* True if a request was begun. */
+bool abilities_act(struct client *client);
+
+#endif
