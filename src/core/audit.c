@@ -5,11 +5,13 @@
 #include "core/account.h"
 #include "core/budget.h"
 #include "core/care.h"
+#include "core/history.h"
 #include "core/loan.h"
 #include "core/node.h"
 #include "core/occupancy.h"
 #include "core/rate.h"
 #include "core/recovery.h"
+#include "core/stay.h"
 
 #define EXPECT(condition, what, id)                                                                \
     do {                                                                                           \
@@ -95,6 +97,11 @@ static bool audit_job(struct audit *audit, const struct job *job)
     EXPECT(!budget->removed && !budget->children, "job", job->id);
     EXPECT(job->account && job->account->parent, "job", job->id);
     EXPECT(!job->awaited_nodes || !job->attempt || job->attempt->outcome, "job", job->id);
+    const struct attempt *last =
+        !job->attempt && job->attempts && audit->state->archive->get
+            ? history_attempt(audit->state, job, job->attempts, &audit->arena)
+            : NULL;
+    EXPECT(!last || stays_are_kept(audit->state, job->id, last, &audit->arena), "job", job->id);
     audit->awaited_nodes += job->awaited_nodes;
     for (; budget; budget = budget->parent)
         audit->budget_jobs[budget->id]++;

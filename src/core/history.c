@@ -1,6 +1,7 @@
 #include "core/history.h"
 
 #include "core/recovery.h"
+#include "core/stay.h"
 
 /* More than one, so that a busy cluster's history shrinks faster than it grows. */
 enum { EXPIRIES_PER_END = 2 };
@@ -22,6 +23,7 @@ void history_add_attempt(struct state *state, const struct job *job)
 {
     struct record_key key = record_key2(RECORD_ATTEMPT, job->id, job->attempt->number);
     state->archive->put(state->archive, &key, &attempt_schema, job->attempt);
+    stays_add(state, job);
 }
 
 static void *fetch(const struct state *state, struct record_key key, const struct schema *schema,
@@ -107,8 +109,12 @@ static void expire_oldest(struct state *state)
     ALLOT_ASSERT(job);
     blob_release(state->archive, &job->environment, &state->scratch);
     blob_release(state->archive, &job->script, &state->scratch);
-    for (int64_t number = job->attempts; number; number = job_attempt_before(job, number))
+    for (int64_t number = job->attempts; number; number = job_attempt_before(job, number)) {
+        const struct attempt *attempt = history_attempt(state, job, number, &state->scratch);
+        if (attempt)
+            stays_remove(state, id, attempt);
         drop(state, record_key2(RECORD_ATTEMPT, id, number));
+    }
     if (!job->array ||
         !counter_add(state->archive, record_key(RECORD_ARRAY, job->array), -1, &state->scratch))
         drop(state, launch_key(job));

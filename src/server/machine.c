@@ -85,6 +85,7 @@ void machine_close(struct machine *machine)
 {
     state_close(&machine->state);
     buffer_close(&machine->encoded);
+    pulse_close(&machine->pulse);
     *machine = (struct machine){0};
 }
 
@@ -143,6 +144,7 @@ bool machine_apply(struct machine *machine, int64_t index, struct bytes entry,
     }
     machine->index = index;
     int64_t second = machine->state.cluster.now_ms / SECOND_MS;
+    pulse_advance(&machine->pulse, &machine->state, decoded.time_ms);
     state_begin(&machine->state, decoded.time_ms);
     for (size_t i = 0; i < decoded.n_commands; i++) {
         struct receipt receipt;

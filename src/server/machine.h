@@ -3,6 +3,7 @@
 #define ALLOT_SERVER_MACHINE_H
 
 #include "core/apply.h"
+#include "server/pulse.h"
 #include "server/state_hash.h"
 
 /* Zero is a machine that machine_restore has yet to fill. */
@@ -13,6 +14,7 @@ struct machine {
     int64_t index; /* Of the last entry applied since the restore. */
     struct buffer encoded;
     struct state_hash hash;
+    struct pulse pulse;
 };
 
 /* Hears how each command of an entry went: `error` is NULL if it was accepted. */

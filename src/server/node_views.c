@@ -18,7 +18,7 @@ static bool has_work(const struct node *node)
     return false;
 }
 
-static enum node_status status_of(const struct outlook *outlook, const struct node *node)
+enum node_status node_status_of(const struct outlook *outlook, const struct node *node)
 {
     if (node->lost)
         return NODE_STATUS_LOST;
@@ -141,7 +141,7 @@ static struct node_view view_node(struct asking *asking, const struct node *node
     const struct fleet *fleet = asking_fleet(asking);
     const struct contact *contact = fleet ? fleet_contact(fleet, node->id) : NULL;
     int64_t now_ms = asking->outlook.now_ms;
-    enum node_status status = status_of(&asking->outlook, node);
+    enum node_status status = node_status_of(&asking->outlook, node);
     struct node_view view = {
         .name = node->name,
         .pool = state_pool(asking->state, node->pool)->name,

@@ -1,6 +1,7 @@
 #include "server/queries.h"
 
 #include "wire/backup.h"
+#include "wire/board_views.h"
 #include "wire/upkeep.h"
 
 #include "core/drill.h"
@@ -29,6 +30,10 @@ static const struct query_rule rules[] = {
                      answer_users},
     [QUERY_REHEARSAL] = {"try a change to the budgets", SENDER_MANAGER, &rehearsal_query_schema,
                          &rehearsal_view_schema, answer_rehearsal},
+    [QUERY_ACTIVITY] = {"see a pool's activity", SENDER_USER, &activity_query_schema,
+                        &activity_view_schema, answer_activity},
+    [QUERY_TIMELINE] = {"see the timeline", SENDER_USER, &timeline_query_schema,
+                        &timeline_view_schema, answer_timeline},
     [QUERY_USAGE] = {"see usage", SENDER_USER, &usage_query_schema, &usage_view_schema,
                      answer_usage},
     [QUERY_OWED] = {"see a report", SENDER_USER, &owed_query_schema, &owed_view_schema,

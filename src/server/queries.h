@@ -49,6 +49,7 @@ bool answer_why(struct asking *asking, const void *query, void *view);
 bool answer_dry_run(struct asking *asking, const void *query, void *view);
 
 /* In node_views.c. */
+enum node_status node_status_of(const struct outlook *outlook, const struct node *node);
 bool answer_nodes(struct asking *asking, const void *query, void *view);
 
 /* In budget_views.c. */
@@ -67,6 +68,10 @@ bool answer_windows(struct asking *asking, const void *query, void *view);
 bool answer_workload(struct asking *asking, const void *query, void *view);
 bool answer_usage(struct asking *asking, const void *query, void *view);
 bool answer_owed(struct asking *asking, const void *query, void *view);
+
+/* In activity_view.c and timeline_view.c. */
+bool answer_activity(struct asking *asking, const void *query, void *view);
+bool answer_timeline(struct asking *asking, const void *query, void *view);
 
 /* In drill_view.c. */
 bool answer_drill(struct asking *asking, const void *query, void *view);

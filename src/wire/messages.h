@@ -31,6 +31,8 @@ enum message_kind {
     QUERY_OWED = 272,      /* owed_query -> owed_view */
     QUERY_WINDOWS = 273,   /* empty -> windows_view */
     QUERY_WORKLOAD = 274,  /* workload_query -> workload_page */
+    QUERY_ACTIVITY = 275,  /* activity_query -> activity_view, in board_views.h */
+    QUERY_TIMELINE = 276,  /* timeline_query -> timeline_view */
 
     /* From a client or an executor. */
     MESSAGE_PING = 512,        /* empty -> empty, from the replica dialled, leader or not */

@@ -103,6 +103,8 @@ TABLE = {
     "QUERY_JOB": (ANY_USER, {1: ENDED}),
     "QUERY_WHY": (ANY_USER, {1: ENDED}),
     "QUERY_BUDGETS": (ANY_USER, {}),
+    "QUERY_ACTIVITY": (ANY_USER, {}),
+    "QUERY_TIMELINE": (ANY_USER, {}),
     "QUERY_POOLS": (ANY_USER, {}),
     "QUERY_NODES": (ANY_USER, {}),
     "QUERY_CLUSTER": (ANY_USER, {}),

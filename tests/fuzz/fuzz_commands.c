@@ -12,6 +12,7 @@
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/mutate.h"
 #include "tests/fuzz/rig.h"
+#include "wire/board_views.h"
 #include "wire/codec.h"
 #include "wire/ledger_views.h"
 #include "wire/role_views.h"
@@ -151,6 +152,8 @@ static struct script examples(struct arena *arena)
         step_of(BOB, QUERY_USAGE, &(struct usage_query){.since_ms = 1, .by_user = true}, arena),
         step_of(BOB, QUERY_OWED, &(struct owed_query){.step_ms = HOUR_MS}, arena),
         step_of(BOB, QUERY_WORKLOAD, &(struct workload_query){.since_ms = 1}, arena),
+        step_of(BOB, QUERY_ACTIVITY, &(struct activity_query){.since_ms = 1}, arena),
+        step_of(BOB, QUERY_TIMELINE, &(struct timeline_query){.search = "n", .limit = 1}, arena),
         step_of(ROOT, QUERY_WINDOWS, NULL, arena),
         step_of(ALICE, MESSAGE_STREAM_OPEN, &(struct stream_dial){1, "a:1", {2, 1, .rank = 0}},
                 arena),

@@ -9,6 +9,7 @@
 #include "tests/fuzz/mutate.h"
 #include "tests/fuzz/roundtrip.h"
 #include "wire/backup.h"
+#include "wire/board_views.h"
 #include "wire/codec.h"
 #include "wire/console.h"
 #include "wire/entry.h"
@@ -41,7 +42,8 @@ static const struct schema *const schemas[] = {
     &usage_view_schema,         &owed_view_schema,
     &windows_view_schema,       &workload_page_schema,
     &users_page_schema,         &rehearsal_view_schema,
-    &upkeep_view_schema,
+    &upkeep_view_schema,        &activity_view_schema,
+    &timeline_view_schema,
 };
 
 static void seed_packets(void)
