@@ -47,7 +47,7 @@ include(cmake/targets.cmake)
 
 # Each room is a library that links only the rooms it may use: see docs/architecture.md.
 set(rooms src/base src/config src/core src/policy src/wire storage raft src/dashboard src/server src/executor
-          src/sim client)
+          src/sim src/slurm client)
 if(ALLOT_TESTS)
   enable_testing()
   list(APPEND rooms tests bench)

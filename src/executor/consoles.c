@@ -189,7 +189,7 @@ static bool is_shell(const struct console *console)
     if (!console_is_jobs(console) || !console->is_shell || !program->pid)
         return false;
     const char *shell = environment_get(program->setting.environment, "SHELL");
-    return shell && strcmp(shell, program->name) == 0;
+    return shell && strcmp(shell, program->setting.task->assignment.launch.arguments[0]) == 0;
 }
 
 /* An idle shell with nobody at it has no use for its grace. */
