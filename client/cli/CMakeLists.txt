@@ -4,4 +4,5 @@ add_executable(allot main.c)
 target_link_libraries(allot PRIVATE allot_cli)
 
 add_subdirectory(completions)
+add_subdirectory(kept)
 add_subdirectory(manual)

@@ -70,7 +70,7 @@ static bool take_signal(struct attendance *at, int number)
 static size_t input_room(const struct attendance *at)
 {
     const struct remote *remote = &at->remote;
-    return remote->in.closed || remote->state.ended
+    return remote->in.closed || remote->state.ended || at->visit->converse
                ? 0
                : outbox_room(&remote->in, CONSOLE_WINDOW_BYTES);
 }
@@ -216,6 +216,22 @@ static void keep_informed(struct attendance *at)
         terminal_note("%s", warning);
 }
 
+/* What it takes or adds must be told to the shim at once. */
+static bool converse_itself(struct attendance *at)
+{
+    struct remote *remote = &at->remote;
+    struct error *error = &at->cli->error;
+    int64_t taken;
+    do {
+        taken = remote->in.taken;
+        if (!at->visit->converse(at->visit->context, remote, error) ||
+            (remote->link && !remote_exchange(remote, error) && !ride_out(at)))
+            return false;
+    } while (remote->out[LANE_OUT].data.size || remote->out[LANE_ERR].data.size ||
+             remote->in.taken != taken);
+    return true;
+}
+
 static bool converse(struct attendance *at)
 {
     struct cli *cli = at->cli;
@@ -226,6 +242,8 @@ static bool converse(struct attendance *at)
         if (seeks && monotonic_ms() >= at->retry_ms && !connect_once(at) && !ride_out(at))
             return false;
         if (remote->link && !remote_exchange(remote, &cli->error) && !ride_out(at))
+            return false;
+        if (at->visit->converse && !converse_itself(at))
             return false;
         if (remote->greeted)
             keep_informed(at);

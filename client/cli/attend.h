@@ -6,6 +6,8 @@
 #include "client/cli/cli.h"
 #include "wire/console.h"
 
+struct remote;
+
 enum visit_end {
     VISIT_EXITED,   /* The process did, and all its output has been written. */
     VISIT_LEFT,     /* By the keys, or because of `signal`. */
@@ -18,6 +20,10 @@ struct visit {
     int64_t rank;
     const struct console_start *start; /* NULL for the job's terminal. */
     bool no_input;
+    /* If set, it takes the place of our standard streams: it is called after every exchange, to
+     * take all of the remote's output and add to its input. */
+    bool (*converse)(void *context, struct remote *remote, struct error *error);
+    void *context;
 
     enum visit_end end;
     int exit_code, signal;

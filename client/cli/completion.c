@@ -22,6 +22,7 @@ static const struct source {
 } sources[] = {
     {"|node add|user add|cluster add|cluster init|", "||", "|NAME|", .live = NULL},
     {"|status|why|logs|wait|ledger|", "", "|JOB|", .live = candidates_of_recent_jobs},
+    {"|attach|", "", "|JOB|NAME|", .live = candidates_of_live_jobs},
     {"", "", "|JOB|", .live = candidates_of_live_jobs},
     {"", "", "|FILE|SCRIPT|ARGUMENT|", .by_shell = "files"},
     {"", "", "|DIR|", .by_shell = "directories"},

@@ -6,34 +6,16 @@
 
 #include "client/cli/attend.h"
 #include "client/cli/catalog.h"
-#include "client/cli/follow.h"
 #include "client/cli/job.h"
+#include "client/cli/named_shell.h"
 #include "client/cli/print.h"
-#include "client/cli/signals.h"
+#include "client/cli/sitting.h"
 #include "client/cli/submit.h"
 #include "client/cli/terminal.h"
 #include "client/draft.h"
 #include "client/remote.h"
 
 #define EXEC_PATIENCE_MS MINUTE_MS
-
-static bool is_under_way(const struct job_view *job)
-{
-    return (job->state == JOB_RUNNING || job->state == JOB_STOPPING) && job->n_attempts &&
-           job->attempts[job->n_attempts - 1].start_ms;
-}
-
-/* Until it runs, or has ended. */
-static bool await_start(struct follow *follow)
-{
-    const struct job_view *job = &follow->view;
-    if (job->state == JOB_QUEUED)
-        print_note("job %" PRId64 " is queued: %s", job->id, job->reason);
-    while (!is_under_way(job) && !job_state_is_final(job->state))
-        if (!follow_await_change(follow))
-            return false;
-    return true;
-}
 
 static bool check_rank(struct cli *cli, const struct job_view *job, int64_t rank)
 {
@@ -46,49 +28,6 @@ static bool need_terminal(struct cli *cli, const char *way_out)
 {
     return terminal_is_ours() ||
            FAIL(&cli->error, ERROR_USAGE, "standard input is not a terminal: %s", way_out);
-}
-
-/* `view` is of a job that is under way, or has ended before it could be shown. */
-static bool show_terminal(struct cli *cli, struct follow *follow)
-{
-    const struct job_view *job = &follow->view;
-    struct visit visit = {.job = job, .rank = follow->rank, .end = VISIT_JOB_GONE};
-    if (is_under_way(job)) {
-        print_note("job %" PRId64 " is on %s%s%s; " TERMINAL_LEAVE_KEYS " detaches", job->id,
-                   job->attempts[job->n_attempts - 1].nodes[follow->rank],
-                   job->protected_until_ms > job->now_ms ? ", protected until " : "",
-                   job->protected_until_ms > job->now_ms
-                       ? show_moment(job->protected_until_ms, job->now_ms).text
-                       : "");
-        if (!attend(cli, &visit))
-            return false;
-    }
-    if (visit.end == VISIT_LEFT) {
-        print_note("detached from job %" PRId64 ", which keeps its GPUs: `allot attach %" PRId64
-                   "` returns to it, and `allot cancel %" PRId64 "` ends it",
-                   job->id, job->id, job->id);
-        cli->exit_status = visit.signal ? 128 + visit.signal : 0;
-        return true;
-    }
-    cli->exit_status = visit.exit_code;
-    if (visit.end == VISIT_EXITED && follow->rank)
-        return true;
-    follow->only_attempt = job->n_attempts ? job->attempts[job->n_attempts - 1].attempt : 0;
-    /* The node's copy has what the terminal showed last. */
-    follow->skip = visit.shown_bytes;
-    if (visit.end == VISIT_JOB_GONE && !follow_output(follow))
-        return false;
-    while (!job_state_is_final(job->state) && !job->attempts[job->n_attempts - 1].outcome &&
-           job->attempts[job->n_attempts - 1].attempt == follow->only_attempt)
-        if (!follow_await_change(follow))
-            return false;
-    if (!job_state_is_final(job->state))
-        print_note("job %" PRId64 " was requeued: `allot attach %" PRId64 "` waits for it", job->id,
-                   job->id);
-    else if (!follow_to_end(follow))
-        return false;
-    cli->exit_status = job_state_is_final(job->state) ? job_exit_status(job) : EXIT_UNFINISHED;
-    return true;
 }
 
 static void pass_variable(struct words *environment, const char *name, const char *value,
@@ -129,56 +68,45 @@ static bool prepare_shell(struct cli *cli, struct submit *submit)
     return need_terminal(cli, "use `allot run`, or --detach");
 }
 
-/* A shell that nobody waits for any more would start later, and hold its GPUs idle. */
-static bool await_or_withdraw(struct cli *cli, struct follow *follow, int signals, bool *withdrawn)
+/* Sets `locker` to NULL unless the shell is to be kept. */
+static bool find_locker(struct cli *cli, const char *name, struct locker **locker)
 {
-    client_interrupt_on(cli->client, signals);
-    bool ok = follow_look(follow) && await_start(follow);
-    client_interrupt_on(cli->client, -1);
-    int signal = signals_take();
-    *withdrawn = !ok || signal;
-    if (!*withdrawn)
+    *locker = NULL;
+    if (!name)
         return true;
-    struct error why = cli->error;
-    cli->shared.timeout_ms.given = false;
-    if (!submit_withdraw(cli, follow->job))
-        return false;
-    cli->exit_status = EXIT_UNFINISHED;
-    if (signal)
-        print_note("cancelled job %" PRId64, follow->job);
-    return signal ||
-           FAIL(&cli->error, why.code, "cancelled job %" PRId64 ": %s", follow->job,
-                why.code == ERROR_UNAVAILABLE ? "it had not started in time" : why.message);
+    if (!named_shell_can_keep(cli->operands.items[0])) {
+        print_note("only bash and zsh are kept for later, and your $SHELL is %s",
+                   cli->operands.items[0]);
+        return true;
+    }
+    *locker = ARENA_NEW(&cli->arena, struct locker, 1);
+    return locker_check_name(name, &cli->error) && locker_find(*locker, cli, name);
 }
 
 static bool run_shell(struct cli *cli)
 {
-    static const int interrupts[] = {SIGINT, SIGTERM, SIGHUP, 0};
+    const char *name = cli->operands.count ? NULL : ((struct draft *)cli->options)->name;
     struct submit submit;
     struct receipt receipt;
-    if (!prepare_shell(cli, &submit))
+    struct locker *locker;
+    if (!prepare_shell(cli, &submit) || !find_locker(cli, name, &locker))
         return false;
     if (cli->shared.dry_run)
         return job_explain(cli, QUERY_DRY_RUN, &submit_schema, &submit);
-    /* An interrupt during the submission is held until there is a job to cancel. */
-    int signals = cli->shared.detach ? 0 : signals_catch(interrupts, &cli->error);
-    if (signals < 0 || !cli_write(cli, COMMAND_SUBMIT, &submit_schema, &submit, &receipt))
+    int signals = cli->shared.detach ? 0 : sitting_hold_interrupts(cli);
+    if (signals < 0 ||
+        !(locker ? named_shell_start(locker, &submit, &receipt.id)
+                 : cli_write(cli, COMMAND_SUBMIT, &submit_schema, &submit, &receipt)))
         return false;
-    if (cli->shared.detach) {
-        print_line("%" PRId64, receipt.id);
-        return true;
-    }
-    struct follow follow = {.cli = cli, .job = receipt.id, .live = true};
-    bool withdrawn, ok = await_or_withdraw(cli, &follow, signals, &withdrawn);
-    signals_release(interrupts);
-    ok = ok && (withdrawn || show_terminal(cli, &follow));
-    follow_close(&follow);
-    return ok;
+    if (!cli->shared.detach)
+        return sitting_begin(cli, receipt.id, signals, locker);
+    print_line("%" PRId64, receipt.id);
+    return true;
 }
 
 struct visit_options {
     struct amount rank;
-    const char *directory;
+    const char *directory, *pool;
     struct words environment;
     bool no_terminal, no_input;
 };
@@ -186,7 +114,12 @@ struct visit_options {
 #define RANK_OPTION                                                                                \
     OPTION(visit_options, rank, "rank", OPTION_COUNT, "N", "Which of its nodes (default: 0)")
 
-static const struct option_row attach_options[] = {RANK_OPTION, {0}};
+static const struct option_row attach_options[] = {
+    RANK_OPTION,
+    OPTION(visit_options, pool, "pool", OPTION_TEXT, "NAME",
+           "Where to bring back a named shell that has ended"),
+    {0},
+};
 
 static const struct option_row exec_options[] = {
     RANK_OPTION,
@@ -201,12 +134,11 @@ static const struct option_row exec_options[] = {
     {0},
 };
 
-/* Fills in the view of the job in the first operand, which must be the caller's to enter. */
+/* Fills in the view of the job, which must be the caller's to enter. */
 static bool find_job(struct cli *cli, struct follow *follow)
 {
     const struct job_view *job = &follow->view;
-    if (!cli_job_id(cli, 0, &follow->job) || !follow_look(follow) ||
-        !check_rank(cli, job, follow->rank))
+    if (!follow_look(follow) || !check_rank(cli, job, follow->rank))
         return false;
     follow->live = true;
     return !job_state_is_final(job->state) ||
@@ -225,15 +157,54 @@ static bool check_attachable(struct cli *cli, const struct job_view *job)
                   job->id, job->id, job->id);
 }
 
+/* The locker of a shell of our own that may be kept, or NULL. */
+static const struct locker *locker_of(struct cli *cli, const struct follow *follow)
+{
+    const struct job_view *job = &follow->view;
+    struct locker *locker = ARENA_NEW(&cli->arena, struct locker, 1);
+    bool is_kept = !follow->rank && job->n_command &&
+                   named_shell_can_keep(job->command[job->n_command - 1]) &&
+                   locker_check_name(job->name, &cli->error) &&
+                   locker_find(locker, cli, arena_copy_text(&cli->arena, job->name)) &&
+                   strcmp(locker->user, job->user) == 0;
+    return is_kept ? locker : NULL;
+}
+
+static bool attach_to(struct cli *cli, int64_t job)
+{
+    const struct visit_options *options = cli->options;
+    struct follow follow = {.cli = cli, .job = job, .rank = options->rank.value};
+    bool ok = find_job(cli, &follow) && check_attachable(cli, &follow.view) &&
+              (!options->pool || strcmp(options->pool, follow.view.pool) == 0 ||
+               REFUSE(&cli->error,
+                      "job %" PRId64 " is in the pool %s, and --pool is for a shell that has ended",
+                      job, follow.view.pool)) &&
+              need_terminal(cli, "`allot logs -f` follows the output") &&
+              sitting_resume(cli, &follow, locker_of(cli, &follow));
+    follow_close(&follow);
+    return ok;
+}
+
 static bool run_attach(struct cli *cli)
 {
     const struct visit_options *options = cli->options;
-    struct follow follow = {.cli = cli, .rank = options->rank.value};
-    bool ok = find_job(cli, &follow) && check_attachable(cli, &follow.view) &&
-              need_terminal(cli, "`allot logs -f` follows the output") && await_start(&follow) &&
-              show_terminal(cli, &follow);
-    follow_close(&follow);
-    return ok;
+    const char *name = cli->operands.items[0];
+    struct locker locker;
+    int64_t job;
+    bool is_new;
+    if (!name[strspn(name, "0123456789")])
+        return cli_job_id(cli, 0, &job) && attach_to(cli, job);
+    if (!locker_check_name(name, &cli->error) ||
+        !need_terminal(cli, "`allot logs -f` follows a job's output") ||
+        !locker_find(&locker, cli, name))
+        return false;
+    int signals = sitting_hold_interrupts(cli);
+    if (signals < 0 || !named_shell_revive(&locker, options->pool, &job, &is_new))
+        return false;
+    if (is_new)
+        return sitting_begin(cli, job, signals, &locker);
+    sitting_release_interrupts();
+    return attach_to(cli, job);
 }
 
 static bool describe_command(struct cli *cli, struct console_start *start)
@@ -275,7 +246,7 @@ static bool await_running(struct cli *cli, struct follow *follow)
     while (job->state == JOB_STARTING)
         if (!follow_await_change(follow))
             return false;
-    return is_under_way(job) ||
+    return job_is_under_way(job) ||
            REFUSE(&cli->error, "job %" PRId64 " is %s, and only a running job can be entered",
                   job->id, label_of(job_state_labels, job->state));
 }
@@ -289,8 +260,8 @@ static bool run_exec(struct cli *cli)
     struct visit visit = {&follow.view, follow.rank, &start,
                           .no_input =
                               options->no_input || (isatty(STDIN_FILENO) && !terminal_is_ours())};
-    bool ok = describe_command(cli, &start) && find_job(cli, &follow) &&
-              await_running(cli, &follow) && attend(cli, &visit);
+    bool ok = describe_command(cli, &start) && cli_job_id(cli, 0, &follow.job) &&
+              find_job(cli, &follow) && await_running(cli, &follow) && attend(cli, &visit);
     if (ok && visit.end == VISIT_JOB_GONE)
         print_note("job %" PRId64 " stopped running, and the command's status is unknown",
                    follow.job);
@@ -311,8 +282,11 @@ const struct cli_command shell_commands[] = {
             "unless you say otherwise. It warns before its protection ends, is not resumed\n"
             "after a preemption, and exits with the shell's status. " TERMINAL_LEAVE_KEYS
             " detaches\n"
-            "and leaves it running, as does a lost connection; `allot attach` returns to it.",
+            "and leaves it running, as does a lost connection; `allot attach` returns to it.\n"
+            "With --name, bash or zsh keeps its directory, exported environment and history,\n"
+            "but not its processes, and `allot attach NAME` brings it back after it has ended.",
         .examples = "allot shell --budget nlp --gpus 2 --min-runtime 1h\n"
+                    "allot shell --budget nlp --name work\n"
                     "allot shell --budget nlp -- ipython",
         .traits = CLI_WRITES | CLI_DRY_RUN | CLI_DETACH,
         CLI_OPTIONS(draft, draft_options),
@@ -320,10 +294,12 @@ const struct cli_command shell_commands[] = {
     },
     {
         .name = "attach",
-        CLI_OPERANDS("JOB", 1, 1),
+        CLI_OPERANDS("JOB|NAME", 1, 1),
         .summary = "Return to the terminal of an `allot shell`",
-        .details = "It waits for a job that is queued, and detaches whoever was attached.",
-        .examples = "allot attach 42",
+        .details = "It waits for a job that is queued, and detaches whoever was attached. A named\n"
+                   "shell that has ended is started again, with what it saved.",
+        .examples = "allot attach 42\n"
+                    "allot attach work --pool b200",
         CLI_OPTIONS(visit_options, attach_options),
         .run = run_attach,
     },

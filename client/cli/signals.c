@@ -36,6 +36,13 @@ void signals_release(const int *numbers)
     handle(numbers, SIG_DFL);
 }
 
+void signals_disown(void)
+{
+    close(caught[0]);
+    close(caught[1]);
+    caught[0] = caught[1] = -1;
+}
+
 int signals_take(void)
 {
     uint8_t number;

@@ -14,4 +14,7 @@ void signals_release(const int *numbers);
 /* The next that has been caught, or 0. */
 int signals_take(void);
 
+/* In a forked child, with none being caught, so that it does not take its parent's. */
+void signals_disown(void);
+
 #endif

@@ -1,0 +1,13 @@
+# Each script here becomes a string in the `allot` command, less its comments: kept_NAME_EXTENSION.
+set(source "#include \"client/cli/kept/scripts.h\"\n")
+foreach(script locate.sh start.sh courier.sh keeper.bash rc.bash env.zsh rc.zsh)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${script})
+  file(READ ${script} text)
+  string(REGEX REPLACE "\n *#[^\n]*" "" text "\n${text}")
+  string(HEX "${text}" text)
+  string(REGEX REPLACE "(..)" "0x\\1," text "${text}")
+  string(MAKE_C_IDENTIFIER "kept_${script}" name)
+  string(APPEND source "const char ${name}[] = {${text}0};\n")
+endforeach()
+file(CONFIGURE OUTPUT scripts.c CONTENT "${source}")
+target_sources(allot_cli PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/scripts.c)
