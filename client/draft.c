@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "client/batch.h"
 #include "client/launch_flags.h"
+#include "client/shape_flags.h"
 
 const struct option_row draft_options[] = {
     OPTION(draft, budget, "budget", OPTION_TEXT, "PATH", "The budget that pays for it"),
@@ -27,6 +28,10 @@ const struct option_row draft_options[] = {
            "CPUs on each node (default: in proportion to its GPUs)", .positive = true),
     OPTION(draft, memory_mib, "mem", OPTION_MEMORY, "SIZE",
            "Memory on each node, such as 20G (default: likewise)", .positive = true),
+    OPTION(draft, require, "require", OPTION_WORDS, "KEY=VALUE",
+           "Only nodes with this label, or one of KEY=A|B; may be repeated"),
+    OPTION(draft, within, "within", OPTION_TEXT, "KEY",
+           "Only nodes that share one value of this label, such as rack"),
     OPTION(draft, priority, "priority", OPTION_INTEGER, "N",
            "Order among your own jobs in the budget, highest first"),
     OPTION(draft, grace_ms, "grace", OPTION_DURATION, "T",
@@ -62,6 +67,7 @@ void draft_merge(struct draft *draft, struct draft directives, struct arena *are
     /* These two say the same thing, so either one overrides the other. */
     if (draft->milli_gpus.given || draft->milli_gpus_per_node.given)
         directives.milli_gpus = directives.milli_gpus_per_node = (struct amount){0};
+    shape_override(draft, &directives, arena);
     options_merge(draft_options, draft, &directives, arena);
 }
 
@@ -212,6 +218,7 @@ bool draft_finish(const struct draft *draft, const struct client_config *config,
     submit->launch.output = draft->output;
     submit->launch.error = draft->error;
     launch_take_umask(&submit->launch);
+    shape_read_constraint(draft, submit, arena);
     submit->script = draft->script;
     submit->wait_if_lost = draft->on_lost && strcmp(draft->on_lost, "wait") == 0;
     if (draft->on_lost && !submit->wait_if_lost && strcmp(draft->on_lost, "requeue") != 0)

@@ -20,6 +20,8 @@ struct draft {
     const char *array, *signal, *launcher;
     const char *on_lost;
     const char *output, *error;
+    struct words require;
+    const char *within;
 
     /* Not options. */
     struct words arguments;

@@ -6,6 +6,7 @@
 #include "client/cli/job.h"
 #include "client/cli/print.h"
 #include "client/draft.h"
+#include "client/shape_flags.h"
 #include "wire/keys.h"
 
 struct control_options {
@@ -110,6 +111,9 @@ static const struct option_row update_options[] = {
     OPTION(draft, min_runtime_ms, "min-runtime", OPTION_DURATION, "T", "Time safe from preemption"),
     OPTION(draft, grace_ms, "grace", OPTION_DURATION, "T", "Time from the stop notice to the kill"),
     OPTION(draft, time_limit_ms, "time", OPTION_DURATION, "T", "Limit of each attempt; 0 is none"),
+    OPTION(draft, require, "require", OPTION_WORDS, "KEY=VALUE",
+           "All the labels that its nodes must have, or none"),
+    OPTION(draft, within, "within", OPTION_TEXT, "KEY", "The label that they must share, or none"),
     OPTION(draft, priority, "priority", OPTION_INTEGER, "N", "Order among your own jobs"),
     OPTION(draft, retries, "retries", OPTION_COUNT, "N", "Failures after which it is requeued"),
     {0},
@@ -126,7 +130,8 @@ static bool run_update(struct cli *cli)
     struct update update = {.values = draft_terms(draft)};
     update.fields =
         field_if(draft->name, UPDATE_NAME) | field_if(draft->budget, UPDATE_BUDGET) |
-        field_if(draft->pool, UPDATE_POOL) |
+        field_if(draft->pool, UPDATE_POOL) | field_if(draft->require.count, UPDATE_REQUIRE) |
+        field_if(draft->within, UPDATE_WITHIN) |
         field_if(draft->milli_gpus.given || draft->nodes.given || draft->milli_gpus_per_node.given,
                  UPDATE_SHAPE) |
         field_if(draft->milli_cpus.given, UPDATE_CPUS) |
@@ -136,6 +141,7 @@ static bool run_update(struct cli *cli)
         field_if(draft->time_limit_ms.given, UPDATE_TIME_LIMIT) |
         field_if(draft->priority.given, UPDATE_PRIORITY) |
         field_if(draft->retries.given, UPDATE_RETRIES);
+    shape_read_constraint(draft, &update.values, &cli->arena);
     if (!update.fields)
         return FAIL(&cli->error, ERROR_USAGE, "say what to change, such as --min-runtime 1h");
     return cli_job_id(cli, 0, &update.job) &&

@@ -8,6 +8,8 @@
 struct dev_options {
     const char *directory;
     struct amount replicas, nodes, gpus, election_timeout_ms, checkpoint_entries, trailing_entries;
+    struct words labels;
+    struct amount rack_size;
 };
 
 struct dev {

@@ -4,6 +4,7 @@
 
 #include "base/system.h"
 #include "client/cli/dev.h"
+#include "client/cli/node_label.h"
 #include "client/cli/print.h"
 
 enum {
@@ -80,6 +81,20 @@ static bool await_replica(struct dev *dev, const struct daemon *replica)
     return false;
 }
 
+static bool find_labels(struct cli *cli, int64_t index, struct words *labels)
+{
+    const struct dev_options *options = cli->options;
+    struct words given = {0};
+    for (size_t i = 0; i < options->labels.count; i++)
+        words_add(&given, options->labels.items[i], &cli->arena);
+    if (options->rack_size.given)
+        words_add(
+            &given,
+            arena_printf(&cli->arena, "rack=rack%" PRId64, index / options->rack_size.value + 1),
+            &cli->arena);
+    return node_label_read(cli, given, labels);
+}
+
 static bool add_node(struct dev *dev, const struct daemon *node)
 {
     struct cli *cli = dev->cli;
@@ -92,11 +107,13 @@ static bool add_node(struct dev *dev, const struct daemon *node)
                               &receipt_schema,
                               &receipt,
                               .request_id = arena_printf(&cli->arena, "dev-up-%s", node->name)};
-    if (!call(dev, request))
+    struct words labels;
+    if (!find_labels(cli, node - dev->lab.daemons - (int64_t)dev->lab.n_replicas, &labels) ||
+        !call(dev, request))
         return false;
     client_update_config(cli->client, &cli->config, &cli->arena);
     return lab_write_node(&dev->lab, node, &cli->config, receipt.identity, receipt.key,
-                          value_or(dev->options->gpus, GPUS_DEFAULT), &cli->error);
+                          value_or(dev->options->gpus, GPUS_DEFAULT), labels, &cli->error);
 }
 
 static bool is_connected(const struct daemon *node, const struct nodes_view *view)
@@ -205,8 +222,9 @@ static void undo(struct dev *dev)
 bool dev_up(struct cli *cli)
 {
     struct dev dev;
-    if (!check_sizes(cli->options, &cli->error) || !dev_init(&dev, cli, true) ||
-        !lab_lock(&dev.lab, dev.deadline_ms, &cli->error) || !lay_out(&dev))
+    if (!check_sizes(cli->options, &cli->error) || !find_labels(cli, 0, &(struct words){0}) ||
+        !dev_init(&dev, cli, true) || !lab_lock(&dev.lab, dev.deadline_ms, &cli->error) ||
+        !lay_out(&dev))
         return false;
     if (!bring_up(&dev)) {
         if (cli->error.code == ERROR_UNAVAILABLE)

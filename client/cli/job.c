@@ -9,6 +9,7 @@
 #include "client/cli/grid.h"
 #include "client/cli/print.h"
 #include "client/draft.h"
+#include "core/labels.h"
 
 bool job_read_ids(struct cli *cli, int64_t **ids)
 {
@@ -82,6 +83,8 @@ static void print_job(const struct job_view *job, struct arena *arena)
     print_field("Nodes", job->nodes > 1 ? show_decimal(job->nodes, 1).text : "");
     print_field("CPUs", job->milli_cpus ? show_decimal(job->milli_cpus, THOUSAND).text : "");
     print_field("Memory", job->memory_mib ? show_memory(job->memory_mib).text : "");
+    print_field("Requires", labels_text(LABELS_OF(job, require), arena));
+    print_field("Within", job->within);
     print_field("Priority", job->priority ? show_decimal(job->priority, 1).text : "");
     print_field("Min runtime",
                 job->min_runtime_ms ? show_duration(job->min_runtime_ms).text : "0 (unallocated)");

@@ -174,7 +174,7 @@ bool lab_make_nodes(struct lab *lab, size_t nodes, struct error *error)
 
 bool lab_write_node(const struct lab *lab, const struct daemon *node,
                     const struct client_config *client, const char *identity, const char *key,
-                    int64_t gpus, struct error *error)
+                    int64_t gpus, struct words labels, struct error *error)
 {
     struct executor_config config = {
         .replicas = client->replicas,
@@ -186,6 +186,8 @@ bool lab_write_node(const struct lab *lab, const struct daemon *node,
         .gpus = gpus,
         .cpus = CPUS_PER_GPU * max_i64(gpus, 1),
         .memory = arena_printf(lab->arena, "%" PRId64 "G", GIB_PER_GPU * max_i64(gpus, 1)),
+        .labels = labels.items,
+        .n_labels = labels.count,
         .allow_root = true,
         .pretend_gpus = true,
     };

@@ -8,6 +8,7 @@
 #define ALLOT_CLI_LAB_H
 
 #include "client/cli/daemon.h"
+#include "client/option.h"
 #include "config/config.h"
 
 enum { LAB_REPLICAS_MAX = 7, LAB_NODES_MAX = 256 };
@@ -41,6 +42,6 @@ bool lab_make_nodes(struct lab *lab, size_t nodes, struct error *error);
 
 bool lab_write_node(const struct lab *lab, const struct daemon *node,
                     const struct client_config *client, const char *identity, const char *key,
-                    int64_t gpus, struct error *error);
+                    int64_t gpus, struct words labels, struct error *error);
 
 #endif

@@ -1,5 +1,6 @@
 #include "base/system.h"
 #include "client/cli/catalog.h"
+#include "client/cli/node_label.h"
 #include "client/cli/node_show.h"
 #include "client/cli/print.h"
 
@@ -9,12 +10,15 @@ struct node_options {
     const char *pool, *spool, *reason;
     struct amount gpus;
     bool force;
+    struct words labels;
 };
 
 static const struct option_row add_options[] = {
     OPTION(node_options, pool, "pool", OPTION_TEXT, "NAME", "Its pool (default: default)"),
     OPTION(node_options, gpus, "gpus", OPTION_COUNT, "N",
            "How many GPUs it must have (default: all that it finds)"),
+    OPTION(node_options, labels, "label", OPTION_WORDS, "KEY=VALUE",
+           "A label for its configuration; may be repeated"),
     OPTION(node_options, spool, "spool", OPTION_TEXT, "DIR",
            "Where it keeps jobs' output (default: " SPOOL_DEFAULT ")"),
     {0},
@@ -39,7 +43,9 @@ static bool run_add(struct cli *cli)
     struct receipt receipt;
     if (options->gpus.value > NODE_GPUS_MAX)
         return REFUSE(&cli->error, "--gpus is over the limit of %d", NODE_GPUS_MAX);
-    if (!cli_write(cli, COMMAND_NODE_ADD, &node_add_schema, &add, &receipt))
+    struct words labels;
+    if (!node_label_read(cli, options->labels, &labels) ||
+        !cli_write(cli, COMMAND_NODE_ADD, &node_add_schema, &add, &receipt))
         return false;
     struct executor_config config = {
         .replicas = cli->config.replicas,
@@ -48,6 +54,8 @@ static bool run_add(struct cli *cli)
         .key = receipt.key,
         .spool = options->spool ? options->spool : SPOOL_DEFAULT,
         .gpus = options->gpus.value,
+        .labels = labels.items,
+        .n_labels = labels.count,
     };
     print_config(&executor_config_schema, &config);
     if (!options->gpus.given)

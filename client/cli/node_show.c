@@ -5,6 +5,7 @@
 
 #include "client/cli/grid.h"
 #include "client/cli/print.h"
+#include "core/labels.h"
 
 static void add_remark(struct buffer *remarks, const char *before, const char *text)
 {
@@ -62,12 +63,15 @@ bool node_show_list(struct cli *cli)
         print_json_array(&node_view_schema, view.nodes, view.n_nodes);
         return true;
     }
-    bool has_real_gpus = false;
-    for (size_t i = 0; i < view.n_nodes; i++)
+    bool has_real_gpus = false, has_labels = false;
+    for (size_t i = 0; i < view.n_nodes; i++) {
         has_real_gpus |= *view.nodes[i].gpu_model != 0;
+        has_labels |= view.nodes[i].n_labels > 0;
+    }
     struct grid grid;
-    grid_init(&grid, has_real_gpus ? "NODE,POOL,STATE,>GPUS,MODEL,>BUSY,>CPUS,>MEMORY,>JOBS,NOTE"
-                                   : "NODE,POOL,STATE,>GPUS,>CPUS,>MEMORY,>JOBS,NOTE");
+    grid_init(&grid,
+              arena_printf(&cli->arena, "NODE,POOL,STATE,>GPUS,%s>CPUS,>MEMORY,>JOBS,%sNOTE",
+                           has_real_gpus ? "MODEL,>BUSY," : "", has_labels ? "LABELS," : ""));
     for (const struct node_view *node = view.nodes; node < view.nodes + view.n_nodes; node++) {
         grid_text(&grid, node->name);
         grid_text(&grid, node->pool);
@@ -80,6 +84,8 @@ bool node_show_list(struct cli *cli)
         grid_text(&grid, show_units(node->milli_cpus_used, node->milli_cpus).text);
         grid_text(&grid, show_memory_use(node->memory_mib_used, node->memory_mib).text);
         grid_number(&grid, node->jobs, 1);
+        if (has_labels)
+            grid_text(&grid, labels_text(LABELS_OF(node, labels), &cli->arena));
         add_remarks(&grid, node, view.now_ms);
     }
     grid_finish(&grid);
@@ -145,6 +151,7 @@ bool node_show_status(struct cli *cli)
     if (node->promised_to)
         print_row("Promised", "to job ", show_decimal(node->promised_to, 1).text);
     print_row("Pool", "", node->pool);
+    print_row("Labels", "", labels_text(LABELS_OF(node, labels), &cli->arena));
     print_row("Host", "", node->host);
     print_row("GPUs", "", show_units(node->milli_gpus_used, node->milli_gpus).text);
     print_row("CPUs", "", show_units(node->milli_cpus_used, node->milli_cpus).text);

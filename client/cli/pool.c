@@ -3,10 +3,12 @@
 #include "client/cli/catalog.h"
 #include "client/cli/grid.h"
 #include "client/cli/print.h"
+#include "client/shape_flags.h"
 
 struct pool_options {
     const char *site, *auto_drain;
     struct amount window_ms, grace_ms, probation_ms, idle_after_ms;
+    struct words topology;
 };
 
 static const struct option_row set_options[] = {
@@ -15,6 +17,8 @@ static const struct option_row set_options[] = {
     OPTION(pool_options, grace_ms, "grace", OPTION_DURATION, "T",
            "The grace of jobs that give none (1m in a new pool)", .positive = true),
     OPTION(pool_options, site, "site", OPTION_TEXT, "NAME", "Where its nodes are"),
+    OPTION(pool_options, topology, "topology", OPTION_WORDS, "KEY,...",
+           "Labels of which gangs span few values, widest first (rack); or none"),
     OPTION(pool_options, auto_drain, "auto-drain", OPTION_TEXT, "SHARE",
            "Most of its nodes drained for faults at once (10%); 0 is none"),
     OPTION(pool_options, probation_ms, "probation", OPTION_DURATION, "T",
@@ -46,6 +50,9 @@ static bool run_set(struct cli *cli)
                            .has_auto_drain = options->auto_drain,
                            .probation_ms = options->probation_ms.value,
                            .idle_after_ms = options->idle_after_ms.value};
+    struct words topology = words_split(options->topology, &cli->arena);
+    set.topology = topology.items;
+    set.n_topology = topology.count;
     if (options->auto_drain && !parse_share(cli, options->auto_drain, &set.auto_drain))
         return false;
     return cli_write(cli, COMMAND_POOL_SET, &pool_set_schema, &set, NULL);

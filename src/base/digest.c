@@ -22,6 +22,15 @@ bool digest_is_zero(const struct digest *digest)
     return memcmp(digest, &zero, sizeof zero) == 0;
 }
 
+int64_t digest_number(struct bytes data)
+{
+    struct digest digest = digest_of(data);
+    uint64_t number = 0;
+    for (size_t i = 0; i < sizeof number; i++)
+        number = number << 8 | digest.bytes[i];
+    return (int64_t)(number >> 1 | 1);
+}
+
 void hex_encode(const uint8_t *data, size_t size, char *hex)
 {
     static const char digits[] = "0123456789abcdef";

@@ -13,6 +13,9 @@ struct digest {
 struct digest digest_of(struct bytes data);
 bool digest_is_zero(const struct digest *digest);
 
+/* The start of the digest, as a number above 0: a name for data, where a clash does little harm. */
+int64_t digest_number(struct bytes data);
+
 /* Writes 2 * size lower-case digits and a NUL. */
 void hex_encode(const uint8_t *data, size_t size, char *hex);
 

@@ -9,6 +9,7 @@
 #include "base/system.h"
 #include "base/text.h"
 #include "config/binding.h"
+#include "core/labels.h"
 #include "wire/address.h"
 #include "wire/keys.h"
 
@@ -62,6 +63,7 @@ static const struct field executor_config_fields[] = {
     FIELD(19, executor_config, health_interval_ms, .flags = OMIT_IF_ZERO | DURATION),
     FIELD(20, executor_config, health_timeout_ms, .flags = OMIT_IF_ZERO | DURATION),
     FIELD(21, executor_config, repair_timeout_ms, .flags = OMIT_IF_ZERO | DURATION),
+    LIST(22, executor_config, labels, .flags = OMIT_IF_ZERO),
 };
 SCHEMA(executor_config);
 
@@ -256,6 +258,8 @@ bool executor_config_load(const char *path, struct executor_config *config, stru
     if (config->n_gpu_devices && (int64_t)config->n_gpu_devices < config->gpus)
         return PART_FAIL(part_under(root, "gpu_devices"), error,
                          "gpu_devices: give one for each of the %" PRId64 " GPUs", config->gpus);
+    if (!labels_check(LABELS_OF(config, labels), false, error))
+        return blame(root, "labels", error);
     config->path = beside("", path, arena);
     config->spool = beside(path, config->spool, arena);
     if (strchr(config->nvml_library, '/'))

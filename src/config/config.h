@@ -58,7 +58,9 @@ struct executor_config {
     size_t n_fatal_xids;
     const char *health_command, *repair_command;
     int64_t health_interval_ms, health_timeout_ms, repair_timeout_ms;
-    const char *path; /* Of the file itself. */
+    const char *path;    /* Of the file itself. */
+    const char **labels; /* Each "KEY=VALUE". */
+    size_t n_labels;
 };
 
 struct client_config {

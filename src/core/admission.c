@@ -1,8 +1,10 @@
 #include "core/admission.h"
 
+#include "core/constraint.h"
 #include "core/promise.h"
 
 static admission_rule *const rules[] = {
+    constraints_admit,
     promises_admit,
 };
 

@@ -13,6 +13,7 @@
 #include "core/drill.h"
 #include "core/identity.h"
 #include "core/key.h"
+#include "core/labels.h"
 #include "core/loan.h"
 #include "core/loss.h"
 #include "core/node.h"
@@ -112,6 +113,8 @@ static const struct command_rule rules[] = {
                            .apply = node_tend_apply},
     [COMMAND_NODE_GIVE_UP] = {"give up a node", SENDER_ADMINISTRATOR, false, &node_give_up_schema,
                               node_give_up_check, .apply = node_give_up_apply},
+    [COMMAND_NODE_LABEL] = {"label a node", SENDER_ADMINISTRATOR, false, &node_label_schema,
+                            node_label_check, .apply = node_label_apply},
     [COMMAND_NODE_REMOVE] = {"remove a node", SENDER_ADMINISTRATOR, false, &node_remove_schema,
                              node_remove_check, .apply = node_remove_apply},
     [COMMAND_UPKEEP] = {"back up, restore or rotate the secret", SENDER_ADMINISTRATOR, false,

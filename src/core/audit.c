@@ -5,6 +5,7 @@
 #include "core/account.h"
 #include "core/budget.h"
 #include "core/care.h"
+#include "core/constraint.h"
 #include "core/history.h"
 #include "core/loan.h"
 #include "core/node.h"
@@ -94,6 +95,8 @@ static bool audit_job(struct audit *audit, const struct job *job)
     for (size_t i = 0; i < job->n_after; i++)
         EXPECT(job_table_get(&audit->state->jobs, job->after[i].job) && !job->attempts, "job",
                job->id);
+    EXPECT(!job->constraint == !job->terms.constraint && constraint_is_kept(audit->state, job),
+           "job", job->id);
     EXPECT(!budget->removed && !budget->children, "job", job->id);
     EXPECT(job->account && job->account->parent, "job", job->id);
     EXPECT(!job->awaited_nodes || !job->attempt || job->attempt->outcome, "job", job->id);

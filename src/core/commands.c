@@ -41,6 +41,7 @@ static const struct field pool_set_fields[] = {
     FIELD(3, pool_set, window_ms),      FIELD(4, pool_set, grace_ms),
     FIELD(5, pool_set, has_auto_drain), FIELD(6, pool_set, auto_drain),
     FIELD(7, pool_set, probation_ms),   FIELD(8, pool_set, idle_after_ms),
+    LIST(9, pool_set, topology),
 };
 SCHEMA(pool_set);
 
@@ -90,6 +91,8 @@ static const struct field submit_fields[] = {
     FIELD(22, submit, wait_if_lost),
     FIELD(23, submit, gpu_memory_mib),
     FIELD(24, submit, placement),
+    LIST(25, submit, require),
+    FIELD(26, submit, within),
 };
 SCHEMA(submit);
 
@@ -108,6 +111,7 @@ static const struct field node_join_fields[] = {
     LIST(5, node_join, devices, .schema = &gpu_info_schema),
     FIELD(6, node_join, unenforced),
     FIELD(7, node_join, instance),
+    LIST(8, node_join, labels),
 };
 SCHEMA(node_join);
 

@@ -55,6 +55,7 @@ enum command_type {
     COMMAND_REPLICA_NOTE = 43,    /* replica_note; from the leader */
     COMMAND_LEADER_SITE = 44,     /* replica_choice */
     COMMAND_LEADER_TRANSFER = 45, /* replica_choice */
+    COMMAND_NODE_LABEL = 46,      /* node_label */
 };
 
 /* What an accepted command answers. A retry under the same request id gets the same. */
@@ -104,6 +105,8 @@ struct pool_set {
     int64_t grace_ms;    /* For jobs that give none. */
     bool has_auto_drain; /* Since 0 turns them off. */
     int64_t auto_drain, probation_ms, idle_after_ms;
+    const char **topology; /* As in core/labels.h. */
+    size_t n_topology;
 };
 
 struct budget_weight {
@@ -170,6 +173,9 @@ struct submit {
     bool wait_if_lost;      /* It is not run again until its lost node is known to be rid of it. */
     int64_t gpu_memory_mib; /* On each GPU. With no `milli_gpus`, it sets the part of one GPU. */
     int64_t placement;      /* An enum placement. */
+    const char **require;   /* These two as in struct constraint. */
+    size_t n_require;
+    const char *within;
 };
 
 enum update_field {
@@ -184,7 +190,9 @@ enum update_field {
     UPDATE_TIME_LIMIT = 1 << 8,
     UPDATE_PRIORITY = 1 << 9,
     UPDATE_RETRIES = 1 << 10,
-    UPDATE_ALL = (1 << 11) - 1,
+    UPDATE_REQUIRE = 1 << 11,
+    UPDATE_WITHIN = 1 << 12,
+    UPDATE_ALL = (1 << 13) - 1,
 };
 
 /* Changes a job that is waiting. The result is checked as a submission by its owner would be. */
@@ -213,6 +221,8 @@ struct node_join {
     size_t n_devices;
     const char *unenforced; /* Which of a job's limits it cannot enforce, or "". */
     int64_t instance; /* Differs between two executors that run at once, and survives a restart. */
+    const char **labels; /* Each "KEY=VALUE". */
+    size_t n_labels;
 };
 
 /* How a member's process ended. */

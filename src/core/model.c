@@ -70,6 +70,7 @@ static const struct field pool_fields[] = {
     FIELD(12, pool, unit),
     FIELD(13, pool, placement),
     FIELD(14, pool, shell_runtime_ms),
+    LIST(15, pool, topology),
 };
 SCHEMA(pool);
 
@@ -104,9 +105,10 @@ static const struct field account_fields[] = {
 SCHEMA(account);
 
 static const struct field terms_fields[] = {
-    FIELD(1, terms, milli_gpus), FIELD(2, terms, nodes),          FIELD(3, terms, milli_cpus),
-    FIELD(4, terms, memory_mib), FIELD(5, terms, min_runtime_ms), FIELD(6, terms, grace_ms),
-    FIELD(7, terms, priority),   FIELD(8, terms, gpu_memory_mib), FIELD(9, terms, placement),
+    FIELD(1, terms, milli_gpus),  FIELD(2, terms, nodes),          FIELD(3, terms, milli_cpus),
+    FIELD(4, terms, memory_mib),  FIELD(5, terms, min_runtime_ms), FIELD(6, terms, grace_ms),
+    FIELD(7, terms, priority),    FIELD(8, terms, gpu_memory_mib), FIELD(9, terms, placement),
+    FIELD(10, terms, constraint),
 };
 SCHEMA(terms);
 
@@ -131,7 +133,8 @@ static const struct field node_fields[] = {
     FIELD(9, node, reason),      LIST(10, node, devices, .schema = &gpu_info_schema),
     FIELD(11, node, unenforced), FIELD(12, node, care, .schema = &care_schema),
     LIST(13, node, awaited_by),  FIELD(14, node, removed),
-    FIELD(15, node, epoch),
+    FIELD(15, node, epoch),      LIST(16, node, own_labels),
+    LIST(17, node, set_labels),
 };
 SCHEMA(node);
 
@@ -176,6 +179,12 @@ SCHEMA(pledge);
 static const struct field leap_fields[] = {FIELD(1, leap, from), FIELD(2, leap, to)};
 static SCHEMA(leap);
 
+static const struct field constraint_fields[] = {
+    LIST(1, constraint, require),
+    FIELD(2, constraint, within),
+};
+SCHEMA(constraint);
+
 static const struct field job_fields[] = {
     FIELD(1, job, id),
     FIELD(2, job, name),
@@ -218,5 +227,6 @@ static const struct field job_fields[] = {
     FIELD(44, job, salvaged),
     FIELD(45, job, is_shell),
     FIELD(46, job, doubted_attempt),
+    LIST(47, job, constraint, .schema = &constraint_schema),
 };
 SCHEMA(job);

@@ -78,6 +78,8 @@ struct pool {
     int64_t unit;             /* An enum unit. */
     int64_t placement;        /* An enum placement, for jobs that give none. */
     int64_t shell_runtime_ms; /* The longest minimum runtime of a shell, if not the usual one. */
+    char **topology;          /* The keys of its domains, if not the usual: core/labels.h. */
+    size_t n_topology;
 
     /* Derived. */
     bool changed;
@@ -90,6 +92,7 @@ struct pool {
     struct job *promised[POOL_PROMISES_MAX]; /* Earliest promise first. */
     size_t n_promised;
     int64_t ailing, auto_drained; /* Nodes; the first have a fault or are among the second. */
+    bool has_labels; /* Some node has had one, or some waiting job has asked for one. */
 };
 
 struct pool_weight {
@@ -169,6 +172,7 @@ struct terms {
     int64_t min_runtime_ms, grace_ms, priority;
     int64_t gpu_memory_mib; /* The least that it may have of each GPU. */
     int64_t placement;      /* An enum placement. */
+    int64_t constraint;     /* Stands for the job's, and is 0 for none. */
 };
 
 /* One user's waiting jobs with the same terms, oldest first: if the first cannot run, none can. */
@@ -211,8 +215,10 @@ struct node {
     struct care care;
     int64_t *awaited_by; /* The gangs that may have a stray here, and wait: core/loss.h. */
     size_t n_awaited_by;
-    bool removed;  /* Only its name is of use, for the jobs that ran on it. */
-    int64_t epoch; /* The last restore after which it was reconciled. */
+    bool removed;                    /* Only its name is of use, for the jobs that ran on it. */
+    int64_t epoch;                   /* The last restore after which it was reconciled. */
+    char **own_labels, **set_labels; /* By its executor, and by an administrator. */
+    size_t n_own_labels, n_set_labels;
 
     /* Derived. */
     bool changed;
@@ -274,6 +280,13 @@ struct leap {
     int64_t from, to;
 };
 
+/* core/constraint.h */
+struct constraint {
+    char **require; /* Sorted; each "KEY=VALUE" or "KEY=A|B". */
+    size_t n_require;
+    char *within; /* A key, or "". */
+};
+
 struct job {
     int64_t id;
     char *name;
@@ -316,6 +329,8 @@ struct job {
     bool salvaged;           /* Found running after a restore. Its command is unknown. */
     bool is_shell;           /* It ends with rank 0, whose terminal a person holds. */
     int64_t doubted_attempt; /* The last that it was held for, since it might still be running. */
+    struct constraint *constraint; /* None or one. */
+    size_t n_constraint;
 
     /* Derived. */
     bool changed;
@@ -327,7 +342,7 @@ struct job {
 
 extern const struct schema cluster_schema, identity_schema, pool_schema, pool_weight_schema,
     budget_schema, account_schema, terms_schema, node_schema, member_schema, attempt_schema,
-    pledge_schema, job_schema;
+    pledge_schema, constraint_schema, job_schema;
 
 /* Whether it is kept out of the queue, and so from the policy, whenever it has no attempt. */
 static inline bool job_is_parked(const struct job *job)

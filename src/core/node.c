@@ -8,6 +8,7 @@
 #include "core/check.h"
 #include "core/contract.h"
 #include "core/identity.h"
+#include "core/labels.h"
 #include "core/ledger.h"
 #include "core/pool.h"
 #include "core/promise.h"
@@ -32,6 +33,7 @@ struct node *node_insert(struct state *state, const struct node *record)
     VECTOR_PUSH(&state->nodes, node);
     ALLOT_ASSERT((size_t)node->id == state->nodes.count);
     node->index = pool->nodes.count;
+    pool->has_labels |= node->n_own_labels || node->n_set_labels;
     VECTOR_PUSH(&pool->nodes, node);
     pool_count_node(pool, node, 1);
     care_count(pool, node, 1);
@@ -152,7 +154,8 @@ bool node_join_check(const void *body, struct error *error)
             !check_range("a GPU's MiB of memory", join->devices[i].memory_mib, 0,
                          NODE_MEMORY_MIB_MAX, error))
             return false;
-    return check_size("what a node cannot enforce", unenforced_by(join), REASON_BYTES_MAX, error) &&
+    return labels_check(LABELS_OF(join, labels), false, error) &&
+           check_size("what a node cannot enforce", unenforced_by(join), REASON_BYTES_MAX, error) &&
            check_range("a node's number of GPUs", join->gpus, 0, NODE_GPUS_MAX, error) &&
            check_range("a node's thousandths of a CPU", join->milli_cpus, 0, NODE_MILLI_CPUS_MAX,
                        error) &&
@@ -177,6 +180,7 @@ bool node_has_joined_as(const struct node *node, const struct node_join *join)
     }
     return node->joined && !node->lost && resources_equal(node->capacity, capacity_of(join)) &&
            strcmp(node->host, join->host) == 0 &&
+           node_has_own_labels(node, LABELS_OF(join, labels)) &&
            strcmp(node->unenforced, unenforced_by(join)) == 0;
 }
 
@@ -248,6 +252,7 @@ bool node_join_apply(struct call *call, const void *body)
         return REFUSE(call->error, "the pool %s would pass its limit of %d GPUs", pool->name,
                       POOL_GPUS_MAX);
 
+    node_take_own_labels(call, node, LABELS_OF(join, labels));
     if (!resources_equal(before, capacity))
         node_withdraw(state, node);
     pool_settle_capacity(state, pool);

@@ -48,3 +48,10 @@ static const struct field node_remove_fields[] = {
     FIELD(3, node_remove, reason),
 };
 SCHEMA(node_remove);
+
+static const struct field node_label_fields[] = {
+    LIST(1, node_label, names),
+    LIST(2, node_label, set),
+    LIST(3, node_label, unset),
+};
+SCHEMA(node_label);

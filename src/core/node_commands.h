@@ -1,4 +1,4 @@
-/* The bodies of the commands about a node's health and its removal, and their parts. */
+/* The bodies of the commands about a node's health, labels and removal, and their parts. */
 #ifndef ALLOT_CORE_NODE_COMMANDS_H
 #define ALLOT_CORE_NODE_COMMANDS_H
 
@@ -55,7 +55,17 @@ struct node_remove {
     const char *reason;
 };
 
-extern const struct schema gpu_info_schema, ailment_schema, checkup_schema, node_checkup_schema,
-    node_tend_schema, node_give_up_schema, node_remove_schema;
+/* All or none. */
+struct node_label {
+    const char **names;
+    size_t n_names;
+    const char **set; /* Each "KEY=VALUE". */
+    size_t n_set;
+    const char **unset; /* Keys. */
+    size_t n_unset;
+};
+
+extern const struct schema node_label_schema, gpu_info_schema, ailment_schema, checkup_schema,
+    node_checkup_schema, node_tend_schema, node_give_up_schema, node_remove_schema;
 
 #endif

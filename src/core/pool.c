@@ -6,6 +6,7 @@
 #include "core/account.h"
 #include "core/care.h"
 #include "core/check.h"
+#include "core/labels.h"
 #include "core/ledger.h"
 #include "core/loan.h"
 #include "core/rate.h"
@@ -114,6 +115,7 @@ bool pool_set_check(const void *body, struct error *error)
 {
     const struct pool_set *set = body;
     return check_name("a pool's name", set->name, error) &&
+           topology_check(LABELS_OF(set, topology), error) &&
            (!*set->site || check_name("a site's name", set->site, error)) &&
            (!set->window_ms ||
             check_duration("a window", set->window_ms, WINDOW_MIN_MS, WINDOW_MAX_MS, error)) &&
@@ -141,6 +143,8 @@ bool pool_set_apply(struct call *call, const void *body)
                                                  .idle_after_ms = IDLE_AFTER_DEFAULT_MS});
     if (*set->site)
         replace_text(&pool->site, set->site);
+    if (set->n_topology)
+        labels_replace(&pool->topology, &pool->n_topology, LABELS_OF(set, topology));
     if (set->grace_ms)
         pool->grace_ms = set->grace_ms;
     if (set->has_auto_drain)
@@ -165,6 +169,8 @@ bool pool_set_apply(struct call *call, const void *body)
     ledger_decimal(state, "auto_drain", pool->auto_drain, MILLION);
     ledger_int(state, "probation_ms", pool->probation_ms);
     ledger_int(state, "idle_after_ms", pool->idle_after_ms);
+    if (pool->n_topology)
+        ledger_text(state, "topology", labels_text(LABELS_OF(pool, topology), &state->scratch));
     ledger_end(state);
     loans_settle(state);
     return true;

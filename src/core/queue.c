@@ -40,6 +40,7 @@ void queue_add(struct state *state, struct job *job)
         HASH_ADD(hh, state->queues, key, sizeof key, queue);
         DL_APPEND(job->account->queues, queue);
     }
+    state_pool(state, job->pool)->has_labels |= job->terms.constraint != 0;
     insert_by_id(queue, job);
     job->queue = queue;
     count_waiting(state, job, 1);

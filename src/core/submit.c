@@ -5,6 +5,7 @@
 #include "base/pattern.h"
 #include "core/budget.h"
 #include "core/check.h"
+#include "core/constraint.h"
 #include "core/dependency.h"
 #include "core/identity.h"
 #include "core/job.h"
@@ -81,7 +82,7 @@ bool submit_check_terms(const struct submit *submit, struct error *error)
     if (!*submit->budget)
         return REFUSE(error, "the job names no budget");
     return check_size("the job's name", submit->name, JOB_NAME_BYTES_MAX, error) &&
-           check_gpus(submit, error) &&
+           check_gpus(submit, error) && constraint_check(submit, error) &&
            check_range("the thousandths of a CPU", submit->milli_cpus, 0, NODE_MILLI_CPUS_MAX,
                        error) &&
            check_range("the memory in MiB", submit->memory_mib, 0, NODE_MEMORY_MIB_MAX, error) &&
@@ -95,8 +96,16 @@ bool submit_check_terms(const struct submit *submit, struct error *error)
            check_range("the number of retries", submit->retries, 0, RETRIES_MAX, error);
 }
 
-static int64_t nodes_that_fit(const struct pool *pool, const struct terms *terms)
+static bool is_large_enough(const struct node *node, const void *terms)
 {
+    return resources_fit(terms_share(terms, node->capacity, 0), node->capacity);
+}
+
+static int64_t nodes_that_fit(const struct pool *pool, const struct terms *terms,
+                              const struct constraint *constraint)
+{
+    if (constraint)
+        return constraint_most_nodes(constraint, pool, is_large_enough, terms);
     int64_t count = 0;
     for (size_t i = 0; i < pool->kinds.count; i++) {
         const struct node_kind *kind = &pool->kinds.items[i];
@@ -108,16 +117,17 @@ static int64_t nodes_that_fit(const struct pool *pool, const struct terms *terms
 
 /* The number of nodes that the job would take in the pool, or 0 if it could never fit. Nodes that
  * are lost or drained count, since they may come back. */
-static int64_t choose_shape(const struct pool *pool, struct terms terms)
+static int64_t choose_shape(const struct pool *pool, struct terms terms,
+                            const struct constraint *constraint)
 {
     if (terms.nodes)
-        return nodes_that_fit(pool, &terms) >= terms.nodes ? terms.nodes : 0;
+        return nodes_that_fit(pool, &terms, constraint) >= terms.nodes ? terms.nodes : 0;
     int64_t fewest = 0;
     for (size_t i = 0; i < pool->kinds.count; i++) {
         int64_t size = pool->kinds.items[i].capacity.milli_gpus;
         terms.nodes = size ? divide_up(terms.milli_gpus, size) : 0;
         if (terms.nodes && terms.nodes <= GANG_NODES_MAX && (!fewest || terms.nodes < fewest) &&
-            nodes_that_fit(pool, &terms) >= terms.nodes)
+            nodes_that_fit(pool, &terms, constraint) >= terms.nodes)
             fewest = terms.nodes;
     }
     return fewest;
@@ -171,7 +181,7 @@ static bool choose_pool(const struct state *state, const char *name, struct job 
         const struct pool *pool = state->pools.items[i];
         if (*name && pool != named)
             continue;
-        int64_t nodes = choose_shape(pool, job->terms);
+        int64_t nodes = choose_shape(pool, job->terms, job->constraint);
         if (nodes) {
             job->pool = pool->id;
             job->terms.nodes = nodes;
@@ -179,6 +189,13 @@ static bool choose_pool(const struct state *state, const char *name, struct job 
         }
         if (pool->milli_gpus > largest->milli_gpus)
             largest = pool;
+    }
+    for (size_t i = 0; job->constraint && i < state->pools.count; i++) {
+        const struct pool *pool = state->pools.items[i];
+        struct terms terms = job->terms;
+        if ((!*name || pool == named) && (terms.nodes = choose_shape(pool, terms, NULL)))
+            return constraint_refuse(job->constraint, pool, !*name && state->pools.count > 1,
+                                     &terms, error);
     }
     return refuse_size(largest, &job->terms, !*name, error);
 }
@@ -231,6 +248,7 @@ bool submit_resolve(const struct state *state, const struct identity *user,
         .wait_if_lost = submit->wait_if_lost,
         .is_shell = submit->launch.terminal,
     };
+    constraint_resolve(submit, job, arena);
     if (!choose_pool(state, submit->pool, job, error) ||
         !dependencies_find_unmet(state, submit, job, arena, error))
         return false;

@@ -1,6 +1,7 @@
 #include "core/update.h"
 
 #include "core/check.h"
+#include "core/constraint.h"
 #include "core/control.h"
 #include "core/job.h"
 #include "core/ledger.h"
@@ -32,6 +33,10 @@ static struct submit merge(const struct state *state, const struct job *job,
         .priority = fields & UPDATE_PRIORITY ? given->priority : terms->priority,
         .retries = fields & UPDATE_RETRIES ? given->retries : job->retries,
     };
+    const struct constraint *had = job->constraint ? job->constraint : &(struct constraint){0};
+    submit.require = fields & UPDATE_REQUIRE ? given->require : (const char **)had->require;
+    submit.n_require = fields & UPDATE_REQUIRE ? given->n_require : had->n_require;
+    submit.within = fields & UPDATE_WITHIN ? given->within : had->within;
     if (!submit.min_runtime_ms && !(fields & UPDATE_GRACE))
         submit.grace_ms = min_i64(submit.grace_ms, UNALLOCATED_GRACE_MAX_MS);
     return submit;
@@ -65,6 +70,8 @@ static void record_update(struct call *call, const struct job *before, const str
         ledger_text(state, "before_pool", state_pool(state, before->pool)->name);
         ledger_text(state, "after_pool", state_pool(state, after->pool)->name);
     }
+    if (after->terms.constraint != before->terms.constraint)
+        constraint_record(state, after);
     for (size_t i = 0; i < COUNT_OF(numbers); i++) {
         if (numbers[i].before == numbers[i].after)
             continue;
@@ -103,6 +110,7 @@ bool update_apply(struct call *call, const void *body)
         job->pool = record.pool;
         job->budget = record.budget;
         job->terms = record.terms;
+        constraint_replace(job, &record);
         job_count(state, job, 1);
         job_enqueue(state, job);
     }

@@ -21,6 +21,8 @@ bool machine_describe(const struct executor_config *config, struct node_join *jo
         .milli_cpus = (config->cpus ? config->cpus : count_cpus()) * THOUSAND,
         .memory_mib = (int64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) >> 20,
         .host = config->host,
+        .labels = config->labels,
+        .n_labels = config->n_labels,
     };
     if (!*join->host) {
         char name[HOST_NAME_MAX + 1];

@@ -29,7 +29,7 @@ static int ground_by_size(struct pass *pass, const struct job *job, const struct
 static bool refill(int64_t *gaps, int64_t largest, const struct terms *terms)
 {
     int64_t gpus = divide_up(terms_rate(terms), WHOLE_GPU);
-    for (int64_t size = gpus; size <= largest && terms->nodes == 1; size++) {
+    for (int64_t size = gpus; size <= largest && terms->nodes == 1 && !terms->constraint; size++) {
         if (!gaps[size])
             continue;
         gaps[size]--;

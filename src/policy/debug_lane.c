@@ -25,12 +25,13 @@ int ground_by_debug_lane(struct pass *pass, const struct job *job, const struct 
     return ground == NO_GROUND && victim->terms.nodes == 1 ? GROUND_DEBUG : ground;
 }
 
-/* Thousandths of a GPU that waiting unallocated jobs of one node ask for. */
+/* Thousandths of a GPU that waiting unallocated jobs of any one node ask for. */
 static int64_t count_fillers(const struct account *account)
 {
     int64_t milli_gpus = 0;
     for (const struct queue *queue = account->queues; queue; queue = queue->next)
-        if (!terms_allocated(&queue->key.terms) && queue->key.terms.nodes == 1)
+        if (!terms_allocated(&queue->key.terms) && queue->key.terms.nodes == 1 &&
+            !queue->key.terms.constraint)
             milli_gpus += queue->length * terms_rate(&queue->key.terms);
     for (size_t i = 0; i < account->children.count; i++)
         if (account->children.items[i]->waiting[0])

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "core/constraint.h"
 #include "core/loss.h"
 #include "core/recovery.h"
 #include "core/standing.h"
@@ -200,6 +201,11 @@ static void say_remedy(struct telling *telling, const struct finding *finding)
     else if (finding->remedy == REMEDY_PRIORITY)
         SAY(" With --priority %" PRId64 " it would start now, in place of one of its owner's jobs.",
             terms->priority);
+    else if (finding->remedy == REMEDY_ANYWHERE)
+        SAY(" Without %s it would start now.", !job_within(telling->job) ? "--require"
+                                               : telling->job->constraint->n_require
+                                                   ? "--require and --within"
+                                                   : "--within");
     else if (finding->remedy == REMEDY_SMALLER)
         SAY(" With --gpus %s it would start now.", show_decimal(terms->milli_gpus, WHOLE_GPU).text);
     else
@@ -226,8 +232,13 @@ static void explain_waiting(struct telling *telling, const struct outlook *outlo
         if (finding.cause >= CAUSE_PROMISED && finding.cause != CAUSE_KEPT)
             explanation->estimated_start_ms =
                 finding.promised_ms ? finding.promised_ms : finding.forecast.start_ms;
-        SAY("%s for %s on %" PRId64 " node%s: ", telling->imagined ? "would wait" : "is waiting",
+        SAY("%s for %s on %" PRId64 " node%s", telling->imagined ? "would wait" : "is waiting",
             gpus(job->terms.milli_gpus).text, job->terms.nodes, plural(job->terms.nodes));
+        if (job->constraint) {
+            SAY(" ");
+            constraint_describe(job->constraint, &telling->text);
+        }
+        SAY(": ");
         if (finding.gate) {
             SAY("%s.", finding.gate_reason);
         } else {

@@ -1,8 +1,10 @@
 #include "policy/filters.h"
 
+#include "policy/constraints.h"
 #include "policy/promises.h"
 
 static const struct filter *const filters[] = {
+    &constraint_filter,
     &promise_filter,
 };
 

@@ -6,6 +6,7 @@
 #include "core/job.h"
 #include "core/standing.h"
 #include "policy/debug_lane.h"
+#include "policy/domains.h"
 #include "policy/filters.h"
 
 #define NEVER FILTER_NEVER
@@ -79,17 +80,31 @@ static int64_t room_ready_ms(struct pass *pass, const struct job *job, const str
     return room_opens_ms(&pass->rooms, room, job, ready_ms);
 }
 
+static int compare_spots(const void *a, const void *b)
+{
+    return COMPARE(((const struct spot *)a)->price, ((const struct spot *)b)->price);
+}
+
 /* When the last of the nodes that it needs would be ready, or 0. */
 static int64_t gang_ready_ms(struct pass *pass, const struct job *job, bool entitled)
 {
     size_t count = pass->rooms.count;
     if ((size_t)job->terms.nodes > count)
         return 0;
-    struct departure *rooms = ARENA_NEW(pass->arena, struct departure, count);
-    for (size_t i = 0; i < count; i++)
-        rooms[i].at_ms = room_ready_ms(pass, job, &pass->rooms.all[i], entitled);
-    qsort(rooms, count, sizeof *rooms, compare_departures);
-    return rooms[job->terms.nodes - 1].at_ms == NEVER ? 0 : rooms[job->terms.nodes - 1].at_ms;
+    struct spot *spots = ARENA_NEW(pass->arena, struct spot, count);
+    size_t *chosen = ARENA_NEW(pass->arena, size_t, job->terms.nodes), ready = 0;
+    for (struct room *room = pass->rooms.all; room < pass->rooms.all + count; room++) {
+        int64_t at_ms = room_ready_ms(pass, job, room, entitled);
+        if (at_ms != NEVER)
+            spots[ready++] = (struct spot){room, (double)at_ms, 0};
+    }
+    qsort(spots, ready, sizeof *spots, compare_spots);
+    if (!domains_choose(&pass->rooms, job, spots, ready, PRICE_HIGHEST, chosen))
+        return 0;
+    int64_t ready_ms = 0;
+    for (int64_t rank = 0; rank < job->terms.nodes; rank++)
+        ready_ms = max_i64(ready_ms, (int64_t)spots[chosen[rank]].price);
+    return ready_ms;
 }
 
 struct forecast forecast_start(struct pass *pass, const struct job *job)

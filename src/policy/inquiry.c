@@ -3,7 +3,9 @@
 #include "core/account.h"
 #include "core/job.h"
 #include "core/standing.h"
+#include "policy/constraints.h"
 #include "policy/debug_lane.h"
+#include "policy/domains.h"
 #include "policy/filler.h"
 #include "policy/order.h"
 #include "policy/placement.h"
@@ -125,16 +127,28 @@ static void find_holder(struct pass *pass, const struct job *job, struct finding
         }
 }
 
+/* How many of the marked rooms it could have together. */
+static int64_t count_together(struct pass *pass, const struct job *job, const bool *marked,
+                              int64_t count, struct finding *finding)
+{
+    int64_t together = domains_most(&pass->rooms, job, marked);
+    if (count >= job->terms.nodes && together < job->terms.nodes)
+        finding->filter = &constraint_filter;
+    return together;
+}
+
 /* How many rooms could offer the job its GPUs, and no filter keeps it out of. */
 static int64_t count_allowed(struct pass *pass, const struct job *job, enum reach reach,
                              struct finding *finding)
 {
+    bool *allowed = ARENA_NEW(pass->arena, bool, pass->rooms.count);
     int64_t count = 0;
     for (size_t i = 0; i < pass->rooms.count; i++) {
         const struct room *room = &pass->rooms.all[i];
         if (!room->open || room_offer(room, reach) * job->terms.nodes < terms_rate(&job->terms))
             continue;
         const struct filter *filter = room_filter(&pass->rooms, room, job, pass->now_ms);
+        allowed[i] = !filter;
         count += !filter;
         /* One that will let it in says more about its wait than one that never will. */
         if (filter && (!finding->filter || !room_barrier(&pass->rooms, room, job))) {
@@ -142,11 +156,12 @@ static int64_t count_allowed(struct pass *pass, const struct job *job, enum reac
             finding->filtered = room;
         }
     }
-    return count;
+    return count_together(pass, job, allowed, count, finding);
 }
 
 static void survey_pool(struct pass *pass, const struct job *job, struct finding *finding)
 {
+    bool *usable = ARENA_NEW(pass->arena, bool, pass->rooms.count);
     int64_t barred = 0;
     finding->idle = pass->rooms.idle;
     for (size_t i = 0; i < pass->rooms.count; i++) {
@@ -156,6 +171,7 @@ static void survey_pool(struct pass *pass, const struct job *job, struct finding
             continue;
         if (resources_fit(terms_share(&job->terms, capacity, 0), capacity)) {
             const struct filter *barrier = room_barrier(&pass->rooms, room, job);
+            usable[i] = !barrier;
             *(barrier ? &barred : &finding->usable_nodes) += 1;
             finding->filter = barrier ? barrier : finding->filter;
             finding->filtered = barrier ? room : finding->filtered;
@@ -166,6 +182,7 @@ static void survey_pool(struct pass *pass, const struct job *job, struct finding
     if (finding->usable_nodes >= job->terms.nodes ||
         finding->usable_nodes + barred < job->terms.nodes)
         finding->filter = NULL;
+    finding->usable_nodes = count_together(pass, job, usable, finding->usable_nodes, finding);
 }
 
 static enum cause find_cause(struct pass *pass, const struct job *job, struct finding *finding)
@@ -229,6 +246,10 @@ static void find_remedy(struct pass *pass, const struct job *job, struct finding
     terms = job->terms;
     terms.priority = min_i64(terms.priority + 1, PRIORITY_MAX);
     if (try_remedy(pass, job, REMEDY_PRIORITY, terms, finding))
+        return;
+    terms = job->terms;
+    terms.constraint = 0;
+    if (job->terms.constraint && try_remedy(pass, job, REMEDY_ANYWHERE, terms, finding))
         return;
     for (terms = job->terms; terms.milli_gpus > WHOLE_GPU;) {
         terms.milli_gpus = terms.milli_gpus / WHOLE_GPU / 2 * WHOLE_GPU;

@@ -23,7 +23,14 @@ enum cause {
 };
 
 /* A change with which the policy would place the job now. */
-enum remedy { REMEDY_NONE, REMEDY_SHORTER, REMEDY_ALLOCATED, REMEDY_PRIORITY, REMEDY_SMALLER };
+enum remedy {
+    REMEDY_NONE,
+    REMEDY_SHORTER,
+    REMEDY_ALLOCATED,
+    REMEDY_PRIORITY,
+    REMEDY_SMALLER,
+    REMEDY_ANYWHERE
+};
 
 struct finding {
     enum cause cause;

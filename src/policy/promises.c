@@ -3,9 +3,12 @@
 #include <stdlib.h>
 
 #include "core/account.h"
+#include "core/constraint.h"
 #include "core/job.h"
 #include "core/promise.h"
 #include "core/standing.h"
+#include "policy/constraints.h"
+#include "policy/domains.h"
 #include "policy/grounds.h"
 #include "policy/placement.h"
 
@@ -125,33 +128,55 @@ static int compare_claims(const void *left, const void *right)
                                         : COMPARE(a->room->node->id, b->room->node->id);
 }
 
-/* Moves to the front of the sorted claims those that can be had together soonest, if enough can. A
- * gang has each of its rooms from when the slowest is empty. */
-static bool choose_claims(struct pass *pass, const struct job *job, struct claim *claims,
-                          int64_t count)
+/* The places of the claims that can be had together soonest, and of those, in the fewest domains.
+ */
+static bool pick_claims(struct pass *pass, const struct job *job, const struct claim *claims,
+                        size_t count, size_t *chosen)
 {
-    int64_t chosen = 0;
-    for (int64_t next = 0; next < count; next++) {
-        claims[chosen++] = claims[next];
-        if (chosen < job->terms.nodes)
-            continue;
-        int64_t due_ms = claims[chosen - 1].empty_ms, kept = 0;
-        for (int64_t i = 0; i < chosen; i++)
-            if (room_allows(&pass->rooms, claims[i].room, job, due_ms))
-                claims[kept++] = claims[i];
-        if (kept == chosen)
+    if (!domains_matter(&pass->rooms, job)) {
+        for (int64_t rank = 0; rank < job->terms.nodes; rank++)
+            chosen[rank] = (size_t)rank;
+        return count >= (size_t)job->terms.nodes;
+    }
+    struct spot *spots = must_alloc(count * sizeof *spots);
+    for (size_t i = 0; i < count; i++)
+        spots[i] =
+            (struct spot){claims[i].room, (double)claims[i].empty_ms, (double)claims[i].allocated};
+    bool enough = domains_choose(&pass->rooms, job, spots, count, PRICE_HIGHEST, chosen);
+    free(spots);
+    return enough;
+}
+
+/* A gang has each of its rooms from when the slowest is empty, which some filter may not allow. */
+static bool choose_claims(struct pass *pass, const struct job *job, struct claim *claims,
+                          size_t count, struct site *site)
+{
+    size_t *chosen = ARENA_NEW(pass->arena, size_t, job->terms.nodes);
+    while (pick_claims(pass, job, claims, count, chosen)) {
+        bool allowed = true;
+        for (int64_t rank = 0; rank < job->terms.nodes; rank++) {
+            site->rooms[rank] = claims[chosen[rank]].room;
+            site->room_by_ms = max_i64(site->room_by_ms, claims[chosen[rank]].empty_ms);
+        }
+        for (int64_t rank = 0; rank < job->terms.nodes; rank++)
+            allowed &= room_allows(&pass->rooms, site->rooms[rank], job, site->room_by_ms);
+        if (allowed)
             return true;
-        chosen = kept;
+        size_t kept = 0;
+        for (size_t i = 0; i < count; i++)
+            if (claims[i].empty_ms > site->room_by_ms ||
+                room_allows(&pass->rooms, claims[i].room, job, site->room_by_ms))
+                claims[kept++] = claims[i];
+        count = kept;
     }
     return false;
 }
 
-static void make_promise(struct pass *pass, const struct job *job, const struct claim *claims)
+static void make_promise(struct pass *pass, const struct job *job, const struct site *site)
 {
-    int64_t count = job->terms.nodes, due_ms = claims[count - 1].empty_ms;
-    struct room **rooms = ARENA_NEW(pass->arena, struct room *, count);
+    int64_t count = job->terms.nodes, due_ms = site->room_by_ms;
+    struct room **rooms = site->rooms;
     for (int64_t i = 0; i < count; i++) {
-        rooms[i] = claims[i].room;
         rooms[i]->promised = job;
         rooms[i]->due_ms = due_ms;
     }
@@ -161,7 +186,7 @@ static void make_promise(struct pass *pass, const struct job *job, const struct 
     VECTOR_PUSH(&pass->plan->decisions, (struct decision){COMMAND_PROMISE, {.promise = promise}});
 }
 
-static bool claim_nodes(struct pass *pass, const struct job *job)
+static bool claim_nodes(struct pass *pass, const struct job *job, struct site *site)
 {
     bool under_served[BUDGET_DEPTH_MAX + 1] = {0};
     for (const struct account *account = job->account->parent; account->parent;
@@ -174,11 +199,16 @@ static bool claim_nodes(struct pass *pass, const struct job *job)
         count += weigh_claim(pass, job, under_served, &claims[count]);
     }
     qsort(claims, (size_t)count, sizeof *claims, compare_claims);
-    bool enough = choose_claims(pass, job, claims, count);
-    if (enough)
-        make_promise(pass, job, claims);
+    *site = (struct site){.rooms = ARENA_NEW(pass->arena, struct room *, job->terms.nodes)};
+    bool enough = choose_claims(pass, job, claims, (size_t)count, site);
     free(claims);
     return enough;
+}
+
+static bool suitable_nodes_are_enough(struct pass *pass, const struct job *job)
+{
+    return constraint_most_nodes(job->constraint, pass->pool, node_could_hold, &job->terms) >=
+           job->terms.nodes;
 }
 
 enum promise_verdict promises_offer(struct pass *pass, const struct job *job)
@@ -197,8 +227,13 @@ enum promise_verdict promises_offer(struct pass *pass, const struct job *job)
         return top->unpromised == job ? PROMISE_NO_NODES : PROMISE_NOT_ITS_TURN;
     if (pass->promises >= POOL_PROMISES_MAX)
         return PROMISE_POOL_IS_FULL;
-    if (claim_nodes(pass, job))
+    struct site site;
+    if (claim_nodes(pass, job, &site)) {
+        make_promise(pass, job, &site);
         return PROMISE_MADE;
+    }
+    if (job_constraint(job) && !suitable_nodes_are_enough(pass, job))
+        return PROMISE_NO_NODES;
     top->unpromised = job;
     wake_when_window_slides(pass);
     return PROMISE_NO_NODES;

@@ -41,6 +41,7 @@ struct rooms {
     int64_t *sized;                 /* And how many have just that many in all. */
     int64_t idle;                   /* Thousandths of a GPU free now, in open rooms. */
     const struct filter **filters;  /* Those that the pool uses, and then NULL. */
+    struct domain_map *domains;     /* For policy/domains.h. */
 };
 
 void rooms_init(struct rooms *rooms, struct arena *arena, const struct state *state,

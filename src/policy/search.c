@@ -1,6 +1,9 @@
 #include "policy/search.h"
 
+#include <stdlib.h>
+
 #include "core/job.h"
+#include "policy/domains.h"
 #include "policy/filters.h"
 #include "policy/scoring.h"
 
@@ -270,6 +273,116 @@ static void take_option(struct search *search, struct option *option, struct sit
     }
 }
 
+/* Takes the cheapest of the usable rooms. */
+static struct site *take_site(struct search *search, int64_t latest_ms)
+{
+    struct arena *arena = search->pass->arena;
+    int64_t nodes = search->job->terms.nodes;
+    struct site *site = ARENA_NEW(arena, struct site, 1);
+    site->rooms = ARENA_NEW(arena, struct room *, nodes);
+    site->victims = ARENA_NEW(arena, struct victim, (size_t)nodes * search->most_members);
+    for (int64_t rank = 0; rank < nodes; rank++) {
+        struct option *option = cheapest(search);
+        site->rooms[rank] = option->room;
+        take_option(search, option, site, latest_ms);
+    }
+    return site;
+}
+
+static double allocated_cost(const struct job *victim)
+{
+    return terms_allocated(&victim->terms)
+               ? STOP_COST + (double)terms_rate(&victim->terms) / WHOLE_GPU
+               : 0;
+}
+
+/* Unallocated work gives way to a tighter gang, and allocated work does not. */
+static struct spot spot_of(const struct option *option)
+{
+    struct spot spot = {option->room, 0, option->cost};
+    for (size_t i = 0; i < option->n_victims; i++)
+        if (terms_allocated(&option->victims[i].member->job->terms))
+            spot.price += option->victims[i].cost;
+    return spot;
+}
+
+static int compare_options(const void *left, const void *right)
+{
+    const struct option *a = left, *b = right;
+    int order = COMPARE(spot_of(a).price, spot_of(b).price);
+    if (!order)
+        order = is_better(b, a) - is_better(a, b);
+    return order ? order : COMPARE(a->room->node->id, b->room->node->id);
+}
+
+/* The usable rooms that span the fewest domains, by rank; or NULL. */
+static struct room **choose_domains(struct search *search, size_t usable)
+{
+    struct rooms *rooms = &search->pass->rooms;
+    size_t nodes = (size_t)search->job->terms.nodes, count = 0;
+    struct option *options = must_alloc(usable * sizeof *options);
+    struct spot *spots = must_alloc(usable * sizeof *spots);
+    size_t *chosen = ARENA_NEW(rooms->arena, size_t, nodes);
+    struct room **by_rank = NULL;
+    for (size_t i = 0; i < rooms->count; i++)
+        if (search->options[i].room)
+            options[count++] = search->options[i];
+    qsort(options, count, sizeof *options, compare_options);
+    for (size_t i = 0; i < count; i++)
+        spots[i] = spot_of(&options[i]);
+    if (domains_choose(rooms, search->job, spots, count, PRICE_SUM, chosen))
+        by_rank = ARENA_NEW(rooms->arena, struct room *, nodes);
+    for (size_t rank = 0; by_rank && rank < nodes; rank++)
+        by_rank[rank] = spots[chosen[rank]].room;
+    free(options);
+    free(spots);
+    return by_rank;
+}
+
+static struct site *take_rooms(struct search *search, struct room **by_rank, int64_t latest_ms)
+{
+    for (size_t i = 0; i < search->pass->rooms.count; i++)
+        search->options[i].chosen = true;
+    for (int64_t rank = 0; rank < search->job->terms.nodes; rank++)
+        search->options[by_rank[rank]->node->index].chosen = false;
+    struct site *site = take_site(search, latest_ms);
+    site->rooms = by_rank;
+    return site;
+}
+
+static double harm_of(const struct search *search, const struct site *site)
+{
+    double harm = 0;
+    for (size_t i = 0; i < site->n_victims; i++)
+        harm += allocated_cost(job_table_get(&search->pass->state->jobs, site->victims[i].job));
+    return harm;
+}
+
+/* Rooms that look as cheap one by one may belong to different gangs, so the tightest site is held
+ * against the one that pays no heed to topology. */
+static struct site *take_tight_site(struct search *search, size_t usable, int64_t latest_ms)
+{
+    struct pass *pass = search->pass;
+    struct room **tight = choose_domains(search, usable);
+    struct site *site = tight ? take_rooms(search, tight, latest_ms) : NULL;
+    double harm = site ? harm_of(search, site) : 0;
+    if (harm <= 0)
+        return site;
+    search_abandon(pass, site);
+    survey(search, &latest_ms);
+    for (size_t i = 0; i < pass->rooms.count; i++)
+        if (!domains_share(&pass->rooms, search->job, tight[0], &pass->rooms.all[i]))
+            search->options[i].room = NULL;
+    site = take_site(search, latest_ms);
+    if (harm_of(search, site) < harm) {
+        domains_gather(&pass->rooms, search->job, site->rooms, (size_t)search->job->terms.nodes);
+        return site;
+    }
+    search_abandon(pass, site);
+    survey(search, &latest_ms);
+    return take_rooms(search, tight, latest_ms);
+}
+
 struct site *search_site(struct pass *pass, const struct job *job, enum reach reach,
                          ground_finder *ground)
 {
@@ -277,17 +390,11 @@ struct site *search_site(struct pass *pass, const struct job *job, enum reach re
     if (rooms_offering(&pass->rooms, &job->terms, reach) < nodes)
         return NULL;
     struct search *search = begin_search(pass, job, reach, ground);
-    if (survey(search, &latest_ms) < nodes)
+    int64_t usable = survey(search, &latest_ms);
+    if (usable < nodes)
         return NULL;
-    struct site *site = ARENA_NEW(pass->arena, struct site, 1);
-    site->rooms = ARENA_NEW(pass->arena, struct room *, nodes);
-    site->victims = ARENA_NEW(pass->arena, struct victim, (size_t)nodes * search->most_members);
-    for (int64_t rank = 0; rank < nodes; rank++) {
-        struct option *option = cheapest(search);
-        site->rooms[rank] = option->room;
-        take_option(search, option, site, latest_ms);
-    }
-    return site;
+    return domains_matter(&pass->rooms, job) ? take_tight_site(search, (size_t)usable, latest_ms)
+                                             : take_site(search, latest_ms);
 }
 
 void search_abandon(struct pass *pass, const struct site *site)

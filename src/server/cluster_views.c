@@ -1,6 +1,8 @@
 /* The query about pools. */
 #include "server/queries.h"
 
+#include "core/labels.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -14,6 +16,8 @@ bool answer_pools(struct asking *asking, const void *query, void *view)
         rows[i] = (struct pool_view){
             .name = pool->name,
             .site = pool->site,
+            .topology = (const char **)pool_topology(pool).items,
+            .n_topology = pool_topology(pool).count,
             .window_ms = pool->window_ms,
             .grace_ms = pool->grace_ms,
             .auto_drain = pool->auto_drain,

@@ -6,6 +6,7 @@
 
 #include "core/care.h"
 #include "core/contract.h"
+#include "core/labels.h"
 #include "core/loss.h"
 #include "core/node.h"
 #include "server/heartbeat.h"
@@ -169,6 +170,7 @@ static struct node_view view_node(struct asking *asking, const struct node *node
     };
     for (size_t i = 0; i < node->members.count; i++)
         view.jobs += node->members.items[i]->job->attempt->launch_ms != 0;
+    view.labels = node_labels(node, &view.n_labels, asking->arena);
     sum_up_gpus(fleet, node, &view);
     view.outlook = tell_outlook(asking, node, &view);
     return view;

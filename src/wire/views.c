@@ -109,6 +109,8 @@ static const struct field job_view_fields[] = {
     FIELD(41, job_view, signal, .flags = NULL_IF_ZERO),
     FIELD(42, job_view, warning_ms, .flags = NULL_IF_ZERO),
     FIELD(43, job_view, launcher, .flags = NULL_IF_ZERO),
+    LIST(44, job_view, require),
+    FIELD(45, job_view, within, .flags = NULL_IF_ZERO),
 };
 SCHEMA(job_view);
 
@@ -170,6 +172,7 @@ static const struct field pool_view_fields[] = {
     FIELD(9, pool_view, auto_drain, .flags = MILLIONTHS),
     FIELD(10, pool_view, probation_ms),
     FIELD(11, pool_view, idle_after_ms),
+    LIST(12, pool_view, topology),
 };
 SCHEMA(pool_view);
 
@@ -222,6 +225,7 @@ static const struct field node_view_fields[] = {
     FIELD(23, node_view, gpu_memory_mib, .flags = NULL_IF_ZERO),
     FIELD(24, node_view, gpu_utilisation, .flags = NULL_IF_NEGATIVE),
     LIST(25, node_view, devices, .flags = OMIT_IF_ZERO, .schema = &gpu_view_schema),
+    LIST(26, node_view, labels),
 };
 SCHEMA(node_view);
 

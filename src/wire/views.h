@@ -95,6 +95,9 @@ struct job_view {
     const char *signal;  /* The stop notice, as "TERM". These three are shown with the command. */
     int64_t warning_ms;
     const char *launcher;
+    const char **require;
+    size_t n_require;
+    const char *within;
 };
 
 struct budgets_query {
@@ -143,6 +146,8 @@ struct pool_view {
     int64_t window_ms, grace_ms;
     int64_t nodes, milli_gpus, milli_gpus_used, queued;
     int64_t auto_drain, probation_ms, idle_after_ms;
+    const char **topology;
+    size_t n_topology;
 };
 
 struct pools_view {
@@ -199,6 +204,8 @@ struct node_view {
     int64_t gpu_utilisation;    /* Their mean, in per cent; -1 if not known. */
     const struct gpu_view *devices;
     size_t n_devices;
+    const char **labels; /* Each "KEY=VALUE", sorted. */
+    size_t n_labels;
 };
 
 struct nodes_view {

@@ -60,6 +60,7 @@ TABLE = {
     "COMMAND_NODE_ADD": (ADMINISTRATOR, {1: "added"}),
     "COMMAND_NODE_DRAIN": (ADMINISTRATOR, {1: "added", 2: "a test"}),
     "COMMAND_NODE_RESUME": (ADMINISTRATOR, {1: "added"}),
+    "COMMAND_NODE_LABEL": (ADMINISTRATOR, {1: ["added"], 2: ["rack=a"]}),
     "COMMAND_NODE_GIVE_UP": (ADMINISTRATOR, None),
     "COMMAND_NODE_REMOVE": (ADMINISTRATOR, {1: "added"}),
     "COMMAND_REPLICA_ADD": (ADMINISTRATOR, None),

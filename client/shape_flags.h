@@ -1,0 +1,16 @@
+/* The flags that say where a job may run: --require and --within. */
+#ifndef ALLOT_CLIENT_SHAPE_FLAGS_H
+#define ALLOT_CLIENT_SHAPE_FLAGS_H
+
+#include "client/draft.h"
+
+/* Each word may be a list, with commas between. Spaces around an item are dropped. */
+struct words words_split(struct words words, struct arena *arena);
+
+/* Takes out of a script's directives each --require whose key the command line has too. */
+void shape_override(const struct draft *draft, struct draft *directives, struct arena *arena);
+
+/* For either flag, "none" stands for nothing. */
+void shape_read_constraint(const struct draft *draft, struct submit *submit, struct arena *arena);
+
+#endif

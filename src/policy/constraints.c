@@ -1,0 +1,49 @@
+#include "policy/constraints.h"
+
+#include "core/constraint.h"
+#include "core/job.h"
+#include "core/node.h"
+#include "core/occupancy.h"
+#include "core/rate.h"
+
+static bool in_use(const struct state *state, const struct pool *pool)
+{
+    (void)state;
+    return pool->has_labels;
+}
+
+static int64_t opens_ms(const struct rooms *rooms, const struct room *room, const struct job *job,
+                        int64_t room_by_ms)
+{
+    (void)rooms;
+    const struct constraint *constraint = job_constraint(job);
+    return !constraint || constraint_admits_node(constraint, room->node) ? room_by_ms
+                                                                         : FILTER_NEVER;
+}
+
+bool node_could_hold(const struct node *node, const void *terms)
+{
+    return node_takes_work(node) &&
+           resources_fit(terms_share(terms, node->capacity, 0), node->capacity);
+}
+
+static bool has_room(const struct node *node, const void *terms)
+{
+    return node_takes_work(node) &&
+           resources_fit(terms_share(terms, node->capacity, 0), node_free_now(node));
+}
+
+static void say(struct buffer *text, const struct state *state, const struct room *room,
+                const struct job *job)
+{
+    (void)room;
+    const struct pool *pool = state_pool(state, job->pool);
+    int64_t usable = constraint_most_nodes(job->constraint, pool, node_could_hold, &job->terms);
+    buffer_printf(text, "the pool %s has %s%" PRId64 " such node%s in service", pool->name,
+                  job_within(job) ? "at most " : "", usable, usable == 1 ? "" : "s");
+    if (usable >= job->terms.nodes)
+        buffer_printf(text, ", and %" PRId64 " with that room free",
+                      constraint_most_nodes(job->constraint, pool, has_room, &job->terms));
+}
+
+const struct filter constraint_filter = {"constraint", in_use, opens_ms, say};
