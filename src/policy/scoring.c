@@ -3,6 +3,7 @@
 #include <utlist.h>
 
 #include "core/job.h"
+#include "policy/domains.h"
 #include "policy/filters.h"
 
 enum { ROOMS_COMPARED_MAX = 32 };
@@ -28,14 +29,17 @@ struct room **rooms_best_fit(struct rooms *rooms, const struct job *job)
     const struct terms *terms = &job->terms;
     if (rooms_offering(rooms, terms, REACH_FREE) < terms->nodes)
         return NULL;
-    struct room **chosen = ARENA_NEW(rooms->arena, struct room *, terms->nodes), *room;
+    /* A choice among domains needs every room that fits. */
+    bool gather = domains_matter(rooms, job);
+    int64_t wanted = gather ? rooms_offering(rooms, terms, REACH_FREE) : terms->nodes;
+    struct room **chosen = ARENA_NEW(rooms->arena, struct room *, wanted), *room;
     int64_t found = 0, compared = 0;
     for (int64_t gpus = member_units(terms); gpus <= rooms->largest; gpus++) {
         DL_FOREACH (rooms->by_free[gpus], room) {
             if (!resources_fit(terms_share(terms, room->node->capacity, 0), room->now) ||
                 !room_allows(rooms, room, job, rooms->now_ms))
                 continue;
-            if (found < terms->nodes)
+            if (found < wanted)
                 chosen[found++] = room;
             else if (terms->nodes > 1 || ++compared > ROOMS_COMPARED_MAX)
                 return chosen;
@@ -43,5 +47,7 @@ struct room **rooms_best_fit(struct rooms *rooms, const struct job *job)
                 chosen[0] = room;
         }
     }
+    if (gather)
+        return domains_gather(rooms, job, chosen, (size_t)found) ? chosen : NULL;
     return found == terms->nodes ? chosen : NULL;
 }
