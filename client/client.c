@@ -50,8 +50,8 @@ struct request_id request_id_make(void)
     return id;
 }
 
-static struct client *open_with(const struct client_config *config, const char *book_path,
-                                struct error *error)
+struct client *client_open_with_book(const struct client_config *config, const char *book_path,
+                                     struct error *error)
 {
     struct client *client = must_alloc(sizeof *client);
     client->interrupt = -1;
@@ -63,14 +63,14 @@ static struct client *open_with(const struct client_config *config, const char *
 
 struct client *client_open(const struct client_config *config, struct error *error)
 {
-    return open_with(config, NULL, error);
+    return client_open_with_book(config, NULL, error);
 }
 
 struct client *client_open_learning(const struct client_config *config, struct error *error)
 {
     struct arena arena = {0};
-    struct client *client =
-        open_with(config, config->path ? address_book_path(config->path, &arena) : NULL, error);
+    struct client *client = client_open_with_book(
+        config, config->path ? address_book_path(config->path, &arena) : NULL, error);
     arena_close(&arena);
     return client;
 }

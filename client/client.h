@@ -38,6 +38,8 @@ void client_close(struct client *client);
 
 /* The same, but it follows the replicas as they change: config/address_book.h. */
 struct client *client_open_learning(const struct client_config *config, struct error *error);
+struct client *client_open_with_book(const struct client_config *config, const char *book_path,
+                                     struct error *error);
 
 /* Puts the addresses that it has learnt, if any, in place of the configuration's. */
 void client_update_config(const struct client *client, struct client_config *config,

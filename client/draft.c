@@ -5,7 +5,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/calendar.h"
 #include "base/pattern.h"
+#include "base/system.h"
 #include "base/text.h"
 #include "client/batch.h"
 #include "client/launch_flags.h"
@@ -51,6 +53,10 @@ const struct option_row draft_options[] = {
            "One job for each index, such as 0-999%50 or 1,5,10-20:2"),
     OPTION(draft, held, "hold", OPTION_SWITCH, NULL,
            "Keep it out of the queue until `allot release`"),
+    OPTION(draft, begin, "begin", OPTION_TEXT, "TIME",
+           "Do not start before then: 2027-03-01T09:00, or +2h"),
+    OPTION(draft, start_by, "start-by", OPTION_TEXT, "TIME",
+           "Expire if it has not started by then"),
     OPTION(draft, directory, "chdir", OPTION_TEXT, "DIR", "Where it starts (default: here)"),
     OPTION(draft, output, "output", OPTION_TEXT, "FILE",
            "Also append its output to this file on its nodes, such as %x-%j.log"),
@@ -107,6 +113,27 @@ bool draft_shape(const struct draft *draft, struct submit *submit, struct error 
            FAIL(error, ERROR_USAGE, "--gpus %s is not %" PRId64 " times --gpus-per-node %s",
                 show_decimal(total.value, THOUSAND).text, submit->nodes,
                 show_decimal(each.value, THOUSAND).text);
+}
+
+static bool read_moment(const char *flag, const char *text, struct moment *moment,
+                        struct error *error)
+{
+    int64_t now_ms = wall_ms(), at_ms;
+    if (!text || strcmp(text, "none") == 0)
+        return true;
+    if (!parse_time(text, now_ms, &at_ms, error)) {
+        error_wrap(error, "%s", flag);
+        return false;
+    }
+    *moment = *text == '+' || at_ms == now_ms ? (struct moment){.in_ms = max_i64(at_ms - now_ms, 1)}
+                                              : (struct moment){.at_ms = max_i64(at_ms, 1)};
+    return true;
+}
+
+bool draft_times(const struct draft *draft, struct submit *submit, struct error *error)
+{
+    return read_moment("--begin", draft->begin, &submit->begin, error) &&
+           read_moment("--start-by", draft->start_by, &submit->start_by, error);
 }
 
 static bool find_min_runtime(const struct draft *draft, const struct client_config *config,
@@ -228,7 +255,7 @@ bool draft_finish(const struct draft *draft, const struct client_config *config,
         return FAIL(error, ERROR_USAGE,
                     "say which budget pays for the job: --budget PATH (see `allot budget tree`)");
     return draft_shape(draft, submit, error) && pattern_check(draft->output, error) &&
-           pattern_check(draft->error, error) &&
+           pattern_check(draft->error, error) && draft_times(draft, submit, error) &&
            batch_read_after(draft->after, submit, arena, error) &&
            (!draft->array || batch_read_array(draft->array, submit, arena, error)) &&
            (!draft->signal || launch_read_signal(draft->signal, &submit->launch, arena, error)) &&

@@ -22,6 +22,7 @@ struct draft {
     const char *output, *error;
     struct words require;
     const char *within;
+    const char *begin, *start_by;
 
     /* Not options. */
     struct words arguments;
@@ -40,6 +41,9 @@ struct submit draft_terms(const struct draft *draft);
 
 /* Fills in the submission's GPUs and nodes. */
 bool draft_shape(const struct draft *draft, struct submit *submit, struct error *error);
+
+/* Fills in its --begin and --start-by. */
+bool draft_times(const struct draft *draft, struct submit *submit, struct error *error);
 
 /* Reads the process's directory and environment. The result borrows from the draft, the
  * configuration and the arena. What is missing or contradictory is ERROR_USAGE. */

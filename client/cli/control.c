@@ -5,6 +5,7 @@
 #include "client/cli/filter.h"
 #include "client/cli/job.h"
 #include "client/cli/print.h"
+#include "client/cli/submit.h"
 #include "client/draft.h"
 #include "client/shape_flags.h"
 #include "wire/keys.h"
@@ -116,6 +117,9 @@ static const struct option_row update_options[] = {
     OPTION(draft, within, "within", OPTION_TEXT, "KEY", "The label that they must share, or none"),
     OPTION(draft, priority, "priority", OPTION_INTEGER, "N", "Order among your own jobs"),
     OPTION(draft, retries, "retries", OPTION_COUNT, "N", "Failures after which it is requeued"),
+    OPTION(draft, begin, "begin", OPTION_TEXT, "TIME", "It does not start before then; or none"),
+    OPTION(draft, start_by, "start-by", OPTION_TEXT, "TIME",
+           "It expires if not started by then; or none"),
     {0},
 };
 
@@ -139,14 +143,16 @@ static bool run_update(struct cli *cli)
         field_if(draft->min_runtime_ms.given, UPDATE_MIN_RUNTIME) |
         field_if(draft->grace_ms.given, UPDATE_GRACE) |
         field_if(draft->time_limit_ms.given, UPDATE_TIME_LIMIT) |
-        field_if(draft->priority.given, UPDATE_PRIORITY) |
-        field_if(draft->retries.given, UPDATE_RETRIES);
+        field_if(draft->priority.given, UPDATE_PRIORITY) | field_if(draft->begin, UPDATE_BEGIN) |
+        field_if(draft->start_by, UPDATE_START_BY) | field_if(draft->retries.given, UPDATE_RETRIES);
     shape_read_constraint(draft, &update.values, &cli->arena);
     if (!update.fields)
         return FAIL(&cli->error, ERROR_USAGE, "say what to change, such as --min-runtime 1h");
-    return cli_job_id(cli, 0, &update.job) &&
-           (!(update.fields & UPDATE_SHAPE) || draft_shape(draft, &update.values, &cli->error)) &&
-           cli_write(cli, COMMAND_UPDATE, &update_schema, &update, NULL);
+    if (!cli_job_id(cli, 0, &update.job) || !draft_times(draft, &update.values, &cli->error) ||
+        (update.fields & UPDATE_SHAPE && !draft_shape(draft, &update.values, &cli->error)))
+        return false;
+    submit_echo_times(&update.values);
+    return cli_write(cli, COMMAND_UPDATE, &update_schema, &update, NULL);
 }
 
 #define CHOOSING "Flags choose among your own jobs, or those of --user. All are changed, or none."
@@ -200,8 +206,8 @@ const struct cli_command control_commands[] = {
         .name = "update",
         CLI_OPERANDS("JOB", 1, 1),
         .summary = "Change a job that is waiting",
-        .details = "It keeps its id. It loses its promise, unless only its name, time limit or "
-                   "retries change.",
+        .details = "It keeps its id. It loses its promise, unless only its name, time limit, "
+                   "retries or\n--start-by change.",
         .examples = "allot update 42 --min-runtime 1h --gpus 4",
         .traits = CLI_WRITES,
         CLI_OPTIONS(draft, update_options),

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/calendar.h"
 #include "base/json.h"
 #include "client/cli/catalog.h"
 #include "client/cli/follow.h"
@@ -105,6 +106,8 @@ static void print_job(const struct job_view *job, struct arena *arena)
                                           job->array_index));
     print_field("Held", job->held ? "yes" : "");
     print_time("Submitted", job->submit_ms, job->now_ms);
+    print_field("Begins", job->begin_ms ? show_time(job->begin_ms).text : "");
+    print_field("Deadline", job->start_by_ms ? show_time(job->start_by_ms).text : "");
     print_time("Starts by", job->promised_start_ms, job->now_ms);
     print_time("Protected to", job->protected_until_ms, job->now_ms);
     print_time("Ended", job->end_ms, job->now_ms);

@@ -9,8 +9,8 @@
 struct node_options {
     const char *pool, *spool, *reason;
     struct amount gpus;
-    bool force;
     struct words labels;
+    bool force, interruptible;
 };
 
 static const struct option_row add_options[] = {
@@ -19,6 +19,8 @@ static const struct option_row add_options[] = {
            "How many GPUs it must have (default: all that it finds)"),
     OPTION(node_options, labels, "label", OPTION_WORDS, "KEY=VALUE",
            "A label for its configuration; may be repeated"),
+    OPTION(node_options, interruptible, "interruptible", OPTION_SWITCH, NULL,
+           "It may be taken away, so it takes only unallocated work"),
     OPTION(node_options, spool, "spool", OPTION_TEXT, "DIR",
            "Where it keeps jobs' output (default: " SPOOL_DEFAULT ")"),
     {0},
@@ -56,6 +58,7 @@ static bool run_add(struct cli *cli)
         .gpus = options->gpus.value,
         .labels = labels.items,
         .n_labels = labels.count,
+        .interruptible = options->interruptible,
     };
     print_config(&executor_config_schema, &config);
     if (!options->gpus.given)

@@ -16,6 +16,7 @@ static void add_remark(struct buffer *remarks, const char *before, const char *t
 static void add_remarks(struct grid *grid, const struct node_view *node, int64_t now_ms)
 {
     struct buffer remarks = {0};
+    add_remark(&remarks, "", node->interruptible ? "interruptible" : "");
     add_remark(&remarks, "", node->reason);
     if (strcmp(node->fault, node->reason) != 0)
         add_remark(&remarks, "fault: ", node->fault);
@@ -152,6 +153,8 @@ bool node_show_status(struct cli *cli)
         print_row("Promised", "to job ", show_decimal(node->promised_to, 1).text);
     print_row("Pool", "", node->pool);
     print_row("Labels", "", labels_text(LABELS_OF(node, labels), &cli->arena));
+    print_row("Spot", "",
+              node->interruptible ? "interruptible: it takes only unallocated work" : "");
     print_row("Host", "", node->host);
     print_row("GPUs", "", show_units(node->milli_gpus_used, node->milli_gpus).text);
     print_row("CPUs", "", show_units(node->milli_cpus_used, node->milli_cpus).text);

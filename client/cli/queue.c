@@ -15,12 +15,14 @@ static const struct option_row queue_options[] = {
     {0},
 };
 
-static void add_state(struct grid *grid, const struct job_summary *job)
+static void add_state(struct grid *grid, const struct job_summary *job, int64_t now_ms)
 {
     const char *state =
         job->held && job->state == JOB_QUEUED ? "held" : label_of(job_state_labels, job->state);
     if (job->idle)
         grid_printf(grid, "%s,idle:%s", state, show_rough_duration(job->idle_ms).text);
+    else if (job->state == JOB_QUEUED && job->begin_ms > now_ms)
+        grid_printf(grid, "%s,begins:%s", state, show_rough_duration(job->begin_ms - now_ms).text);
     else
         grid_printf(grid, "%s%s", state, *job->awaited_node ? ",node-lost" : "");
 }
@@ -32,7 +34,7 @@ static void add_row(struct grid *grid, const struct job_summary *job, int64_t no
     int64_t until_ms = job->end_ms ? job->end_ms : now_ms;
     bool protected = job->state == JOB_RUNNING && job->protected_until_ms > now_ms;
     grid_number(grid, job->id, 1);
-    add_state(grid, job);
+    add_state(grid, job, now_ms);
     grid_text(grid, job->budget);
     grid_text(grid, job->user);
     grid_text(grid, job->pool);

@@ -6,11 +6,27 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "base/calendar.h"
+#include "base/system.h"
 #include "client/cli/catalog.h"
 #include "client/cli/follow.h"
 #include "client/cli/job.h"
 #include "client/cli/print.h"
 #include "client/cli/script.h"
+
+static void echo_time(const char *flag, struct moment moment)
+{
+    int64_t at_ms =
+        moment.in_ms ? (wall_ms() + moment.in_ms) / SECOND_MS * SECOND_MS : moment.at_ms;
+    if (at_ms)
+        print_note("%s is %s (%s)", flag, show_time(at_ms).text, zone_name().text);
+}
+
+void submit_echo_times(const struct submit *submit)
+{
+    echo_time("--begin", submit->begin);
+    echo_time("--start-by", submit->start_by);
+}
 
 bool submit_prepare(struct cli *cli, struct submit *submit)
 {
@@ -20,7 +36,10 @@ bool submit_prepare(struct cli *cli, struct submit *submit)
         return false;
     for (size_t i = cli->n_before_dashes ? 1 : 0; i < cli->operands.count; i++)
         words_add(&draft->arguments, operands[i], &cli->arena);
-    return cli_connect(cli) && draft_finish(draft, &cli->config, submit, &cli->arena, &cli->error);
+    if (!cli_connect(cli) || !draft_finish(draft, &cli->config, submit, &cli->arena, &cli->error))
+        return false;
+    submit_echo_times(submit);
+    return true;
 }
 
 bool submit_withdraw(struct cli *cli, int64_t job)

@@ -12,4 +12,7 @@ bool submit_prepare(struct cli *cli, struct submit *submit);
 /* Cancels the job that this run submitted. */
 bool submit_withdraw(struct cli *cli, int64_t job);
 
+/* Says how its --begin and --start-by were read, with their zone. */
+void submit_echo_times(const struct submit *submit);
+
 #endif

@@ -57,6 +57,12 @@ static inline int64_t min_i64(int64_t a, int64_t b)
     return a < b ? a : b;
 }
 
+/* The earlier of two times, where 0 is never. */
+static inline int64_t earlier_ms(int64_t a, int64_t b)
+{
+    return a && b ? min_i64(a, b) : a + b;
+}
+
 static inline int64_t max_i64(int64_t a, int64_t b)
 {
     return a > b ? a : b;

@@ -64,6 +64,7 @@ static const struct field executor_config_fields[] = {
     FIELD(20, executor_config, health_timeout_ms, .flags = OMIT_IF_ZERO | DURATION),
     FIELD(21, executor_config, repair_timeout_ms, .flags = OMIT_IF_ZERO | DURATION),
     LIST(22, executor_config, labels, .flags = OMIT_IF_ZERO),
+    FIELD(23, executor_config, interruptible, .flags = OMIT_IF_ZERO),
 };
 SCHEMA(executor_config);
 

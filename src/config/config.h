@@ -61,6 +61,7 @@ struct executor_config {
     const char *path;    /* Of the file itself. */
     const char **labels; /* Each "KEY=VALUE". */
     size_t n_labels;
+    bool interruptible; /* It takes only unallocated work. */
 };
 
 struct client_config {

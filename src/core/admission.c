@@ -2,10 +2,14 @@
 
 #include "core/constraint.h"
 #include "core/promise.h"
+#include "core/spot.h"
+#include "core/timetable.h"
 
 static admission_rule *const rules[] = {
     constraints_admit,
     promises_admit,
+    timetable_admits,
+    spot_admits,
 };
 
 bool admission_check(const struct state *state, const struct admission *admission,

@@ -24,7 +24,9 @@
 #include "core/report.h"
 #include "core/request.h"
 #include "core/seats.h"
+#include "core/spot.h"
 #include "core/submit.h"
+#include "core/timetable.h"
 #include "core/update.h"
 #include "core/upkeep.h"
 #include "core/user.h"
@@ -123,6 +125,12 @@ static const struct command_rule rules[] = {
                              upkeep_check, .apply = upkeep_apply},
     [COMMAND_RECONCILE] = {"reconcile a job", SENDER_LEADER, false, &reconcile_schema,
                            reconcile_check, .apply = reconcile_apply},
+    [COMMAND_EXPIRE] = {"expire jobs", SENDER_LEADER, false, &expiry_schema, NULL,
+                        .apply = expiry_apply},
+    [COMMAND_NODE_MARK] = {"mark a node interruptible", SENDER_ADMINISTRATOR, false,
+                           &node_mark_schema, NULL, .apply = node_mark_apply},
+    [COMMAND_NODE_EVICT] = {"evict a node", SENDER_KEY_HOLDER, false, &node_evict_schema,
+                            node_evict_check, .apply = node_evict_apply},
 };
 
 const struct command_rule *command_rule(int64_t type)

@@ -217,6 +217,11 @@ const char *attempt_time_limit_reason(struct state *state, const struct job *job
                         show_duration(job->time_limit_ms).text);
 }
 
+static bool is_displaced(const struct attempt *attempt)
+{
+    return outcome_awaits_protection(attempt->outcome) || attempt->outcome == OUTCOME_EVICTED;
+}
+
 /* A stop that reached nobody did not end the attempt: what its processes did by themselves stands.
  */
 static void settle_outcome(struct state *state, struct job *job)
@@ -228,8 +233,7 @@ static void settle_outcome(struct state *state, struct job *job)
         timed_out |= attempt->members[rank].ending == ENDING_TIMED_OUT;
         all_exited &= attempt->members[rank].ending == ENDING_EXITED;
     }
-    bool by_scheduler =
-        outcome_awaits_protection(attempt->outcome) || attempt->outcome == OUTCOME_NOT_LAUNCHED;
+    bool by_scheduler = is_displaced(attempt) || attempt->outcome == OUTCOME_NOT_LAUNCHED;
     if (!attempt->outcome)
         job_move(state, job, JOB_STOPPING);
     if (!attempt->outcome || (by_scheduler && all_exited && !noticed)) {
@@ -287,7 +291,7 @@ static enum job_state state_after(const struct job *job, const struct attempt *a
     /* A lost node may have started it without saying so. */
     if (!job->no_resume || (!attempt->start_ms && attempt->outcome != OUTCOME_LOST))
         return JOB_QUEUED;
-    return outcome_awaits_protection(attempt->outcome) ? JOB_PREEMPTED : JOB_FAILED;
+    return is_displaced(attempt) ? JOB_PREEMPTED : JOB_FAILED;
 }
 
 void attempt_finish_if_ended(struct state *state, struct job *job)

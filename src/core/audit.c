@@ -13,6 +13,7 @@
 #include "core/rate.h"
 #include "core/recovery.h"
 #include "core/stay.h"
+#include "core/timetable.h"
 
 #define EXPECT(condition, what, id)                                                                \
     do {                                                                                           \
@@ -84,6 +85,20 @@ static bool audit_waiting(struct audit *audit, const struct job *job)
     for (size_t i = 0; job->pledge && i < job->pledge->n_nodes; i++)
         EXPECT(state_node(audit->state, job->pledge->nodes[i])->promised == job, "job", job->id);
     audit->promises += job->pledge != NULL;
+    return true;
+}
+
+static bool audit_timetable(struct audit *audit, const struct job *job)
+{
+    int64_t at_ms;
+    EXPECT(job->timeline == timetable_line(audit->state, job, &at_ms), "job", job->id);
+    EXPECT(!job->early || (job->timeline && !job->attempt), "job", job->id);
+    if (!job->timeline)
+        return true;
+    const struct timeline_entry *entries = job->timeline->entries.items;
+    size_t at = job->timeline_index;
+    EXPECT(entries[at].job == job && entries[at].at_ms == at_ms, "job", job->id);
+    EXPECT(!at || entries[(at - 1) / 2].at_ms <= at_ms, "job", job->id);
     return true;
 }
 
@@ -223,7 +238,7 @@ bool state_audit(const struct state *state, struct error *error)
     bool ok = true;
     for (const struct job *job = job_table_next(&state->jobs, 0); ok && job;
          job = job_table_next(&state->jobs, job->id))
-        ok = audit_job(&audit, job);
+        ok = audit_job(&audit, job) && audit_timetable(&audit, job);
     for (size_t i = 0; ok && i < state->nodes.count; i++)
         ok = audit_node(&audit, state->nodes.items[i]);
     for (size_t i = 0; ok && i < state->accounts.count; i++)

@@ -66,6 +66,9 @@ static const struct field launch_fields[] = {
 };
 SCHEMA(launch);
 
+static const struct field moment_fields[] = {FIELD(1, moment, at_ms), FIELD(2, moment, in_ms)};
+static SCHEMA(moment);
+
 static const struct field submit_fields[] = {
     FIELD(1, submit, name),
     FIELD(2, submit, budget),
@@ -93,6 +96,8 @@ static const struct field submit_fields[] = {
     FIELD(24, submit, placement),
     LIST(25, submit, require),
     FIELD(26, submit, within),
+    FIELD(27, submit, begin, .schema = &moment_schema),
+    FIELD(28, submit, start_by, .schema = &moment_schema),
 };
 SCHEMA(submit);
 
@@ -112,6 +117,7 @@ static const struct field node_join_fields[] = {
     FIELD(6, node_join, unenforced),
     FIELD(7, node_join, instance),
     LIST(8, node_join, labels),
+    FIELD(9, node_join, interruptible),
 };
 SCHEMA(node_join);
 

@@ -56,6 +56,9 @@ enum command_type {
     COMMAND_LEADER_SITE = 44,     /* replica_choice */
     COMMAND_LEADER_TRANSFER = 45, /* replica_choice */
     COMMAND_NODE_LABEL = 46,      /* node_label */
+    COMMAND_EXPIRE = 47,          /* expiry; from the leader */
+    COMMAND_NODE_MARK = 48,       /* node_mark, in core/spot.h */
+    COMMAND_NODE_EVICT = 49,      /* node_evict; also from the node */
 };
 
 /* What an accepted command answers. A retry under the same request id gets the same. */
@@ -146,6 +149,12 @@ struct dependency {
     int64_t condition; /* An enum condition. */
 };
 
+/* A time, or one that is reckoned from when the cluster hears of it, so that a retry is the same
+ * request. Zero is none. */
+struct moment {
+    int64_t at_ms, in_ms;
+};
+
 struct submit {
     const char *name;
     const char *budget;
@@ -176,6 +185,8 @@ struct submit {
     const char **require;   /* These two as in struct constraint. */
     size_t n_require;
     const char *within;
+    struct moment begin;    /* It does not start before then. */
+    struct moment start_by; /* It expires if it has not started by then. */
 };
 
 enum update_field {
@@ -192,7 +203,9 @@ enum update_field {
     UPDATE_RETRIES = 1 << 10,
     UPDATE_REQUIRE = 1 << 11,
     UPDATE_WITHIN = 1 << 12,
-    UPDATE_ALL = (1 << 13) - 1,
+    UPDATE_BEGIN = 1 << 13,
+    UPDATE_START_BY = 1 << 14,
+    UPDATE_ALL = (1 << 15) - 1,
 };
 
 /* Changes a job that is waiting. The result is checked as a submission by its owner would be. */
@@ -223,6 +236,7 @@ struct node_join {
     int64_t instance; /* Differs between two executors that run at once, and survives a restart. */
     const char **labels; /* Each "KEY=VALUE". */
     size_t n_labels;
+    bool interruptible;
 };
 
 /* How a member's process ended. */
@@ -306,6 +320,13 @@ struct stop {
     int64_t job, attempt;
     int64_t outcome; /* OUTCOME_DRAINED, OUTCOME_NOT_LAUNCHED or OUTCOME_PREEMPTED. */
     int64_t for_job; /* Of a preemption: the job that one of its nodes is promised to. */
+};
+
+/* Jobs that have missed their --start-by for one reason. Those that are not overdue are skipped. */
+struct expiry {
+    const int64_t *jobs;
+    size_t n_jobs;
+    const char *reason;
 };
 
 struct promise {

@@ -10,6 +10,7 @@
 #include "core/occupancy.h"
 #include "core/promise.h"
 #include "core/queue.h"
+#include "core/timetable.h"
 
 #define TO(state) (1U << (state))
 
@@ -47,6 +48,7 @@ struct job *job_insert(struct state *state, const struct job *record)
 
 void job_enqueue(struct state *state, struct job *job)
 {
+    timetable_index(state, job);
     if (!job->attempt && !job->first_start_ms && (job_is_parked(job) || !job->ready_ms))
         job->ready_ms = job_is_parked(job) ? 0 : state->cluster.now_ms;
     if (!job->attempt && !job->queue && !job_is_parked(job))
@@ -92,6 +94,7 @@ void job_move(struct state *state, struct job *job, enum job_state next)
     ALLOT_ASSERT(!job_state_is_final(job->state) && successors[job->state] & TO(next));
     job->state = next;
     job->version++;
+    timetable_index(state, job);
     if (next == JOB_RUNNING)
         meter_note_start(state, job);
     job_touch(state, job);

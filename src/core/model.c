@@ -126,15 +126,27 @@ static const struct field care_fields[] = {
 static SCHEMA(care);
 
 static const struct field node_fields[] = {
-    FIELD(1, node, id),          FIELD(2, node, name),
-    FIELD(3, node, pool),        FIELD(4, node, capacity, .schema = &resources_schema),
-    FIELD(5, node, host),        FIELD(6, node, joined),
-    FIELD(7, node, lost),        FIELD(8, node, draining),
-    FIELD(9, node, reason),      LIST(10, node, devices, .schema = &gpu_info_schema),
-    FIELD(11, node, unenforced), FIELD(12, node, care, .schema = &care_schema),
-    LIST(13, node, awaited_by),  FIELD(14, node, removed),
-    FIELD(15, node, epoch),      LIST(16, node, own_labels),
+    FIELD(1, node, id),
+    FIELD(2, node, name),
+    FIELD(3, node, pool),
+    FIELD(4, node, capacity, .schema = &resources_schema),
+    FIELD(5, node, host),
+    FIELD(6, node, joined),
+    FIELD(7, node, lost),
+    FIELD(8, node, draining),
+    FIELD(9, node, reason),
+    LIST(10, node, devices, .schema = &gpu_info_schema),
+    FIELD(11, node, unenforced),
+    FIELD(12, node, care, .schema = &care_schema),
+    LIST(13, node, awaited_by),
+    FIELD(14, node, removed),
+    FIELD(15, node, epoch),
+    LIST(16, node, own_labels),
     LIST(17, node, set_labels),
+
+    FIELD(18, node, spot_configured),
+    FIELD(19, node, spot_marked),
+    FIELD(20, node, evicted_ms),
 };
 SCHEMA(node);
 
@@ -228,5 +240,8 @@ static const struct field job_fields[] = {
     FIELD(45, job, is_shell),
     FIELD(46, job, doubted_attempt),
     LIST(47, job, constraint, .schema = &constraint_schema),
+    FIELD(48, job, begin_ms),
+    FIELD(49, job, start_by_ms),
+    FIELD(50, job, early),
 };
 SCHEMA(job);

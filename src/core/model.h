@@ -63,6 +63,7 @@ struct identity {
 struct node_kind {
     struct resources capacity;
     int64_t count;
+    int64_t interruptible; /* Of that count. */
 };
 
 struct pool {
@@ -92,7 +93,8 @@ struct pool {
     struct job *promised[POOL_PROMISES_MAX]; /* Earliest promise first. */
     size_t n_promised;
     int64_t ailing, auto_drained; /* Nodes; the first have a fault or are among the second. */
-    bool has_labels; /* Some node has had one, or some waiting job has asked for one. */
+    bool has_labels;       /* Some node has had one, or some waiting job has asked for one. */
+    int64_t interruptible; /* Nodes that have joined. */
 };
 
 struct pool_weight {
@@ -219,6 +221,8 @@ struct node {
     int64_t epoch;                   /* The last restore after which it was reconciled. */
     char **own_labels, **set_labels; /* By its executor, and by an administrator. */
     size_t n_own_labels, n_set_labels;
+    bool spot_configured, spot_marked; /* By its executor, and by command: core/spot.h. */
+    int64_t evicted_ms;                /* When it is to be taken away. */
 
     /* Derived. */
     bool changed;
@@ -331,6 +335,8 @@ struct job {
     int64_t doubted_attempt; /* The last that it was held for, since it might still be running. */
     struct constraint *constraint; /* None or one. */
     size_t n_constraint;
+    int64_t begin_ms, start_by_ms; /* core/timetable.h; 0 is none. */
+    bool early;                    /* It waits for the first of those. */
 
     /* Derived. */
     bool changed;
@@ -338,6 +344,8 @@ struct job {
     struct queue *queue;        /* While it has no attempt and is not parked. */
     VECTOR(int64_t) dependents; /* The ids, rising, of jobs that were submitted to wait for it. */
     struct job *prev, *next;
+    struct timeline *timeline; /* That it is on, if any, */
+    size_t timeline_index;     /* and where. */
 };
 
 extern const struct schema cluster_schema, identity_schema, pool_schema, pool_weight_schema,
@@ -347,7 +355,12 @@ extern const struct schema cluster_schema, identity_schema, pool_schema, pool_we
 /* Whether it is kept out of the queue, and so from the policy, whenever it has no attempt. */
 static inline bool job_is_parked(const struct job *job)
 {
-    return job->held || job->n_after || job->throttled || job->awaited_nodes;
+    return job->held || job->n_after || job->throttled || job->awaited_nodes || job->early;
+}
+
+static inline bool node_is_interruptible(const struct node *node)
+{
+    return node->spot_configured || node->spot_marked;
 }
 
 static inline bool terms_allocated(const struct terms *terms)

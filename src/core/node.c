@@ -108,6 +108,10 @@ void node_record(struct call *call, const struct node *node, const char *event, 
     ledger_text(call->state, "pool", state_pool(call->state, node->pool)->name);
     ledger_text(call->state, "event", event);
     ledger_int(call->state, "milli_gpus", node->capacity.milli_gpus);
+    if (node_is_interruptible(node))
+        ledger_bool(call->state, "interruptible", true);
+    if (node->evicted_ms)
+        ledger_int(call->state, "evicted_ms", node->evicted_ms);
     if (*reason)
         ledger_text(call->state, "reason", reason);
     ledger_end(call->state);
@@ -179,7 +183,7 @@ bool node_has_joined_as(const struct node *node, const struct node_join *join)
             return false;
     }
     return node->joined && !node->lost && resources_equal(node->capacity, capacity_of(join)) &&
-           strcmp(node->host, join->host) == 0 &&
+           node->spot_configured == join->interruptible && strcmp(node->host, join->host) == 0 &&
            node_has_own_labels(node, LABELS_OF(join, labels)) &&
            strcmp(node->unenforced, unenforced_by(join)) == 0;
 }
@@ -253,7 +257,7 @@ bool node_join_apply(struct call *call, const void *body)
                       POOL_GPUS_MAX);
 
     node_take_own_labels(call, node, LABELS_OF(join, labels));
-    if (!resources_equal(before, capacity))
+    if (!resources_equal(before, capacity) || join->interruptible > node_is_interruptible(node))
         node_withdraw(state, node);
     pool_settle_capacity(state, pool);
     pool_count_node(pool, node, -1);
@@ -261,7 +265,9 @@ bool node_join_apply(struct call *call, const void *body)
     node->joined = true;
     if (node->lost && node->care.automatic)
         node->care.since_ms = state->cluster.now_ms;
+    node->evicted_ms = node->lost ? 0 : node->evicted_ms;
     node->lost = false;
+    node->spot_configured = join->interruptible;
     describe(node, join);
     resize_devices(node, before.milli_gpus);
     pool_count_node(pool, node, 1);
@@ -310,11 +316,12 @@ bool node_resume_apply(struct call *call, const void *body)
         return false;
     if (care_has_fault(&node->care)) {
         call->receipt->note = "the node is checked first, and drained again if its fault remains";
-    } else if (!node->draining) {
+    } else if (!node->draining && !node->evicted_ms) {
         call->receipt->note = "the node was not draining";
         return true;
     }
     node->draining = false;
+    node->evicted_ms = 0;
     replace_text(&node->reason, "");
     care_recheck(call->state, node);
     node_record(call, node, "resume", "");

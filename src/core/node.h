@@ -11,7 +11,7 @@ void nodes_close(struct state *state);
 static inline bool node_takes_work(const struct node *node)
 {
     return node->joined && !node->lost && !node->draining && !node->care.ailment.unfit &&
-           !node->care.order_ms;
+           !node->care.order_ms && !node->evicted_ms;
 }
 
 /* These give NULL, with the reason. The second wants one that has joined and is not lost. */

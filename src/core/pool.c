@@ -79,6 +79,7 @@ void pool_count_node(struct pool *pool, const struct node *node, int64_t sign)
 {
     if (!node->joined)
         return;
+    pool->interruptible += sign * node_is_interruptible(node);
     if (!node->lost) {
         pool->milli_gpus += sign * node->capacity.milli_gpus;
         pool->rate += sign * resources_rate(node->capacity, pool->unit);
@@ -87,8 +88,9 @@ void pool_count_node(struct pool *pool, const struct node *node, int64_t sign)
     while (i < pool->kinds.count && !resources_equal(pool->kinds.items[i].capacity, node->capacity))
         i++;
     if (i == pool->kinds.count)
-        VECTOR_PUSH(&pool->kinds, (struct node_kind){node->capacity, 0});
+        VECTOR_PUSH(&pool->kinds, (struct node_kind){.capacity = node->capacity});
     pool->kinds.items[i].count += sign;
+    pool->kinds.items[i].interruptible += sign * node_is_interruptible(node);
     if (!pool->kinds.items[i].count)
         pool->kinds.items[i] = pool->kinds.items[--pool->kinds.count];
     pool->revision++;

@@ -11,6 +11,7 @@
 #include "core/node.h"
 #include "core/pool.h"
 #include "core/queue.h"
+#include "core/timetable.h"
 
 enum { EXPIRIES_PER_ENTRY = 256 };
 
@@ -32,6 +33,8 @@ void state_close(struct state *state)
     free(state->changes.items);
     free(state->summonses.items);
     free(state->metered.items);
+    free(state->beginnings.entries.items);
+    free(state->deadlines.entries.items);
     arena_close(&state->scratch);
     buffer_close(&state->ledger_line);
     *state = (struct state){0};
@@ -82,6 +85,11 @@ void state_touch(struct state *state, enum record_kind kind, int64_t id, bool *c
     *changed = true;
 }
 
+int64_t state_due_ms(const struct state *state)
+{
+    return earlier_ms(state->loans_due_ms, timeline_first_ms(&state->beginnings));
+}
+
 void state_begin(struct state *state, int64_t time_ms)
 {
     state->changes.count = 0;
@@ -92,6 +100,7 @@ void state_begin(struct state *state, int64_t time_ms)
     history_expire(state, EXPIRIES_PER_ENTRY);
     if (state->loans_due_ms && state->loans_due_ms <= state->cluster.now_ms)
         budget_tree_changed(state);
+    timetable_advance(state);
 }
 
 /* Returns the record, or NULL for a job that has ended, and marks it unchanged. */

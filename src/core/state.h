@@ -7,6 +7,7 @@
 #include "core/archive.h"
 #include "core/job_table.h"
 #include "core/model.h"
+#include "core/timeline.h"
 
 /* A live record that the current entry has changed. An account's `id` is its index. */
 struct touched {
@@ -33,8 +34,9 @@ struct state {
     struct budget *budget_paths;
     struct account *user_accounts;
     struct queue *queues;
-    int64_t loans_due_ms; /* When the first loan ends; 0 if there is none. */
-    int64_t oustings;     /* Rises whenever a key ends, or an administrator ceases to be one. */
+    struct timeline beginnings, deadlines; /* Jobs, by --begin and by --start-by. */
+    int64_t loans_due_ms;                  /* When the first loan ends; 0 if there is none. */
+    int64_t oustings; /* Rises whenever a key ends, or an administrator ceases to be one. */
 
     /* Of the current entry, until state_begin starts the next. */
     VECTOR(struct touched) changes;
@@ -62,6 +64,9 @@ void state_commit(struct state *state);
 
 /* Notes a change to a live record, given its `changed` member. */
 void state_touch(struct state *state, enum record_kind kind, int64_t id, bool *changed);
+
+/* When time alone will next change the state, which takes an entry; or 0. */
+int64_t state_due_ms(const struct state *state);
 
 static inline bool state_is_founded(const struct state *state)
 {

@@ -14,6 +14,7 @@
 #include "core/quota.h"
 #include "core/recovery.h"
 #include "core/standing.h"
+#include "core/timetable.h"
 
 static bool check_gpus(const struct submit *submit, struct error *error)
 {
@@ -110,7 +111,7 @@ static int64_t nodes_that_fit(const struct pool *pool, const struct terms *terms
     for (size_t i = 0; i < pool->kinds.count; i++) {
         const struct node_kind *kind = &pool->kinds.items[i];
         if (resources_fit(terms_share(terms, kind->capacity, 0), kind->capacity))
-            count += kind->count;
+            count += kind->count - (terms_allocated(terms) ? kind->interruptible : 0);
     }
     return count;
 }
@@ -166,6 +167,10 @@ static bool refuse_size(const struct pool *pool, const struct terms *terms, bool
                       show_memory(most.memory_mib).text);
     else
         buffer_add_text(&text, "no nodes yet");
+    if (pool->interruptible && terms_allocated(terms))
+        buffer_printf(&text,
+                      "; interruptible nodes (%" PRId64 " of them) take only --min-runtime 0",
+                      pool->interruptible);
     error_set(error, ERROR_REFUSED, "%s", buffer_text(&text));
     buffer_close(&text);
     return false;
@@ -250,6 +255,7 @@ bool submit_resolve(const struct state *state, const struct identity *user,
     };
     constraint_resolve(submit, job, arena);
     if (!choose_pool(state, submit->pool, job, error) ||
+        !timetable_resolve(state, submit, job, error) ||
         !dependencies_find_unmet(state, submit, job, arena, error))
         return false;
     if (!submit->has_grace)

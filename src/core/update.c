@@ -6,9 +6,10 @@
 #include "core/job.h"
 #include "core/ledger.h"
 #include "core/submit.h"
+#include "core/timetable.h"
 
 /* What the policy does not look at, so that the job can keep its room or its promise. */
-enum { UPDATE_UNSCHEDULED = UPDATE_NAME | UPDATE_TIME_LIMIT | UPDATE_RETRIES };
+enum { UPDATE_UNSCHEDULED = UPDATE_NAME | UPDATE_TIME_LIMIT | UPDATE_RETRIES | UPDATE_START_BY };
 
 /* The submission that would make the job as it is to be. */
 static struct submit merge(const struct state *state, const struct job *job,
@@ -32,6 +33,10 @@ static struct submit merge(const struct state *state, const struct job *job,
         .time_limit_ms = fields & UPDATE_TIME_LIMIT ? given->time_limit_ms : job->time_limit_ms,
         .priority = fields & UPDATE_PRIORITY ? given->priority : terms->priority,
         .retries = fields & UPDATE_RETRIES ? given->retries : job->retries,
+        .begin = fields & UPDATE_BEGIN ? given->begin : (struct moment){.at_ms = job->begin_ms},
+        .start_by = fields & UPDATE_START_BY
+                        ? given->start_by
+                        : (struct moment){.at_ms = job->first_start_ms ? 0 : job->start_by_ms},
     };
     const struct constraint *had = job->constraint ? job->constraint : &(struct constraint){0};
     submit.require = fields & UPDATE_REQUIRE ? given->require : (const char **)had->require;
@@ -60,6 +65,8 @@ static void record_update(struct call *call, const struct job *before, const str
         NUMBER("priority", terms.priority),
         NUMBER("time_limit_ms", time_limit_ms),
         NUMBER("retries", retries),
+        NUMBER("begin_ms", begin_ms),
+        NUMBER("start_by_ms", start_by_ms),
 #undef NUMBER
     };
     if (!control_begin_line(call, before, "update"))
@@ -92,6 +99,10 @@ bool update_apply(struct call *call, const void *body)
         return REFUSE(call->error,
                       "job %" PRId64 " is %s, and only one that is queued can be updated",
                       found->id, label_of(job_state_labels, found->state));
+    if (update->fields & UPDATE_START_BY && found->first_start_ms)
+        return REFUSE(call->error,
+                      "job %" PRId64 " has started before, so --start-by does not apply",
+                      found->id);
     struct job *job = job_table_get(&state->jobs, found->id), record;
     struct submit submit = merge(state, job, update);
     if (!submit_check_terms(&submit, call->error) ||
@@ -103,6 +114,8 @@ bool update_apply(struct call *call, const void *body)
     replace_text(&job->name, record.name);
     job->time_limit_ms = record.time_limit_ms;
     job->retries = record.retries;
+    job->start_by_ms = record.start_by_ms;
+    timetable_index(state, job);
     job_touch(state, job);
     if (update->fields & ~UPDATE_UNSCHEDULED) {
         job_dequeue(state, job);
@@ -111,6 +124,8 @@ bool update_apply(struct call *call, const void *body)
         job->budget = record.budget;
         job->terms = record.terms;
         constraint_replace(job, &record);
+        job->begin_ms = record.begin_ms;
+        job->early = record.early;
         job_count(state, job, 1);
         job_enqueue(state, job);
     }

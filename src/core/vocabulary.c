@@ -8,8 +8,8 @@ const char *const job_state_labels[] = {
 };
 
 const char *const outcome_labels[] = {
-    "none", "succeeded",    "failed",    "cancelled", "preempted",   "drained",
-    "lost", "not_launched", "timed_out", "requeued",  "node_failed", NULL,
+    "none",         "succeeded", "failed",   "cancelled",   "preempted", "drained", "lost",
+    "not_launched", "timed_out", "requeued", "node_failed", "evicted",   NULL,
 };
 
 const char *const unit_labels[] = {"gpus", "cores", NULL};

@@ -93,6 +93,7 @@ enum outcome {
     OUTCOME_TIMED_OUT,    /* It reached its own time limit. */
     OUTCOME_REQUEUED,     /* By its owner. */
     OUTCOME_NODE_FAILED,  /* A fault of its node ended it. */
+    OUTCOME_EVICTED,      /* Its node is being taken away. */
 };
 extern const char *const outcome_labels[];
 

@@ -89,9 +89,16 @@ static void advance(struct attempt *attempt)
         }
     }
 
+    bool hurried = attempt->grace_ends_ms && !attempt_has_ended(attempt);
+    if (hurried && attempt->grace_ends_ms <= monotonic_ms()) {
+        give_order(attempt, ORDER_END_GRACE);
+        hurried = false;
+    }
+
     int64_t due_ms =
         min_i64(report_due_at_ms(attempt), attempt->recover_at_ms ? attempt->recover_at_ms : NEVER);
     due_ms = min_i64(due_ms, stuck_at_ms(attempt));
+    due_ms = min_i64(due_ms, hurried ? attempt->grace_ends_ms : NEVER);
     if (due_ms == NEVER) {
         uv_timer_stop(&attempt->timer);
         return;
@@ -304,6 +311,9 @@ void attempt_assign(struct attempt *attempt, const struct assignment *assignment
 {
     attempt->min_runtime_ms = assignment->min_runtime_ms;
     attempt->stop = assignment->stop;
+    if (assignment->kill_in_ms)
+        attempt->grace_ends_ms =
+            earlier_ms(attempt->grace_ends_ms, monotonic_ms() + assignment->kill_in_ms);
     advance(attempt);
 }
 

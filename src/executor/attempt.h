@@ -50,6 +50,7 @@ struct attempt {
     int64_t confirmed_ms;  /* Its age when a report last fell due. */
     int64_t recover_at_ms; /* When to look for its shim, or clear up after it; 0 is never. */
     bool stuck, swept, doomed, ordered_notice, holding_back, watching;
+    int64_t grace_ends_ms; /* If not 0, by then, since the node is being evicted. */
 };
 
 struct attempt *attempt_open(const struct attempt_setting *setting, struct attempt_id id);

@@ -9,10 +9,11 @@
 
 /* A shim may be older than its executor, so these numbers are never reused. */
 enum order {
-    ORDER_NOTICE = 1,  /* Send the stop notice, and kill after the grace. */
-    ORDER_KILL = 2,    /* Kill at once, record the attempt as lost, and exit. */
-    ORDER_WATCH = 3,   /* Send the record once there is output that it has not been sent for. */
-    ORDER_CONSOLE = 8, /* Serve a client of a console, on the socket that comes with this. */
+    ORDER_NOTICE = 1,    /* Send the stop notice, and kill after the grace. */
+    ORDER_KILL = 2,      /* Kill at once, record the attempt as lost, and exit. */
+    ORDER_WATCH = 3,     /* Send the record once there is output that it has not been sent for. */
+    ORDER_END_GRACE = 4, /* Kill now, as at the end of the grace. */
+    ORDER_CONSOLE = 8,   /* Serve a client of a console, on the socket that comes with this. */
 };
 
 /* These return a non-blocking descriptor, or -1. Connecting to a shim that has gone is

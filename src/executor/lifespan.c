@@ -159,6 +159,12 @@ void lifespan_notice(struct shim *shim)
         begin_stop(shim);
 }
 
+void lifespan_end_grace(struct shim *shim)
+{
+    if (is_running(shim) && shim->stopping)
+        shim->kill_at_ms = monotonic_ms();
+}
+
 void lifespan_kill(struct shim *shim, const char *why)
 {
     if (!is_running(shim))

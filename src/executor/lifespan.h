@@ -17,6 +17,7 @@ void lifespan_take_signals(struct shim *shim);
 /* Neither changes a job that is already being killed. The second gives no notice, and the attempt
  * ends as lost. */
 void lifespan_notice(struct shim *shim);
+void lifespan_end_grace(struct shim *shim);
 void lifespan_kill(struct shim *shim, const char *why);
 
 /* When, by the monotonic clock, the next deadline is to be met; or NEVER. */

@@ -23,6 +23,7 @@ bool machine_describe(const struct executor_config *config, struct node_join *jo
         .host = config->host,
         .labels = config->labels,
         .n_labels = config->n_labels,
+        .interruptible = config->interruptible,
     };
     if (!*join->host) {
         char name[HOST_NAME_MAX + 1];

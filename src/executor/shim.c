@@ -33,6 +33,8 @@ static void obey(struct shim *shim, enum order order)
 {
     if (order == ORDER_NOTICE) {
         lifespan_notice(shim);
+    } else if (order == ORDER_END_GRACE) {
+        lifespan_end_grace(shim);
     } else if (order == ORDER_KILL) {
         shim->dismissed = true;
         lifespan_kill(shim, "the node killed it");

@@ -29,6 +29,7 @@ struct telling {
     int64_t now_ms;
     bool imagined; /* It has not been submitted. */
     struct buffer text;
+    struct arena *arena;
 };
 
 #define SAY(...) buffer_printf(&telling->text, __VA_ARGS__)
@@ -239,11 +240,16 @@ static void explain_waiting(struct telling *telling, const struct outlook *outlo
             constraint_describe(job->constraint, &telling->text);
         }
         SAY(": ");
-        if (finding.gate) {
-            SAY("%s.", finding.gate_reason);
-        } else {
+        size_t begun = telling->text.size;
+        if (finding.gate)
+            SAY("%s", finding.gate_reason);
+        else
             say_obstacle(telling, &finding);
-            SAY(". ");
+        explanation->obstacle =
+            arena_copy_text(telling->arena, buffer_text(&telling->text) + begun);
+        SAY(".");
+        if (!finding.gate) {
+            SAY(" ");
             say_who_is_ahead(telling, &finding);
             say_start(telling, &finding);
         }
@@ -270,6 +276,10 @@ static const char *explain_parked(struct telling *telling)
         if (recovery_holds(job))
             SAY(" It was %s.", job->reason);
         return "held";
+    }
+    if (job->early) {
+        SAY("waiting for its --begin time, which is in %s.", until(telling, job->begin_ms).text);
+        return "begin";
     }
     if (!job->n_after) {
         SAY("waiting for an earlier job of its array to end, since the array has a limit.");
@@ -307,7 +317,7 @@ struct explanation policy_explain(const struct state *state, const struct outloo
                                   const struct job *job, struct arena *arena)
 {
     struct telling told = {state, job, outlook->now_ms,
-                           .imagined = job->id > state->cluster.last_job},
+                           .imagined = job->id > state->cluster.last_job, .arena = arena},
                    *telling = &told;
     struct explanation explanation = {.cause = label_of(job_state_labels, job->state)};
     const struct node *awaited = loss_awaited_node(state, job);
@@ -343,6 +353,9 @@ struct explanation policy_explain(const struct state *state, const struct outloo
         SAY(", and starts when the jobs that are stopping there have gone, within %s.",
             until(telling, job->attempt->room_by_ms).text);
     }
+    if (job->state == JOB_QUEUED && job->start_by_ms && !job->first_start_ms &&
+        strcmp(explanation.cause, "fits") != 0)
+        SAY(" It expires in %s, unless it has started.", until(telling, job->start_by_ms).text);
     explanation.answer = arena_copy_text(arena, buffer_text(&told.text));
     buffer_close(&told.text);
     return explanation;

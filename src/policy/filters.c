@@ -2,9 +2,11 @@
 
 #include "policy/constraints.h"
 #include "policy/promises.h"
+#include "policy/spot.h"
 
 static const struct filter *const filters[] = {
     &constraint_filter,
+    &spot_filter,
     &promise_filter,
 };
 

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "policy/deadlines.h"
 #include "policy/drain.h"
 #include "policy/filler.h"
 #include "policy/order.h"
@@ -30,6 +31,6 @@ void policy_plan(struct plan *plan, const struct state *state, const struct pool
 {
     struct pass pass;
     pass_init(&pass, plan, state, pool, outlook);
-    if (!tend_nodes(&pass))
+    if (!expire_jobs(&pass, outlook) && !tend_nodes(&pass))
         pass_run(&pass);
 }

@@ -21,6 +21,7 @@ struct decision {
         struct stop stop;
         struct promise promise;
         struct node_tend tend;
+        struct expiry expiry;
     } body;
 };
 

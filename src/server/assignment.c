@@ -1,6 +1,7 @@
 #include "server/assignment.h"
 
 #include "core/history.h"
+#include "core/spot.h"
 
 void assignment_send(struct session *session, const struct machine *machine, const struct job *job,
                      size_t rank, struct arena *arena)
@@ -33,6 +34,7 @@ void assignment_send(struct session *session, const struct machine *machine, con
         .unix_user = user->unix_user,
         .array = job->array,
         .array_index = job->array_index,
+        .kill_in_ms = spot_kill_in_ms(state_node(state, member->node), state->cluster.now_ms),
     };
     /* One that has started, or never will, is not going to be launched. */
     if (!assignment.started && !assignment.stop) {

@@ -96,6 +96,8 @@ static void visit(struct listing *listing, const struct job *job)
         .held = job->held,
         .array = job->array,
         .array_index = job->array ? job->array_index : -1,
+        .begin_ms = job->begin_ms,
+        .start_by_ms = job->start_by_ms,
     };
 }
 
@@ -262,6 +264,8 @@ bool answer_job(struct asking *asking, const void *query, void *view)
         .n_after = job->n_after,
         .array = job->array,
         .array_index = job->array ? job->array_index : -1,
+        .begin_ms = job->begin_ms,
+        .start_by_ms = job->start_by_ms,
         .now_ms = asking->outlook.now_ms,
     };
     return true;
@@ -290,8 +294,11 @@ bool answer_why(struct asking *asking, const void *query, void *view)
 bool answer_dry_run(struct asking *asking, const void *query, void *view)
 {
     struct job job;
+    /* An idle cluster's own time may be long past, and the submission's times count from now. */
+    struct state now = *asking->state;
+    now.cluster.now_ms = asking->outlook.now_ms;
     if (!submit_check(query, asking->error) ||
-        !submit_resolve(asking->state, asking->user, query, &job, asking->arena, asking->error))
+        !submit_resolve(&now, asking->user, query, &job, asking->arena, asking->error))
         return false;
     *(struct why_view *)view = view_why(asking, &job, 0);
     return true;

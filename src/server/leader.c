@@ -153,15 +153,15 @@ static void expired(struct leader *leader, struct waiter *waiter, const struct r
     leader->expiring = false;
 }
 
-/* Every entry expires old jobs and loans, so only an idle cluster needs one for that alone. Returns
- * cluster time. */
+/* Every entry expires old jobs and does what else is due, so only an idle cluster needs one for
+ * that alone. Returns cluster time. */
 static int64_t expire_history(struct leader *leader, int64_t now_ms)
 {
     const struct state *state = &leader->machine->state;
     int64_t due_ms = history_next_expiry_ms(state);
     if (due_ms)
         due_ms += min_i64(EXPIRY_GATHERED_MS, state->cluster.settings.job_retention_ms);
-    due_ms = earlier_ms(due_ms, state->loans_due_ms);
+    due_ms = earlier_ms(due_ms, state_due_ms(state));
     if (!due_ms || leader->expiring)
         return 0;
     if (due_ms > now_ms)

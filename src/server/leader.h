@@ -86,10 +86,4 @@ void leader_kick(const struct leader *leader);
 void leader_propose(struct leader *leader, enum command_type type, const void *body,
                     waiter_done *done); /* `done` may be NULL. */
 
-/* The earlier of two times, where 0 is never. */
-static inline int64_t earlier_ms(int64_t a, int64_t b)
-{
-    return a && b ? min_i64(a, b) : a + b;
-}
-
 #endif

@@ -23,6 +23,8 @@ enum node_status node_status_of(const struct outlook *outlook, const struct node
 {
     if (node->lost)
         return NODE_STATUS_LOST;
+    if (node->evicted_ms)
+        return NODE_STATUS_EVICTED;
     if (node->care.repairing)
         return NODE_STATUS_REPAIRING;
     if (node->draining)
@@ -67,6 +69,11 @@ static const char *tell_outlook(struct asking *asking, const struct node *node,
                             view->waiting_jobs == 1 ? "job waits" : "jobs wait");
     if (node->lost || node->care.repairing)
         return "";
+    if (node->evicted_ms > asking->outlook.now_ms)
+        return arena_printf(asking->arena, "it goes in %s",
+                            show_rough_duration(node->evicted_ms - asking->outlook.now_ms).text);
+    if (node->evicted_ms)
+        return "it was to have gone; `allot node resume` puts it back in service";
     if (node->care.order_ms)
         return "it is being checked again";
     if (node->care.automatic)
@@ -166,6 +173,8 @@ static struct node_view view_node(struct asking *asking, const struct node *node
         .suspected_until_ms = contact && contact->excused_until_ms
                                   ? now_ms + contact->excused_until_ms - fleet->worked_ms
                                   : 0,
+        .interruptible = node_is_interruptible(node),
+        .evicted_ms = node->evicted_ms,
         .waiting_jobs = loss_waiting_jobs(asking->state, node),
     };
     for (size_t i = 0; i < node->members.count; i++)

@@ -41,6 +41,7 @@ static const struct field assignment_fields[] = {
     FIELD(23, assignment, script),
     FIELD(24, assignment, array),
     FIELD(25, assignment, array_index),
+    FIELD(26, assignment, kill_in_ms),
 };
 SCHEMA(assignment);
 

@@ -106,6 +106,7 @@ struct assignment {
     struct launch launch;
     struct bytes environment, script;
     int64_t array, array_index; /* The id of its array's first job, or 0; and its own index. */
+    int64_t kill_in_ms; /* If not 0, its node is going, and its grace ends then at the latest. */
 };
 
 /* The ASSIGNs since the HELLO were all of the node's attempts: kill and forget any other. */

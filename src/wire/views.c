@@ -1,7 +1,8 @@
 #include "wire/views.h"
 
 const char *const node_status_labels[] = {
-    "new", "up", "draining", "drained", "unreachable", "lost", "faulty", "repairing", NULL,
+    "new",  "up",     "draining",  "drained", "unreachable",
+    "lost", "faulty", "repairing", "evicted", NULL,
 };
 
 static const struct field jobs_query_fields[] = {
@@ -35,6 +36,8 @@ static const struct field job_summary_fields[] = {
     FIELD(21, job_summary, idle_ms, .flags = NULL_IF_NEGATIVE),
     FIELD(22, job_summary, idle),
     FIELD(23, job_summary, awaited_node, .flags = NULL_IF_ZERO),
+    FIELD(24, job_summary, begin_ms, .flags = NULL_IF_ZERO),
+    FIELD(25, job_summary, start_by_ms, .flags = NULL_IF_ZERO),
 };
 SCHEMA(job_summary);
 
@@ -111,6 +114,8 @@ static const struct field job_view_fields[] = {
     FIELD(43, job_view, launcher, .flags = NULL_IF_ZERO),
     LIST(44, job_view, require),
     FIELD(45, job_view, within, .flags = NULL_IF_ZERO),
+    FIELD(46, job_view, begin_ms, .flags = NULL_IF_ZERO),
+    FIELD(47, job_view, start_by_ms, .flags = NULL_IF_ZERO),
 };
 SCHEMA(job_view);
 
@@ -226,6 +231,8 @@ static const struct field node_view_fields[] = {
     FIELD(24, node_view, gpu_utilisation, .flags = NULL_IF_NEGATIVE),
     LIST(25, node_view, devices, .flags = OMIT_IF_ZERO, .schema = &gpu_view_schema),
     LIST(26, node_view, labels),
+    FIELD(27, node_view, interruptible),
+    FIELD(28, node_view, evicted_ms, .flags = NULL_IF_ZERO),
 };
 SCHEMA(node_view);
 

@@ -34,6 +34,7 @@ struct job_summary {
     int64_t idle_ms;          /* How long all its GPUs have sat idle; -1 if not known. */
     bool idle;                /* That is at least its pool's `idle_after_ms`. */
     const char *awaited_node; /* A lost one, on which it may still be running. */
+    int64_t begin_ms, start_by_ms;
 };
 
 /* In order of id. Each page is a linearizable read of its own. */
@@ -98,6 +99,7 @@ struct job_view {
     const char **require;
     size_t n_require;
     const char *within;
+    int64_t begin_ms, start_by_ms;
 };
 
 struct budgets_query {
@@ -164,6 +166,7 @@ enum node_status {
     NODE_STATUS_LOST,
     NODE_STATUS_FAULTY, /* Not drained, and given no new work because of a fault. */
     NODE_STATUS_REPAIRING,
+    NODE_STATUS_EVICTED,
 };
 extern const char *const node_status_labels[];
 
@@ -206,6 +209,8 @@ struct node_view {
     size_t n_devices;
     const char **labels; /* Each "KEY=VALUE", sorted. */
     size_t n_labels;
+    bool interruptible;
+    int64_t evicted_ms; /* When it is, or was, to be taken away. */
 };
 
 struct nodes_view {

@@ -8,6 +8,8 @@
 #include "core/claim.h"
 #include "core/drill.h"
 #include "core/seats.h"
+#include "core/spot.h"
+#include "core/timetable.h"
 #include "core/upkeep.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/mutate.h"
@@ -129,6 +131,10 @@ static struct script examples(struct arena *arena)
         step_of(ROOT, COMMAND_NODE_LABEL,
                 &(struct node_label){(const char *[]){"n1", "n2"}, 2, (const char *[]){"rack=a"}, 1,
                                      (const char *[]){"gpu"}, 1},
+                arena),
+        step_of(THE_LEADER, COMMAND_EXPIRE, &(struct expiry){(int64_t[]){5}, 1, "no room"}, arena),
+        step_of(ROOT, COMMAND_NODE_MARK, &(struct node_mark){"n2", true}, arena),
+        step_of(NODE_2, COMMAND_NODE_EVICT, &(struct node_evict){"n2", MINUTE_MS, false, ""},
                 arena),
         step_of(ROOT, COMMAND_NODE_GIVE_UP,
                 &(struct node_give_up){(const char *[]){"n1"}, 1, "off"}, arena),

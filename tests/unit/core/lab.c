@@ -301,10 +301,10 @@ static bool run_policy(struct lab *lab)
     return false;
 }
 
-/* As the leader does, it makes an entry of no effect when a loan is due. */
-static bool end_loans(struct lab *lab)
+/* As the leader does, it makes an entry of no effect when something is due. */
+static bool let_fall_due(struct lab *lab)
 {
-    int64_t due_ms = lab->state->loans_due_ms;
+    int64_t due_ms = state_due_ms(lab->state);
     if (due_ms > lab->now_ms)
         lab->wake_ms = min_i64(lab->wake_ms, due_ms);
     return due_ms && due_ms <= lab->now_ms &&
@@ -318,7 +318,7 @@ void lab_wait(struct lab *lab, int64_t ms)
         do {
             lab->wake_ms = LAB_NEVER;
             assert_in_range(++rounds, 1, ROUNDS_MAX);
-        } while (end_loans(lab) || run_executors(lab) || enforce_launch_deadline(lab) ||
+        } while (let_fall_due(lab) || run_executors(lab) || enforce_launch_deadline(lab) ||
                  run_policy(lab));
         if (lab->now_ms == until_ms)
             return;
