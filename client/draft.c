@@ -26,6 +26,8 @@ const struct option_row draft_options[] = {
            "Limit of each attempt; also the default minimum runtime"),
     OPTION(draft, name, "name", OPTION_TEXT, "NAME", "Its name (default: the program's)"),
     OPTION(draft, pool, "pool", OPTION_TEXT, "NAME", "Its pool (default: the first that fits)"),
+    OPTION(draft, reservation, "reservation", OPTION_TEXT, "BOOKING",
+           "Run in this booking, by its id or name: see `allot reserve`"),
     OPTION(draft, milli_cpus, "cpus", OPTION_THOUSANDTHS, "N",
            "CPUs on each node (default: in proportion to its GPUs)", .positive = true),
     OPTION(draft, memory_mib, "mem", OPTION_MEMORY, "SIZE",
@@ -93,6 +95,7 @@ struct submit draft_terms(const struct draft *draft)
         .no_resume = draft->no_resume,
         .retries = draft->retries.value,
         .held = draft->held,
+        .reservation = draft->reservation,
     };
 }
 
@@ -239,7 +242,7 @@ bool draft_finish(const struct draft *draft, const struct client_config *config,
     *submit = draft_terms(draft);
     submit->name = draft->name ? draft->name : default_name(draft);
     submit->budget = draft->budget ? draft->budget : config->budget;
-    submit->pool = draft->pool ? draft->pool : config->pool;
+    submit->pool = draft->pool || draft->reservation ? draft->pool : config->pool;
     submit->launch =
         (struct launch){.arguments = draft->arguments.items, .n_arguments = draft->arguments.count};
     submit->launch.output = draft->output;

@@ -18,7 +18,7 @@ struct draft {
     struct amount retries;
     bool held;
     const char *array, *signal, *launcher;
-    const char *on_lost;
+    const char *on_lost, *reservation;
     const char *output, *error;
     struct words require;
     const char *within;

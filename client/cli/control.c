@@ -115,6 +115,8 @@ static const struct option_row update_options[] = {
     OPTION(draft, require, "require", OPTION_WORDS, "KEY=VALUE",
            "All the labels that its nodes must have, or none"),
     OPTION(draft, within, "within", OPTION_TEXT, "KEY", "The label that they must share, or none"),
+    OPTION(draft, reservation, "reservation", OPTION_TEXT, "BOOKING",
+           "The booking that it runs in, or none"),
     OPTION(draft, priority, "priority", OPTION_INTEGER, "N", "Order among your own jobs"),
     OPTION(draft, retries, "retries", OPTION_COUNT, "N", "Failures after which it is requeued"),
     OPTION(draft, begin, "begin", OPTION_TEXT, "TIME", "It does not start before then; or none"),
@@ -143,7 +145,8 @@ static bool run_update(struct cli *cli)
         field_if(draft->min_runtime_ms.given, UPDATE_MIN_RUNTIME) |
         field_if(draft->grace_ms.given, UPDATE_GRACE) |
         field_if(draft->time_limit_ms.given, UPDATE_TIME_LIMIT) |
-        field_if(draft->priority.given, UPDATE_PRIORITY) | field_if(draft->begin, UPDATE_BEGIN) |
+        field_if(draft->priority.given, UPDATE_PRIORITY) |
+        field_if(draft->reservation, UPDATE_RESERVATION) | field_if(draft->begin, UPDATE_BEGIN) |
         field_if(draft->start_by, UPDATE_START_BY) | field_if(draft->retries.given, UPDATE_RETRIES);
     shape_read_constraint(draft, &update.values, &cli->arena);
     if (!update.fields)

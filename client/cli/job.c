@@ -80,6 +80,7 @@ static void print_job(const struct job_view *job, struct arena *arena)
     print_field("User", job->user);
     print_field("Budget", job->budget);
     print_field("Pool", job->pool);
+    print_field("Booking", job->booking ? show_decimal(job->booking, 1).text : "");
     print_field("GPUs", show_decimal(job->milli_gpus, THOUSAND).text);
     print_field("Nodes", job->nodes > 1 ? show_decimal(job->nodes, 1).text : "");
     print_field("CPUs", job->milli_cpus ? show_decimal(job->milli_cpus, THOUSAND).text : "");

@@ -63,14 +63,14 @@ static void put_value(struct ledger_csv *csv, struct csv_writer *writer, const s
 
 static void put_details(struct ledger_csv *csv, struct csv_writer *writer, const struct line *line)
 {
-    struct bytes window = line->values[LINE_WINDOW_MS];
+    for (int key = COLUMN_KEYS; key < LINE_KEYS; key++)
+        if (line->values[key].size)
+            buffer_printf(&csv->others, "%s\"%s\":%.*s", csv->others.size ? "," : "",
+                          line_key_name(key), (int)line->values[key].size, line->values[key].data);
     csv->text.size = 0;
-    if (csv->others.size || window.size) {
+    if (csv->others.size) {
         buffer_add_byte(&csv->text, '{');
         buffer_add(&csv->text, csv->others.data, csv->others.size);
-        if (window.size)
-            buffer_printf(&csv->text, "%s\"window_ms\":%.*s", csv->others.size ? "," : "",
-                          (int)window.size, window.data);
         buffer_add_byte(&csv->text, '}');
     }
     csv_put_bytes(writer, buffer_bytes(&csv->text));

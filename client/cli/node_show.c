@@ -13,6 +13,16 @@ static void add_remark(struct buffer *remarks, const char *before, const char *t
         buffer_printf(remarks, "%s%s%s", remarks->size ? "; " : "", before, text);
 }
 
+static struct shown show_booking(const struct node_view *node, int64_t now_ms)
+{
+    struct shown shown;
+    bool begun = node->booked_from_ms <= now_ms;
+    int64_t ms = max_i64((begun ? node->booked_until_ms : node->booked_from_ms) - now_ms, 0);
+    snprintf(shown.text, sizeof shown.text, "%" PRId64 "%s %.12s", node->booking,
+             begun ? " for another" : ", due in", show_rough_duration(ms).text);
+    return shown;
+}
+
 static void add_remarks(struct grid *grid, const struct node_view *node, int64_t now_ms)
 {
     struct buffer remarks = {0};
@@ -25,6 +35,8 @@ static void add_remarks(struct grid *grid, const struct node_view *node, int64_t
     add_remark(&remarks, "", node->outlook);
     if (node->promised_to)
         add_remark(&remarks, "promised to job ", show_decimal(node->promised_to, 1).text);
+    if (node->booking)
+        add_remark(&remarks, "in booking ", show_booking(node, now_ms).text);
     add_remark(&remarks, "limits not enforced: ", node->unenforced);
     grid_text(grid, buffer_text(&remarks));
     buffer_close(&remarks);
@@ -151,6 +163,8 @@ bool node_show_status(struct cli *cli)
         print_row("Empty by", "", show_moment(node->empty_by_ms, view.now_ms).text);
     if (node->promised_to)
         print_row("Promised", "to job ", show_decimal(node->promised_to, 1).text);
+    if (node->booking)
+        print_row("Booking", "", show_booking(node, view.now_ms).text);
     print_row("Pool", "", node->pool);
     print_row("Labels", "", labels_text(LABELS_OF(node, labels), &cli->arena));
     print_row("Spot", "",

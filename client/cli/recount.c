@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "core/charge.h"
+
 struct counted_pool {
     const char *name;
     int64_t window_ms;
@@ -83,26 +85,23 @@ static int64_t number_in(const struct line *line, enum line_key key)
 void recount_add(struct recount *recount, const struct line *line)
 {
     struct bytes name, user;
-    bool usage = line_is_kind(line, "usage"), allocated;
+    enum usage_series series;
+    bool counts = charge_series_of(line, &series), usage = series != USED_REFUNDED;
     if (!line_text(line, LINE_POOL, &name))
         return;
     int64_t now_ms = number_in(line, LINE_TIME_MS);
-    if (!usage && line_is_kind(line, "pool"))
+    if (!counts && line_is_kind(line, "pool"))
         resize(recount, pool_of(recount, name), number_in(line, LINE_WINDOW_MS), now_ms);
-    if (!usage && !line_is_kind(line, "refund"))
+    if (!counts)
         return;
 
     struct span span = {number_in(line, LINE_FROM_MS), number_in(line, LINE_TO_MS)};
     int64_t milli_gpus = number_in(line, LINE_MILLI_GPUS);
-    line_bool(line, LINE_ALLOCATED, &allocated);
-    enum usage_series series = !usage      ? USED_REFUNDED
-                               : allocated ? USED_ALLOCATED
-                                           : USED_UNALLOCATED;
     struct span summed = {recount->usage->since_ms, CLUSTER_TIME_MAX_MS};
     if (number_in(line, LINE_SEQ) <= recount->usage->seq)
         recount->totals[series] = add_saturating(
             recount->totals[series], (__int128)milli_gpus * span_ms(span_overlap(span, summed)));
-    if (series == USED_UNALLOCATED)
+    if (series == USED_UNALLOCATED || series == USED_IN_BOOKING)
         return;
 
     struct counted_pool *pool = pool_of(recount, name);
@@ -145,10 +144,12 @@ bool recount_compare(struct recount *recount, struct error *error)
         if (!compare_account(recount, account, error))
             return false;
 
-    static const char *const labels[] = {"unallocated", "allocated", "refunded"};
+    static const char *const labels[] = {"unallocated", "allocated", "refunded", "booked",
+                                         "in bookings"};
     const struct usage_row *total = &recount->usage->total;
     int64_t claimed[] = {total->unallocated_milli_gpu_ms, total->allocated_milli_gpu_ms,
-                         total->refunded_milli_gpu_ms};
+                         total->refunded_milli_gpu_ms, total->booked_milli_gpu_ms,
+                         total->in_bookings_milli_gpu_ms};
     for (int series = 0; series < USAGE_SERIES; series++)
         if (claimed[series] != recount->totals[series])
             return FAIL(error, ERROR_MALFORMED,

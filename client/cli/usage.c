@@ -95,9 +95,9 @@ static void print_csv(const struct usage_view *view, const bool by[DIVISIONS])
     for (int division = 0; division < DIVISIONS; division++)
         if (by[division])
             buffer_printf(&out, "%s,", division_labels[division]);
-    buffer_add_text(&out,
-                    "charged_gpu_hours,unallocated_gpu_hours,refunded_gpu_hours,"
-                    "allocated_milli_gpu_ms,unallocated_milli_gpu_ms,refunded_milli_gpu_ms\n");
+    buffer_add_text(&out, "charged_gpu_hours,unallocated_gpu_hours,refunded_gpu_hours,"
+                          "allocated_milli_gpu_ms,unallocated_milli_gpu_ms,refunded_milli_gpu_ms,"
+                          "booked_milli_gpu_ms,in_bookings_milli_gpu_ms\n");
     struct csv_writer writer = {.out = &out};
     for (size_t i = 0; i < view->n_rows; i++) {
         const struct usage_row *row = &view->rows[i];
@@ -109,6 +109,8 @@ static void print_csv(const struct usage_view *view, const bool by[DIVISIONS])
         csv_put_int(&writer, row->allocated_milli_gpu_ms);
         csv_put_int(&writer, row->unallocated_milli_gpu_ms);
         csv_put_int(&writer, row->refunded_milli_gpu_ms);
+        csv_put_int(&writer, row->booked_milli_gpu_ms);
+        csv_put_int(&writer, row->in_bookings_milli_gpu_ms);
         csv_end_row(&writer);
     }
     print_bytes(buffer_bytes(&out));
@@ -123,6 +125,8 @@ static void print_table(const struct usage_view *view, const bool by[DIVISIONS])
     for (int division = 0; division < DIVISIONS; division++)
         buffer_add_text(&all, by[division] ? headings[division] : "");
     buffer_add_text(&all, ">CHARGED,>UNALLOCATED,>REFUNDED");
+    bool booked = view->total.booked_milli_gpu_ms || view->total.in_bookings_milli_gpu_ms;
+    buffer_add_text(&all, booked ? ",>BOOKED,>USED OF THAT" : "");
     grid_init(&grid, buffer_text(&all));
     for (size_t i = 0; i <= view->n_rows; i++) {
         const struct usage_row *row = i < view->n_rows ? &view->rows[i] : &view->total;
@@ -134,6 +138,10 @@ static void print_table(const struct usage_view *view, const bool by[DIVISIONS])
         grid_gpu_hours(&grid, row->charged_gpu_hours);
         grid_gpu_hours(&grid, row->unallocated_gpu_hours);
         grid_gpu_hours(&grid, row->refunded_gpu_hours);
+        if (booked) {
+            grid_gpu_hours(&grid, row->booked_gpu_hours);
+            grid_gpu_hours(&grid, row->in_bookings_gpu_hours);
+        }
     }
     grid_finish(&grid);
     buffer_close(&all);

@@ -203,6 +203,8 @@ void holdings_count(struct holdings *holdings, const struct job *job, int64_t si
         return;
     }
     holdings->allocated += rate;
+    if (job->terms.booking)
+        return;
     if (attempt->debug && !attempt->outcome)
         holdings->debug += rate;
     if (!attempt->protected_until_ms) {
@@ -210,7 +212,8 @@ void holdings_count(struct holdings *holdings, const struct job *job, int64_t si
         return;
     }
     holdings->running += rate;
-    holdings->charged_until += (__int128)rate * attempt->charged_until_ms;
+    holdings->charged_until +=
+        (__int128)rate * max_i64(attempt->charged_until_ms, attempt->booked_until_ms);
     if (attempt->outcome)
         return;
     if (attempt->exposed) {

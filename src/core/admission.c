@@ -1,15 +1,13 @@
 #include "core/admission.h"
 
+#include "core/booked_job.h"
 #include "core/constraint.h"
 #include "core/promise.h"
 #include "core/spot.h"
 #include "core/timetable.h"
 
 static admission_rule *const rules[] = {
-    constraints_admit,
-    promises_admit,
-    timetable_admits,
-    spot_admits,
+    constraints_admit, promises_admit, timetable_admits, spot_admits, bookings_admit,
 };
 
 bool admission_check(const struct state *state, const struct admission *admission,

@@ -23,6 +23,7 @@
 #include "core/reconcile.h"
 #include "core/report.h"
 #include "core/request.h"
+#include "core/reserve.h"
 #include "core/seats.h"
 #include "core/spot.h"
 #include "core/submit.h"
@@ -131,6 +132,12 @@ static const struct command_rule rules[] = {
                            &node_mark_schema, NULL, .apply = node_mark_apply},
     [COMMAND_NODE_EVICT] = {"evict a node", SENDER_KEY_HOLDER, false, &node_evict_schema,
                             node_evict_check, .apply = node_evict_apply},
+    [COMMAND_RESERVE] = {"make a booking", SENDER_MEMBER, false, &reserve_schema, reserve_check,
+                         .apply = reserve_apply},
+    [COMMAND_BOOKING_CANCEL] = {"cancel a booking", SENDER_MEMBER, false, &booking_cancel_schema,
+                                NULL, .apply = booking_cancel_apply},
+    [COMMAND_BOOKINGS_TEND] = {"tend the bookings", SENDER_LEADER, false, &bookings_tend_schema,
+                               NULL, .apply = bookings_tend_apply},
 };
 
 const struct command_rule *command_rule(int64_t type)

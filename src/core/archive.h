@@ -16,7 +16,8 @@ enum record_kind {
     RECORD_IDENTITY = 4, /* id: identity */
     RECORD_NODE = 5,     /* id: node */
     RECORD_ACCOUNT = 6,  /* pool, budget, user: account */
-    RECORD_JOB = 7,      /* id: job */
+    RECORD_BOOKING = 7,  /* id: booking */
+    RECORD_JOB = 8,      /* id: job */
     RECORD_LIVE_END = 64,
 
     RECORD_ENDED_JOB = 64,    /* id: job */

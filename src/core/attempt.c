@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "core/account.h"
+#include "core/booking_charge.h"
 #include "core/charge.h"
 #include "core/history.h"
 #include "core/job.h"
@@ -34,6 +35,7 @@ void attempt_pin(struct state *state, struct job *job, const int64_t *nodes, int
         .turn = ++state->cluster.last_turn,
         .room_by_ms = room_by_ms,
         .debug = debug,
+        .booking = job->terms.booking,
         .exit_code = -1,
         .reason = must_copy_text(""),
         .members = must_alloc((size_t)job->terms.nodes * sizeof *attempt->members),
@@ -197,9 +199,15 @@ void attempt_charge(struct state *state, struct job *job, int64_t until_ms, bool
     if (span.to_ms <= span.from_ms)
         return;
     attempt->charged_until_ms = until_ms;
+    struct span booked = span_overlap(span, (struct span){0, attempt_booked_until_ms(job)});
+    if (span_ms(booked))
+        charge_record(state, job, booked, USED_IN_BOOKING);
+    span.from_ms = booked.to_ms;
+    if (!span_ms(span))
+        return;
     if (allocated)
         account_charge(state, job->account, span, terms_rate(&job->terms));
-    charge_record(state, job, span, allocated);
+    charge_record(state, job, span, allocated ? USED_ALLOCATED : USED_UNALLOCATED);
 }
 
 int64_t attempt_confirmed_ms(const struct attempt *attempt)

@@ -3,6 +3,8 @@
 #include <string.h>
 
 #include "core/account.h"
+#include "core/booking_audit.h"
+#include "core/booking_charge.h"
 #include "core/budget.h"
 #include "core/care.h"
 #include "core/constraint.h"
@@ -127,13 +129,23 @@ static bool audit_job(struct audit *audit, const struct job *job)
         struct account_sums *sums = &audit->accounts[account->index];
         if (job->attempt)
             holdings_count(&sums->holdings, job, 1);
-        else if (job->queue)
+        else if (job->queue && !job->terms.booking)
             sums->waiting[terms_allocated(&job->terms)]++;
     }
-    if (job->attempt || job->queue)
+    if ((job->attempt || job->queue) && !job->terms.booking)
         audit->accounts[job->account->parent->index].wanted[terms_allocated(&job->terms)] +=
             terms_rate(&job->terms);
     return job->attempt ? audit_attempt(audit, job) : audit_waiting(audit, job);
+}
+
+static void sum_booking(struct audit *audit, const struct booking *booking)
+{
+    const struct account *account =
+        account_find_user(audit->state, booking->pool, booking->budget, booking->user);
+    if (account)
+        audit->accounts[account->parent->index].wanted[1] += booking->rate;
+    for (; account; account = account->parent)
+        booking_holdings_count(&audit->accounts[account->index].holdings, booking, 1);
 }
 
 static bool audit_node(struct audit *audit, const struct node *node)
@@ -235,7 +247,9 @@ bool state_audit(const struct state *state, struct error *error)
     audit.accounts = ARENA_NEW(&audit.arena, struct account_sums, state->accounts.count);
     audit.budget_jobs = ARENA_NEW(&audit.arena, int64_t, state->budgets.count);
     audit.node_members = ARENA_NEW(&audit.arena, int64_t, state->nodes.count + 1);
-    bool ok = true;
+    for (size_t i = 0; i < state->bookings.count; i++)
+        sum_booking(&audit, state->bookings.items[i]);
+    bool ok = bookings_audit(state, error);
     for (const struct job *job = job_table_next(&state->jobs, 0); ok && job;
          job = job_table_next(&state->jobs, job->id))
         ok = audit_job(&audit, job) && audit_timetable(&audit, job);

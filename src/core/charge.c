@@ -1,6 +1,7 @@
 #include "core/charge.h"
 
 #include "core/account.h"
+#include "core/booking_charge.h"
 #include "core/check.h"
 #include "core/ledger.h"
 #include "core/tally.h"
@@ -37,16 +38,47 @@ static void enter(struct state *state, const struct charge *charge, enum usage_s
     }
 }
 
-void charge_record(struct state *state, const struct job *job, struct span span, bool allocated)
+void charge_record(struct state *state, const struct job *job, struct span span,
+                   enum usage_series series)
 {
     struct charge charge = charge_of(job, span);
     ledger_begin(state, "usage", NULL);
     ledger_attempt(state, job);
-    enter(state, &charge, allocated ? USED_ALLOCATED : USED_UNALLOCATED);
-    ledger_bool(state, "allocated", allocated);
-    if (job->attempt->end_ms)
+    enter(state, &charge, series);
+    ledger_bool(state, "allocated", series == USED_ALLOCATED);
+    if (job->attempt->end_ms == span.to_ms)
         ledger_bool(state, "final", true);
+    if (series == USED_IN_BOOKING)
+        ledger_int(state, "booking", job->attempt->booking);
     ledger_end(state);
+}
+
+void charge_record_booking(struct state *state, const struct booking *booking, struct span span)
+{
+    ledger_begin(state, "booked", NULL);
+    ledger_int(state, "booking", booking->id);
+    ledger_text(state, "budget", state_budget(state, booking->budget)->path);
+    ledger_text(state, "pool", state_pool(state, booking->pool)->name);
+    ledger_text(state, "user", state_identity(state, booking->user)->name);
+    enter(state,
+          &(struct charge){booking->pool, booking->budget, booking->user, booking->rate,
+                           .from_ms = span.from_ms, .to_ms = span.to_ms},
+          USED_BOOKED);
+    ledger_end(state);
+}
+
+bool charge_series_of(const struct line *line, enum usage_series *series)
+{
+    bool allocated;
+    if (!line_is_kind(line, "usage")) {
+        *series = line_is_kind(line, "booked") ? USED_BOOKED : USED_REFUNDED;
+        return *series == USED_BOOKED || line_is_kind(line, "refund");
+    }
+    line_bool(line, LINE_ALLOCATED, &allocated);
+    *series = allocated                         ? USED_ALLOCATED
+              : line->values[LINE_BOOKING].size ? USED_IN_BOOKING
+                                                : USED_UNALLOCATED;
+    return true;
 }
 
 /* Most jobs have only a first attempt, and need no record to say so. */
@@ -69,9 +101,10 @@ void charge_close(struct state *state, struct job *job, bool allocated)
         ledger_int(state, "to_ms", attempt->charged_until_ms);
         ledger_end(state);
     }
-    if (!allocated || !state_keeps_tallies(state))
+    int64_t from_ms = max_i64(attempt->start_ms, attempt_booked_until_ms(job));
+    if (!allocated || from_ms >= attempt->end_ms || !state_keeps_tallies(state))
         return;
-    struct charge charge = charge_of(job, (struct span){attempt->start_ms, attempt->end_ms});
+    struct charge charge = charge_of(job, (struct span){from_ms, attempt->end_ms});
     charge.previous = attempt->number > 1 ? last_charged_attempt(state, job->id) : 0;
     struct record_key key = record_key2(RECORD_CHARGE, job->id, attempt->number);
     state->archive->put(state->archive, &key, &charge_schema, &charge);
@@ -125,7 +158,7 @@ static bool refuse_refund(const struct refund *refund, bool repeated, int64_t ru
         return REFUSE(call->error, "%s has been refunded already", what);
     return REFUSE(call->error,
                   "%s was charged nothing, so there is nothing to refund: only time with a minimum "
-                  "runtime is charged",
+                  "runtime, and outside a booking, is charged",
                   what);
 }
 

@@ -1,7 +1,7 @@
 #include "core/commands.h"
 
 const char *const ground_labels[] = {
-    "unallocated", "standing", "priority", "promise", "debug", "consolidation", NULL,
+    "unallocated", "standing", "priority", "promise", "debug", "consolidation", "booking", NULL,
 };
 
 static const struct field receipt_fields[] = {
@@ -98,6 +98,7 @@ static const struct field submit_fields[] = {
     FIELD(26, submit, within),
     FIELD(27, submit, begin, .schema = &moment_schema),
     FIELD(28, submit, start_by, .schema = &moment_schema),
+    FIELD(29, submit, reservation),
 };
 SCHEMA(submit);
 

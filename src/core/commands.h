@@ -3,6 +3,7 @@
 #define ALLOT_CORE_COMMANDS_H
 
 #include "base/schema.h"
+#include "core/booking_model.h"
 #include "core/budget_commands.h"
 #include "core/node_commands.h"
 #include "core/user_commands.h"
@@ -59,6 +60,9 @@ enum command_type {
     COMMAND_EXPIRE = 47,          /* expiry; from the leader */
     COMMAND_NODE_MARK = 48,       /* node_mark, in core/spot.h */
     COMMAND_NODE_EVICT = 49,      /* node_evict; also from the node */
+    COMMAND_RESERVE = 50,         /* reserve */
+    COMMAND_BOOKING_CANCEL = 51,  /* booking_cancel */
+    COMMAND_BOOKINGS_TEND = 52,   /* bookings_tend; from the leader */
 };
 
 /* What an accepted command answers. A retry under the same request id gets the same. */
@@ -185,8 +189,9 @@ struct submit {
     const char **require;   /* These two as in struct constraint. */
     size_t n_require;
     const char *within;
-    struct moment begin;    /* It does not start before then. */
-    struct moment start_by; /* It expires if it has not started by then. */
+    struct moment begin;     /* It does not start before then. */
+    struct moment start_by;  /* It expires if it has not started by then. */
+    const char *reservation; /* The id or name of the booking to run in. "none" is as "". */
 };
 
 enum update_field {
@@ -205,7 +210,8 @@ enum update_field {
     UPDATE_WITHIN = 1 << 12,
     UPDATE_BEGIN = 1 << 13,
     UPDATE_START_BY = 1 << 14,
-    UPDATE_ALL = (1 << 15) - 1,
+    UPDATE_RESERVATION = 1 << 15,
+    UPDATE_ALL = (1 << 16) - 1,
 };
 
 /* Changes a job that is waiting. The result is checked as a submission by its owner would be. */
@@ -293,6 +299,7 @@ enum ground {
     GROUND_PROMISE,
     GROUND_DEBUG,
     GROUND_CONSOLIDATION,
+    GROUND_BOOKING,
 };
 extern const char *const ground_labels[];
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "core/attempt.h"
+#include "core/booked_job.h"
 #include "core/check.h"
 #include "core/contract.h"
 #include "core/job.h"
@@ -44,11 +45,13 @@ static bool check_victims(struct call *call, const struct job *job, const struct
     for (size_t i = 0; i < count; i++) {
         const struct job *victim = find_launched(call, victims[i].job, victims[i].attempt);
         if (!victim || !check_contract(call, victim) ||
-            !check_range("a ground", victims[i].ground, 0, GROUND_CONSOLIDATION, call->error))
+            !check_range("a ground", victims[i].ground, 0, GROUND_BOOKING, call->error))
             return false;
         if (i && victims[i].job == victims[i - 1].job)
             return REFUSE(call->error, "job %" PRId64 " is stopped twice", victim->id);
         if (victim->pool != job->pool ||
+            (victims[i].ground == GROUND_BOOKING && !job->terms.booking) ||
+            (victim->terms.booking && !job->terms.booking && !terms_allocated(&job->terms)) ||
             (terms_allocated(&victim->terms) && !terms_allocated(&job->terms)))
             return REFUSE(call->error, "job %" PRId64 " cannot displace job %" PRId64, job->id,
                           victim->id);
@@ -128,6 +131,7 @@ static void preempt(struct state *state, struct job *victim, const struct job *j
         [GROUND_PROMISE] = "that job was promised the node",
         [GROUND_DEBUG] = "that job took the debug lane",
         [GROUND_CONSOLIDATION] = "that job keeps more GPUs busy",
+        [GROUND_BOOKING] = "the node is booked for that job",
     };
     ledger_begin(state, "preemption", NULL);
     ledger_attempt(state, victim);
@@ -166,7 +170,8 @@ bool place_apply(struct call *call, const void *body)
     int64_t room_by_ms;
     if (!job || !job->queue)
         return REFUSE(call->error, "job %" PRId64 " is not in the queue", place.job);
-    if (terms_allocated(&job->terms) && !job->pledge && !account_has_share(job->account))
+    if (terms_allocated(&job->terms) && !job->pledge && !job->terms.booking &&
+        !account_has_share(job->account))
         return REFUSE(call->error, "job %" PRId64 " is allocated, and its budget has no share",
                       job->id);
     if (!check_victims(call, job, victims, place.n_victims) ||
@@ -220,7 +225,8 @@ static bool stop_for_drain(struct call *call, struct job *job)
             arena_printf(&state->scratch, "drained from %s: %s", node->name, node->reason));
         return true;
     }
-    return REFUSE(call->error, "job %" PRId64 " is on no draining node", job->id);
+    return booked_nodes_clear(state, job) ||
+           REFUSE(call->error, "job %" PRId64 " is on no draining node", job->id);
 }
 
 static bool stop_unlaunched(struct call *call, struct job *job)

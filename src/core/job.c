@@ -4,6 +4,7 @@
 
 #include "core/account.h"
 #include "core/attempt.h"
+#include "core/booking.h"
 #include "core/dependency.h"
 #include "core/history.h"
 #include "core/meter.h"
@@ -27,6 +28,8 @@ void job_count(struct state *state, struct job *job, int64_t change)
 {
     job->account = account_of_user(state, job->pool, job->budget, job->user);
     state_identity(state, job->user)->jobs += change;
+    if (job->terms.booking)
+        booking_find(state, job->terms.booking)->jobs += change;
     for (struct budget *budget = state_budget(state, job->budget); budget; budget = budget->parent)
         budget->jobs += change;
 }

@@ -28,6 +28,7 @@ enum line_key {
     LINE_PREV,
     LINE_REASON,
     LINE_WINDOW_MS,
+    LINE_BOOKING,
     LINE_KEYS,
 };
 

@@ -87,8 +87,14 @@ static void set_levels(struct state *state, const struct account *account,
 
 void meter_count(struct state *state, const struct job *job, int64_t sign)
 {
-    struct account *account = job->account->parent;
-    account->wanted[terms_allocated(&job->terms)] += sign * terms_rate(&job->terms);
+    if (!job->terms.booking)
+        meter_count_demand(state, job->account->parent, terms_allocated(&job->terms),
+                           sign * terms_rate(&job->terms));
+}
+
+void meter_count_demand(struct state *state, struct account *account, bool allocated, int64_t rate)
+{
+    account->wanted[allocated] += rate;
     if (!account->metered)
         VECTOR_PUSH(&state->metered, account);
     account->metered = true;
@@ -183,7 +189,7 @@ void meter_note_start(struct state *state, struct job *job)
     if (job->first_start_ms)
         return;
     job->first_start_ms = job->attempt->start_ms;
-    if (!terms_allocated(&job->terms) || !state_keeps_tallies(state))
+    if (!terms_allocated(&job->terms) || job->terms.booking || !state_keeps_tallies(state))
         return;
     bool debug = job->terms.min_runtime_ms <= DEBUG_MIN_RUNTIME_MAX_MS &&
                  terms_rate(&job->terms) <= pool_largest_node(state_pool(state, job->pool));

@@ -48,8 +48,9 @@ extern const struct schema meter_schema, weighing_schema, wait_chunk_schema;
 /* Takes the next sample off a chunk's bytes. */
 bool wait_chunk_next(struct bytes *packed, struct wait_sample *sample);
 
-/* Counts the job's demand in (sign 1) or out (-1). */
+/* Counts the job's demand in (sign 1) or out (-1). One in a booking has none: the booking has. */
 void meter_count(struct state *state, const struct job *job, int64_t sign);
+void meter_count_demand(struct state *state, struct account *account, bool allocated, int64_t rate);
 
 /* Call when every member of an attempt has started. */
 void meter_note_start(struct state *state, struct job *job);

@@ -30,6 +30,7 @@ static const struct field cluster_fields[] = {
     FIELD(19, cluster, epoch),
     FIELD(20, cluster, reconciling),
     FIELD(21, cluster, reconcile_wait_ms),
+    FIELD(22, cluster, last_booking),
 };
 SCHEMA(cluster);
 
@@ -108,7 +109,7 @@ static const struct field terms_fields[] = {
     FIELD(1, terms, milli_gpus),  FIELD(2, terms, nodes),          FIELD(3, terms, milli_cpus),
     FIELD(4, terms, memory_mib),  FIELD(5, terms, min_runtime_ms), FIELD(6, terms, grace_ms),
     FIELD(7, terms, priority),    FIELD(8, terms, gpu_memory_mib), FIELD(9, terms, placement),
-    FIELD(10, terms, constraint),
+    FIELD(10, terms, constraint), FIELD(11, terms, booking),
 };
 SCHEMA(terms);
 
@@ -177,6 +178,8 @@ static const struct field attempt_fields[] = {
     FIELD(16, attempt, port),
     LIST(17, attempt, members, .schema = &member_schema),
     FIELD(18, attempt, cancelled_by),
+    FIELD(19, attempt, booking),
+    FIELD(20, attempt, booked_until_ms),
 };
 SCHEMA(attempt);
 

@@ -30,6 +30,7 @@ struct cluster {
     int64_t epoch;             /* The time of the last restore: recovery.h. */
     bool reconciling;          /* Since then, so that nothing is scheduled. */
     int64_t reconcile_wait_ms; /* For nodes that are missing. */
+    int64_t last_booking;
 };
 
 struct identity {
@@ -95,6 +96,7 @@ struct pool {
     int64_t ailing, auto_drained; /* Nodes; the first have a fault or are among the second. */
     bool has_labels;       /* Some node has had one, or some waiting job has asked for one. */
     int64_t interruptible; /* Nodes that have joined. */
+    VECTOR(struct booking *) bookings; /* That are not over, by id. */
 };
 
 struct pool_weight {
@@ -175,6 +177,7 @@ struct terms {
     int64_t gpu_memory_mib; /* The least that it may have of each GPU. */
     int64_t placement;      /* An enum placement. */
     int64_t constraint;     /* Stands for the job's, and is 0 for none. */
+    int64_t booking;        /* That it runs in, until that is over. */
 };
 
 /* One user's waiting jobs with the same terms, oldest first: if the first cannot run, none can. */
@@ -234,6 +237,8 @@ struct node {
     struct resources pinned;         /* For attempts that are waiting for their room. */
     int64_t unallocated, exposed;    /* Thousandths of a GPU that the contract lets go now. */
     struct job *promised;
+    VECTOR(struct berth *) berths; /* In those of its pool's bookings, earliest first. */
+    int64_t maintenances;          /* Of those, the active ones for maintenance. */
 };
 
 struct member {
@@ -269,6 +274,7 @@ struct attempt {
     struct member *members; /* By rank. */
     size_t n_members;
     int64_t cancelled_by; /* A manager, whose cancellation waits for the protection to end. */
+    int64_t booking, booked_until_ms; /* That it began in; and once that is over, its end. */
 };
 
 struct pledge {

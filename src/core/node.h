@@ -8,10 +8,16 @@
 struct node *node_insert(struct state *state, const struct node *record);
 void nodes_close(struct state *state);
 
-static inline bool node_takes_work(const struct node *node)
+/* In service and healthy, so that it can be counted on for later. */
+static inline bool node_is_sound(const struct node *node)
 {
     return node->joined && !node->lost && !node->draining && !node->care.ailment.unfit &&
            !node->care.order_ms && !node->evicted_ms;
+}
+
+static inline bool node_takes_work(const struct node *node)
+{
+    return node_is_sound(node) && !node->maintenances;
 }
 
 /* These give NULL, with the reason. The second wants one that has joined and is not lost. */

@@ -4,13 +4,22 @@
 
 #include <utlist.h>
 
+#include "core/booking.h"
 #include "core/meter.h"
+
+/* A booking's jobs compete only with each other, so no account has them among its waiting. */
+static struct queue **list_of(struct state *state, const struct job *job)
+{
+    return job->terms.booking ? &booking_find(state, job->terms.booking)->queues
+                              : &job->account->queues;
+}
 
 static void count_waiting(struct state *state, const struct job *job, int64_t change)
 {
     job->queue->length += change;
     meter_count(state, job, change);
-    for (struct account *account = job->account; account; account = account->parent)
+    for (struct account *account = job->account; account && !job->terms.booking;
+         account = account->parent)
         account->waiting[terms_allocated(&job->terms)] += change;
     state_pool(state, job->pool)->revision++;
 }
@@ -38,7 +47,8 @@ void queue_add(struct state *state, struct job *job)
         queue = must_alloc(sizeof *queue);
         queue->key = key;
         HASH_ADD(hh, state->queues, key, sizeof key, queue);
-        DL_APPEND(job->account->queues, queue);
+        struct queue **list = list_of(state, job);
+        DL_APPEND(*list, queue);
     }
     state_pool(state, job->pool)->has_labels |= job->terms.constraint != 0;
     insert_by_id(queue, job);
@@ -54,7 +64,8 @@ void queue_remove(struct state *state, struct job *job)
     job->queue = NULL;
     if (!queue->jobs) {
         HASH_DEL(state->queues, queue);
-        DL_DELETE(job->account->queues, queue);
+        struct queue **list = list_of(state, job);
+        DL_DELETE(*list, queue);
         free(queue);
     }
 }

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "core/account.h"
+#include "core/booking.h"
 #include "core/budget.h"
 #include "core/history.h"
 #include "core/identity.h"
@@ -25,6 +26,7 @@ void state_close(struct state *state)
 {
     queues_close(state);
     jobs_close(state);
+    bookings_close(state);
     nodes_close(state);
     identities_close(state);
     accounts_close(state);
@@ -46,7 +48,7 @@ const struct schema *state_record_schema(int kind)
         [RECORD_CLUSTER] = &cluster_schema, [RECORD_POOL] = &pool_schema,
         [RECORD_BUDGET] = &budget_schema,   [RECORD_IDENTITY] = &identity_schema,
         [RECORD_NODE] = &node_schema,       [RECORD_ACCOUNT] = &account_schema,
-        [RECORD_JOB] = &job_schema,
+        [RECORD_JOB] = &job_schema,         [RECORD_BOOKING] = &booking_schema,
     };
     return kind >= 0 && (size_t)kind < COUNT_OF(schemas) ? schemas[kind] : NULL;
 }
@@ -72,6 +74,9 @@ void state_restore(struct state *state, enum record_kind kind, const void *recor
     case RECORD_ACCOUNT:
         account_restore(state, record);
         break;
+    case RECORD_BOOKING:
+        booking_insert(state, record);
+        break;
     default:
         ALLOT_ASSERT(kind == RECORD_JOB);
         job_insert(state, record);
@@ -87,7 +92,8 @@ void state_touch(struct state *state, enum record_kind kind, int64_t id, bool *c
 
 int64_t state_due_ms(const struct state *state)
 {
-    return earlier_ms(state->loans_due_ms, timeline_first_ms(&state->beginnings));
+    return earlier_ms(earlier_ms(state->loans_due_ms, state->bookings_due_ms),
+                      timeline_first_ms(&state->beginnings));
 }
 
 void state_begin(struct state *state, int64_t time_ms)
@@ -101,9 +107,11 @@ void state_begin(struct state *state, int64_t time_ms)
     if (state->loans_due_ms && state->loans_due_ms <= state->cluster.now_ms)
         budget_tree_changed(state);
     timetable_advance(state);
+    if (state->bookings_due_ms && state->bookings_due_ms <= state->cluster.now_ms)
+        bookings_settle(state);
 }
 
-/* Returns the record, or NULL for a job that has ended, and marks it unchanged. */
+/* Returns the record, or NULL for a job or a booking that has gone, and marks it unchanged. */
 static const void *take_change(struct state *state, struct touched change, struct record_key *key)
 {
     *key = record_key(change.kind, change.id);
@@ -126,6 +134,12 @@ static const void *take_change(struct state *state, struct touched change, struc
         record_key_add_id(key, account->user);
         account->changed = false;
         return account;
+    }
+    case RECORD_BOOKING: {
+        struct booking *booking = booking_find(state, change.id);
+        if (booking)
+            booking->changed = false;
+        return booking;
     }
     default: {
         struct job *job = job_table_get(&state->jobs, change.id);

@@ -28,7 +28,8 @@ struct state {
     VECTOR(struct node *) nodes;
     VECTOR(struct budget *) budgets; /* By id. */
     VECTOR(struct account *) accounts;
-    struct job_table jobs; /* Those that have not ended. */
+    struct job_table jobs;             /* Those that have not ended. */
+    VECTOR(struct booking *) bookings; /* In order of id. */
 
     struct identity *identity_names[IDENTITY_REPLICA]; /* By kind. */
     struct budget *budget_paths;
@@ -36,7 +37,8 @@ struct state {
     struct queue *queues;
     struct timeline beginnings, deadlines; /* Jobs, by --begin and by --start-by. */
     int64_t loans_due_ms;                  /* When the first loan ends; 0 if there is none. */
-    int64_t oustings; /* Rises whenever a key ends, or an administrator ceases to be one. */
+    int64_t bookings_due_ms; /* No booking changes with time before this; 0 if none will. */
+    int64_t oustings;        /* Rises whenever a key ends, or an administrator ceases to be one. */
 
     /* Of the current entry, until state_begin starts the next. */
     VECTOR(struct touched) changes;

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/pattern.h"
+#include "core/booked_job.h"
 #include "core/budget.h"
 #include "core/check.h"
 #include "core/constraint.h"
@@ -254,7 +255,8 @@ bool submit_resolve(const struct state *state, const struct identity *user,
         .is_shell = submit->launch.terminal,
     };
     constraint_resolve(submit, job, arena);
-    if (!choose_pool(state, submit->pool, job, error) ||
+    if (!(submit_names_booking(submit) ? booked_job_resolve(state, submit, job, error)
+                                       : choose_pool(state, submit->pool, job, error)) ||
         !timetable_resolve(state, submit, job, error) ||
         !dependencies_find_unmet(state, submit, job, arena, error))
         return false;
@@ -297,7 +299,7 @@ bool submit_apply(struct call *call, const void *body)
         job = job_insert(state, &record);
         job_touch(state, job);
     }
-    if (submit->min_runtime_ms && !account_has_share(job->account))
+    if (submit->min_runtime_ms && !job->terms.booking && !account_has_share(job->account))
         call->receipt->note = "this budget's share is 0, so it runs only jobs with a minimum "
                               "runtime of 0: this one waits until that changes";
     else if (!*call->actor->unix_user)

@@ -7,10 +7,17 @@
 
 #define QUARTER_MS (15 * MINUTE_MS)
 
-enum { DAY_QUARTERS = 96, TALLY_SERIES = 4 };
+enum { DAY_QUARTERS = 96, TALLY_SERIES = 5 };
 
 /* The series of a RECORD_USAGE_DAY, in thousandths of a GPU times milliseconds. */
-enum usage_series { USED_UNALLOCATED, USED_ALLOCATED, USED_REFUNDED, USAGE_SERIES };
+enum usage_series {
+    USED_UNALLOCATED,
+    USED_ALLOCATED,
+    USED_REFUNDED,
+    USED_BOOKED,     /* Charged, whether used or not. */
+    USED_IN_BOOKING, /* By jobs, which are not charged for it again. */
+    USAGE_SERIES,
+};
 
 struct tally {
     int64_t sums[TALLY_SERIES][DAY_QUARTERS];

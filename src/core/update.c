@@ -1,5 +1,6 @@
 #include "core/update.h"
 
+#include "core/booked_job.h"
 #include "core/check.h"
 #include "core/constraint.h"
 #include "core/control.h"
@@ -12,8 +13,7 @@
 enum { UPDATE_UNSCHEDULED = UPDATE_NAME | UPDATE_TIME_LIMIT | UPDATE_RETRIES | UPDATE_START_BY };
 
 /* The submission that would make the job as it is to be. */
-static struct submit merge(const struct state *state, const struct job *job,
-                           const struct update *update)
+static struct submit merge(struct state *state, const struct job *job, const struct update *update)
 {
     const struct submit *given = &update->values;
     const struct terms *terms = &job->terms;
@@ -42,6 +42,12 @@ static struct submit merge(const struct state *state, const struct job *job,
     submit.require = fields & UPDATE_REQUIRE ? given->require : (const char **)had->require;
     submit.n_require = fields & UPDATE_REQUIRE ? given->n_require : had->n_require;
     submit.within = fields & UPDATE_WITHIN ? given->within : had->within;
+    if (fields & UPDATE_RESERVATION)
+        submit.reservation = given->reservation;
+    else if (terms->booking)
+        submit.reservation = arena_printf(&state->scratch, "%" PRId64, terms->booking);
+    if (submit_names_booking(&submit) && !(fields & UPDATE_POOL))
+        submit.pool = "";
     if (!submit.min_runtime_ms && !(fields & UPDATE_GRACE))
         submit.grace_ms = min_i64(submit.grace_ms, UNALLOCATED_GRACE_MAX_MS);
     return submit;
@@ -63,6 +69,7 @@ static void record_update(struct call *call, const struct job *before, const str
         NUMBER("min_runtime_ms", terms.min_runtime_ms),
         NUMBER("grace_ms", terms.grace_ms),
         NUMBER("priority", terms.priority),
+        NUMBER("booking", terms.booking),
         NUMBER("time_limit_ms", time_limit_ms),
         NUMBER("retries", retries),
         NUMBER("begin_ms", begin_ms),

@@ -16,7 +16,8 @@ static int ground_by_size(struct pass *pass, const struct job *job, const struct
                           const struct job *victim)
 {
     (void)room;
-    if (terms_rate(&victim->terms) >= terms_rate(&job->terms) || victim->no_resume)
+    if (terms_rate(&victim->terms) >= terms_rate(&job->terms) || victim->no_resume ||
+        victim->terms.booking)
         return NO_GROUND;
     int64_t displaceable_ms = victim->attempt->launch_ms + DISPLACEABLE_AFTER_MS;
     if (displaceable_ms <= pass->now_ms)

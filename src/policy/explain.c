@@ -6,6 +6,7 @@
 #include "core/loss.h"
 #include "core/recovery.h"
 #include "core/standing.h"
+#include "policy/booked_why.h"
 #include "policy/grounds.h"
 #include "policy/inquiry.h"
 
@@ -243,12 +244,14 @@ static void explain_waiting(struct telling *telling, const struct outlook *outlo
         size_t begun = telling->text.size;
         if (finding.gate)
             SAY("%s", finding.gate_reason);
+        else if (job->terms.booking)
+            booked_job_explain(&telling->text, telling->state, job, telling->now_ms, explanation);
         else
             say_obstacle(telling, &finding);
         explanation->obstacle =
             arena_copy_text(telling->arena, buffer_text(&telling->text) + begun);
         SAY(".");
-        if (!finding.gate) {
+        if (!finding.gate && !job->terms.booking) {
             SAY(" ");
             say_who_is_ahead(telling, &finding);
             say_start(telling, &finding);
@@ -300,6 +303,8 @@ static void explain_running(struct telling *telling)
     if (job->attempt->outcome)
         SAY(": %s. It has at most %s of grace left.", job->attempt->reason,
             until(telling, job->attempt->stop_ms + job->terms.grace_ms).text);
+    else if (job->terms.booking)
+        booked_job_explain(&telling->text, telling->state, job, telling->now_ms, NULL);
     else if (!terms_allocated(&job->terms))
         SAY(". It is unallocated, so any allocated job may preempt it.");
     else if (job->state == JOB_STARTING)

@@ -1,5 +1,6 @@
 #include "policy/filters.h"
 
+#include "policy/bookings.h"
 #include "policy/constraints.h"
 #include "policy/promises.h"
 #include "policy/spot.h"
@@ -8,6 +9,7 @@ static const struct filter *const filters[] = {
     &constraint_filter,
     &spot_filter,
     &promise_filter,
+    &booking_filter,
 };
 
 void filters_choose(struct rooms *rooms, const struct pool *pool)

@@ -3,6 +3,7 @@
 #include "core/account.h"
 #include "core/job.h"
 #include "core/standing.h"
+#include "policy/bookings.h"
 #include "policy/constraints.h"
 #include "policy/debug_lane.h"
 #include "policy/domains.h"
@@ -51,6 +52,8 @@ static bool offer_place(struct pass *pass, const struct job *job)
 {
     if (gate_against(pass, job))
         return false;
+    if (job->terms.booking)
+        return booking_find_room(pass, job);
     if (!terms_allocated(&job->terms))
         return filler_find(pass, job);
     return account_has_share(job->account) && !debug_lane_keeps_from(pass, job) &&
@@ -262,7 +265,7 @@ static void find_remedy(struct pass *pass, const struct job *job, struct finding
 static void find_promise(struct pass *pass, const struct job *job, struct finding *finding)
 {
     finding->promise = PROMISE_TOO_SMALL;
-    if (!terms_allocated(&job->terms) || !account_has_share(job->account) ||
+    if (!terms_allocated(&job->terms) || job->terms.booking || !account_has_share(job->account) ||
         debug_lane_keeps_from(pass, job))
         return;
     if (!decision_about(pass, job->id, COMMAND_PROMISE))

@@ -93,7 +93,7 @@ void pass_place(struct pass *pass, const struct job *job, const struct site *sit
     pass->turn++;
     for (const struct account *account = job->account; account; account = account->parent) {
         struct tally *tally = pass_tally(pass, account);
-        tally->load += terms_rate(terms) * terms->min_runtime_ms;
+        tally->load += terms->booking ? 0 : terms_rate(terms) * terms->min_runtime_ms;
         tally->unallocated += terms_allocated(terms) ? 0 : terms_rate(terms);
         tally->debug += debug ? terms_rate(terms) : 0;
         tally->turn = pass->turn;

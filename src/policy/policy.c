@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "policy/bookings.h"
 #include "policy/deadlines.h"
 #include "policy/drain.h"
 #include "policy/filler.h"
@@ -21,6 +22,7 @@ void plan_close(struct plan *plan)
 void pass_run(struct pass *pass)
 {
     drain_nodes(pass);
+    bookings_keep(pass);
     promises_keep(pass);
     order_serve(pass, true, placement_try);
     fill_idle_gpus(pass);
@@ -31,6 +33,6 @@ void policy_plan(struct plan *plan, const struct state *state, const struct pool
 {
     struct pass pass;
     pass_init(&pass, plan, state, pool, outlook);
-    if (!expire_jobs(&pass, outlook) && !tend_nodes(&pass))
+    if (!expire_jobs(&pass, outlook) && !tend_nodes(&pass) && !tend_bookings(&pass))
         pass_run(&pass);
 }

@@ -22,6 +22,7 @@ struct decision {
         struct promise promise;
         struct node_tend tend;
         struct expiry expiry;
+        struct bookings_tend bookings;
     } body;
 };
 

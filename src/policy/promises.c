@@ -7,6 +7,7 @@
 #include "core/job.h"
 #include "core/promise.h"
 #include "core/standing.h"
+#include "policy/bookings.h"
 #include "policy/constraints.h"
 #include "policy/domains.h"
 #include "policy/grounds.h"
@@ -234,7 +235,7 @@ enum promise_verdict promises_offer(struct pass *pass, const struct job *job)
     }
     if (job_constraint(job) && !suitable_nodes_are_enough(pass, job))
         return PROMISE_NO_NODES;
-    top->unpromised = job;
+    top->unpromised = bookings_keep_out(pass, job) ? NULL : job;
     wake_when_window_slides(pass);
     return PROMISE_NO_NODES;
 }

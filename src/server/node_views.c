@@ -21,13 +21,15 @@ static bool has_work(const struct node *node)
 
 enum node_status node_status_of(const struct outlook *outlook, const struct node *node)
 {
+    if (node->maintenances && !has_work(node))
+        return NODE_STATUS_MAINTENANCE;
     if (node->lost)
         return NODE_STATUS_LOST;
     if (node->evicted_ms)
         return NODE_STATUS_EVICTED;
     if (node->care.repairing)
         return NODE_STATUS_REPAIRING;
-    if (node->draining)
+    if (node->draining || node->maintenances)
         return has_work(node) ? NODE_STATUS_DRAINING : NODE_STATUS_DRAINED;
     if (!node->joined)
         return NODE_STATUS_NEW;
@@ -150,6 +152,7 @@ static struct node_view view_node(struct asking *asking, const struct node *node
     const struct contact *contact = fleet ? fleet_contact(fleet, node->id) : NULL;
     int64_t now_ms = asking->outlook.now_ms;
     enum node_status status = node_status_of(&asking->outlook, node);
+    const struct berth *berth = node->berths.count ? node->berths.items[0] : NULL;
     struct node_view view = {
         .name = node->name,
         .pool = state_pool(asking->state, node->pool)->name,
@@ -166,6 +169,9 @@ static struct node_view view_node(struct asking *asking, const struct node *node
                            ? contract_node_empty_by_ms(asking->state, node, now_ms)
                            : 0,
         .promised_to = node->promised ? node->promised->id : 0,
+        .booking = berth ? berth->booking->id : 0,
+        .booked_from_ms = berth ? berth->from_ms : 0,
+        .booked_until_ms = berth ? berth->booking->until_ms : 0,
         .limits_enforced = node->joined && !*node->unenforced,
         .unenforced = node->unenforced,
         .fault = node->care.ailment.fault,

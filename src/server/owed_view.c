@@ -4,7 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/booking_charge.h"
 #include "core/pool.h"
+#include "core/rate.h"
 
 enum { SLICE_CHUNKS = 256 };
 
@@ -66,10 +68,13 @@ static void add_use(struct usage_sweep *sweep, const struct usage_piece *piece)
     struct owed_report *report = CONTAINER_OF(sweep, struct owed_report, sweep);
     if (piece->name.pool != report->pool)
         return;
-    double allocated = (double)piece->amounts[USED_ALLOCATED] / GPU_HOUR;
+    /* A booking is delivered whole, and occupies only what its jobs use. */
+    double allocated =
+        (double)(piece->amounts[USED_ALLOCATED] + piece->amounts[USED_IN_BOOKING]) / GPU_HOUR;
     double unallocated = (double)piece->amounts[USED_UNALLOCATED] / GPU_HOUR;
-    double delivered =
-        (double)(piece->amounts[USED_ALLOCATED] - piece->amounts[USED_REFUNDED]) / GPU_HOUR;
+    double delivered = (double)(piece->amounts[USED_ALLOCATED] - piece->amounts[USED_REFUNDED] +
+                                piece->amounts[USED_BOOKED]) /
+                       GPU_HOUR;
     int64_t path[BUDGET_DEPTH_MAX];
     for (size_t depth = owed_path(report, piece->name.budget, piece->at_ms, path); depth--;) {
         report->budgets[path[depth]].claim.delivered += delivered;
@@ -93,12 +98,24 @@ static void add_uncharged(struct owed_report *report, const struct pool *pool)
             const struct attempt *attempt = job->attempt;
             if (node->members.items[j] != attempt->members || !attempt->protected_until_ms)
                 continue;
-            usage_sweep_add_span(
-                &report->sweep, (struct tally_name){.pool = pool->id, .budget = job->budget},
-                terms_allocated(&job->terms) ? USED_ALLOCATED : USED_UNALLOCATED,
-                span_overlap(report->period, (struct span){attempt->charged_until_ms, INT64_MAX}),
-                job->terms.milli_gpus);
+            struct tally_name name = {.pool = pool->id, .budget = job->budget};
+            struct span span =
+                span_overlap(report->period, (struct span){attempt->charged_until_ms, INT64_MAX});
+            struct span booked = span_overlap(span, (struct span){0, attempt_booked_until_ms(job)});
+            usage_sweep_add_span(&report->sweep, name, USED_IN_BOOKING, booked,
+                                 terms_rate(&job->terms));
+            usage_sweep_add_span(&report->sweep, name,
+                                 terms_allocated(&job->terms) ? USED_ALLOCATED : USED_UNALLOCATED,
+                                 (struct span){booked.to_ms, span.to_ms}, terms_rate(&job->terms));
         }
+    }
+    for (size_t i = 0; i < pool->bookings.count; i++) {
+        const struct booking *booking = pool->bookings.items[i];
+        struct span span = {booking->charged_until_ms, booking->until_ms};
+        if (booking->rate)
+            usage_sweep_add_span(&report->sweep,
+                                 (struct tally_name){.pool = pool->id, .budget = booking->budget},
+                                 USED_BOOKED, span_overlap(report->period, span), booking->rate);
     }
 }
 

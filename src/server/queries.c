@@ -6,6 +6,7 @@
 
 #include "core/drill.h"
 #include "server/chores.h"
+#include "wire/booking_views.h"
 #include "wire/role_views.h"
 
 static const struct query_rule rules[] = {
@@ -46,6 +47,10 @@ static const struct query_rule rules[] = {
                       &backup_page_schema, answer_backup},
     [QUERY_UPKEEP] = {"see backups, upgrades and secrets", SENDER_AUDITOR, &empty_schema,
                       &upkeep_view_schema, answer_upkeep},
+    [QUERY_BOOKINGS] = {"list bookings", SENDER_USER, &bookings_query_schema, &bookings_view_schema,
+                        answer_bookings},
+    [QUERY_OFFER] = {"try a booking", SENDER_MEMBER, &reserve_schema, &offer_view_schema,
+                     answer_offer},
 };
 
 const struct query_rule *query_rule(int64_t kind)

@@ -56,6 +56,10 @@ bool answer_nodes(struct asking *asking, const void *query, void *view);
 bool answer_budgets(struct asking *asking, const void *query, void *view);
 bool answer_rehearsal(struct asking *asking, const void *query, void *view);
 
+/* In booking_views.c. */
+bool answer_bookings(struct asking *asking, const void *query, void *view);
+bool answer_offer(struct asking *asking, const void *query, void *view);
+
 /* In user_views.c. */
 bool answer_users(struct asking *asking, const void *query, void *view);
 

@@ -25,7 +25,8 @@ static void decided(struct leader *leader, struct waiter *waiter, const struct r
 
 static bool is_harmless(const struct decision *decision)
 {
-    return decision->type == COMMAND_STOP || decision->type == COMMAND_EXPIRE ||
+    return decision->type == COMMAND_STOP || decision->type == COMMAND_BOOKINGS_TEND ||
+           decision->type == COMMAND_EXPIRE ||
            (decision->type == COMMAND_PLACE && !decision->body.place.n_victims);
 }
 

@@ -59,11 +59,9 @@ static bool read_spending(const struct asking *asking, struct bytes text, struct
 {
     struct line line;
     struct error error;
-    bool allocated;
     if (!line_read(text, &line, NULL, &error))
         log_fatal("a stored ledger line cannot be read: %s", error.message);
-    bool refund = line_is_kind(&line, "refund");
-    if (!refund && !line_is_kind(&line, "usage"))
+    if (!charge_series_of(&line, &spending->series))
         return false;
     const struct pool *pool =
         pool_lookup(asking->state, name_in(&line, LINE_POOL, asking->arena), &error);
@@ -75,8 +73,6 @@ static bool read_spending(const struct asking *asking, struct bytes text, struct
     line_number(&line, LINE_MILLI_GPUS, &spending->milli_gpus);
     line_number(&line, LINE_FROM_MS, &spending->span.from_ms);
     line_number(&line, LINE_TO_MS, &spending->span.to_ms);
-    line_bool(&line, LINE_ALLOCATED, &allocated);
-    spending->series = refund ? USED_REFUNDED : allocated ? USED_ALLOCATED : USED_UNALLOCATED;
     return true;
 }
 

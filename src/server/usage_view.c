@@ -96,9 +96,14 @@ static struct usage_row row_of(const int64_t amounts[USAGE_SERIES])
         .allocated_milli_gpu_ms = amounts[USED_ALLOCATED],
         .unallocated_milli_gpu_ms = amounts[USED_UNALLOCATED],
         .refunded_milli_gpu_ms = amounts[USED_REFUNDED],
-        .charged_gpu_hours = (double)(amounts[USED_ALLOCATED] - amounts[USED_REFUNDED]) / GPU_HOUR,
+        .charged_gpu_hours = (double)(amounts[USED_ALLOCATED] - amounts[USED_REFUNDED]) / GPU_HOUR +
+                             (double)amounts[USED_BOOKED] / GPU_HOUR,
         .unallocated_gpu_hours = (double)amounts[USED_UNALLOCATED] / GPU_HOUR,
         .refunded_gpu_hours = (double)amounts[USED_REFUNDED] / GPU_HOUR,
+        .booked_milli_gpu_ms = amounts[USED_BOOKED],
+        .in_bookings_milli_gpu_ms = amounts[USED_IN_BOOKING],
+        .booked_gpu_hours = (double)amounts[USED_BOOKED] / GPU_HOUR,
+        .in_bookings_gpu_hours = (double)amounts[USED_IN_BOOKING] / GPU_HOUR,
     };
 }
 

@@ -23,6 +23,10 @@ static const struct field usage_row_fields[] = {
     FIELD(11, usage_row, charged_gpu_hours),
     FIELD(12, usage_row, unallocated_gpu_hours),
     FIELD(13, usage_row, refunded_gpu_hours),
+    FIELD(14, usage_row, booked_milli_gpu_ms),
+    FIELD(15, usage_row, in_bookings_milli_gpu_ms),
+    FIELD(16, usage_row, booked_gpu_hours),
+    FIELD(17, usage_row, in_bookings_gpu_hours),
 };
 SCHEMA(usage_row);
 

@@ -28,6 +28,9 @@ struct usage_row {
     int64_t allocated_milli_gpu_ms, unallocated_milli_gpu_ms, refunded_milli_gpu_ms;
     double charged_gpu_hours; /* Allocated, less refunded. */
     double unallocated_gpu_hours, refunded_gpu_hours;
+    /* What bookings were charged, which is part of the charge; and what jobs used of that. */
+    int64_t booked_milli_gpu_ms, in_bookings_milli_gpu_ms;
+    double booked_gpu_hours, in_bookings_gpu_hours;
 };
 
 struct usage_view {

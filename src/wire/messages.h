@@ -33,6 +33,8 @@ enum message_kind {
     QUERY_WORKLOAD = 274,  /* workload_query -> workload_page */
     QUERY_ACTIVITY = 275,  /* activity_query -> activity_view, in board_views.h */
     QUERY_TIMELINE = 276,  /* timeline_query -> timeline_view */
+    QUERY_BOOKINGS = 277,  /* bookings_query -> bookings_view, in booking_views.h */
+    QUERY_OFFER = 278,     /* reserve -> offer_view */
 
     /* From a client or an executor. */
     MESSAGE_PING = 512,        /* empty -> empty, from the replica dialled, leader or not */

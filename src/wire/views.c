@@ -1,8 +1,8 @@
 #include "wire/views.h"
 
 const char *const node_status_labels[] = {
-    "new",  "up",     "draining",  "drained", "unreachable",
-    "lost", "faulty", "repairing", "evicted", NULL,
+    "new",    "up",        "draining", "drained",     "unreachable", "lost",
+    "faulty", "repairing", "evicted",  "maintenance", NULL,
 };
 
 static const struct field jobs_query_fields[] = {
@@ -38,6 +38,7 @@ static const struct field job_summary_fields[] = {
     FIELD(23, job_summary, awaited_node, .flags = NULL_IF_ZERO),
     FIELD(24, job_summary, begin_ms, .flags = NULL_IF_ZERO),
     FIELD(25, job_summary, start_by_ms, .flags = NULL_IF_ZERO),
+    FIELD(26, job_summary, booking, .flags = NULL_IF_ZERO),
 };
 SCHEMA(job_summary);
 
@@ -116,6 +117,7 @@ static const struct field job_view_fields[] = {
     FIELD(45, job_view, within, .flags = NULL_IF_ZERO),
     FIELD(46, job_view, begin_ms, .flags = NULL_IF_ZERO),
     FIELD(47, job_view, start_by_ms, .flags = NULL_IF_ZERO),
+    FIELD(48, job_view, booking, .flags = NULL_IF_ZERO),
 };
 SCHEMA(job_view);
 
@@ -233,6 +235,9 @@ static const struct field node_view_fields[] = {
     LIST(26, node_view, labels),
     FIELD(27, node_view, interruptible),
     FIELD(28, node_view, evicted_ms, .flags = NULL_IF_ZERO),
+    FIELD(29, node_view, booking, .flags = NULL_IF_ZERO),
+    FIELD(30, node_view, booked_from_ms, .flags = NULL_IF_ZERO),
+    FIELD(31, node_view, booked_until_ms, .flags = NULL_IF_ZERO),
 };
 SCHEMA(node_view);
 

@@ -35,6 +35,7 @@ struct job_summary {
     bool idle;                /* That is at least its pool's `idle_after_ms`. */
     const char *awaited_node; /* A lost one, on which it may still be running. */
     int64_t begin_ms, start_by_ms;
+    int64_t booking; /* That it runs in. */
 };
 
 /* In order of id. Each page is a linearizable read of its own. */
@@ -100,6 +101,7 @@ struct job_view {
     size_t n_require;
     const char *within;
     int64_t begin_ms, start_by_ms;
+    int64_t booking; /* That it runs in. */
 };
 
 struct budgets_query {
@@ -167,6 +169,7 @@ enum node_status {
     NODE_STATUS_FAULTY, /* Not drained, and given no new work because of a fault. */
     NODE_STATUS_REPAIRING,
     NODE_STATUS_EVICTED,
+    NODE_STATUS_MAINTENANCE,
 };
 extern const char *const node_status_labels[];
 
@@ -210,7 +213,8 @@ struct node_view {
     const char **labels; /* Each "KEY=VALUE", sorted. */
     size_t n_labels;
     bool interruptible;
-    int64_t evicted_ms; /* When it is, or was, to be taken away. */
+    int64_t evicted_ms;                               /* When it is, or was, to be taken away. */
+    int64_t booking, booked_from_ms, booked_until_ms; /* The one that has it now, or the next. */
 };
 
 struct nodes_view {

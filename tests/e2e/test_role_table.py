@@ -31,6 +31,7 @@ ENDED, HELD = 1, 2
 JOB = {2: "lab/x", 4: 1000, 14: {1: ["true"], 2: "/"}, 18: True}
 WEIGHT = {1: [{1: "lab/x", 2: 2000000}]}
 MACHINE = {1: 1, 2: 1000, 3: 1024}
+BLOCK = {2: "lab/x", 4: 1000, 7: 86400000, 8: True, 9: 60000}
 
 # Who may send each request, and its body by field number, which may depend on the role. With a
 # body, those who may must succeed. Without one, they must be refused for some other reason than
@@ -46,6 +47,7 @@ TABLE = {
     "COMMAND_PLACE": (LEADER, None),
     "COMMAND_STOP": (LEADER, None),
     "COMMAND_PROMISE": (LEADER, None),
+    "COMMAND_BOOKINGS_TEND": (LEADER, None),
     "COMMAND_REPLICA_NOTE": (LEADER, None),
 
     "MESSAGE_EPOCH": (NO_ROLE, {1: 5}),
@@ -94,6 +96,11 @@ TABLE = {
     "COMMAND_BUDGET_REMOVE": (ITS_MANAGER, lambda role: {1: spare(role) + "2"}),
     "COMMAND_LOAN_START": (ITS_MANAGER, {1: "lab/x", 2: "lab/y", 4: 1000, 6: 3600000}),
     "COMMAND_LOAN_END": (ITS_MANAGER, lambda role: {1: 1 + (role == "manager")}),
+
+    "QUERY_OFFER": (ITS_MEMBERS, BLOCK),
+    "COMMAND_RESERVE": (ITS_MEMBERS, lambda role: BLOCK | {1: f"by-{role}"}),
+    "QUERY_BOOKINGS": (ANY_USER, {}),
+    "COMMAND_BOOKING_CANCEL": (OWNER | ITS_MANAGER, {1: "by-owner"}),
 
     "COMMAND_SUBMIT": (ITS_MEMBERS, JOB),
     "QUERY_DRY_RUN": (ITS_MEMBERS, JOB),

@@ -10,6 +10,7 @@
 #include "tests/fuzz/roundtrip.h"
 #include "wire/backup.h"
 #include "wire/board_views.h"
+#include "wire/booking_views.h"
 #include "wire/codec.h"
 #include "wire/console.h"
 #include "wire/entry.h"
@@ -43,7 +44,8 @@ static const struct schema *const schemas[] = {
     &windows_view_schema,       &workload_page_schema,
     &users_page_schema,         &rehearsal_view_schema,
     &upkeep_view_schema,        &activity_view_schema,
-    &timeline_view_schema,
+    &timeline_view_schema,      &bookings_view_schema,
+    &offer_view_schema,
 };
 
 static void seed_packets(void)
