@@ -15,7 +15,10 @@
 
 const struct option_row draft_options[] = {
     OPTION(draft, budget, "budget", OPTION_TEXT, "PATH", "The budget that pays for it"),
-    OPTION(draft, milli_gpus, "gpus", OPTION_THOUSANDTHS, "N", "GPUs in all, on the fewest nodes"),
+    OPTION(draft, milli_gpus, "gpus", OPTION_THOUSANDTHS, "N",
+           "GPUs in all, on the fewest nodes; 0.5 shares one, and 0 is none"),
+    OPTION(draft, gpu_memory_mib, "gpu-memory", OPTION_MEMORY, "SIZE",
+           "Memory on each GPU; without --gpus, that much of a shared one", .positive = true),
     OPTION(draft, nodes, "nodes", OPTION_COUNT, "N", "Spread it evenly over this many nodes",
            .positive = true),
     OPTION(draft, milli_gpus_per_node, "gpus-per-node", OPTION_THOUSANDTHS, "N",
@@ -29,13 +32,15 @@ const struct option_row draft_options[] = {
     OPTION(draft, reservation, "reservation", OPTION_TEXT, "BOOKING",
            "Run in this booking, by its id or name: see `allot reserve`"),
     OPTION(draft, milli_cpus, "cpus", OPTION_THOUSANDTHS, "N",
-           "CPUs on each node (default: in proportion to its GPUs)", .positive = true),
+           "CPUs on each node (default: in proportion to its GPUs, or 1)", .positive = true),
     OPTION(draft, memory_mib, "mem", OPTION_MEMORY, "SIZE",
            "Memory on each node, such as 20G (default: likewise)", .positive = true),
     OPTION(draft, require, "require", OPTION_WORDS, "KEY=VALUE",
            "Only nodes with this label, or one of KEY=A|B; may be repeated"),
     OPTION(draft, within, "within", OPTION_TEXT, "KEY",
            "Only nodes that share one value of this label, such as rack"),
+    OPTION(draft, placement, "placement", OPTION_TEXT, "HOW",
+           "pack onto the fullest nodes, or spread (default: the pool's)"),
     OPTION(draft, priority, "priority", OPTION_INTEGER, "N",
            "Order among your own jobs in the budget, highest first"),
     OPTION(draft, grace_ms, "grace", OPTION_DURATION, "T",
@@ -96,7 +101,15 @@ struct submit draft_terms(const struct draft *draft)
         .retries = draft->retries.value,
         .held = draft->held,
         .reservation = draft->reservation,
+        .gpu_memory_mib = draft->gpu_memory_mib.value,
     };
+}
+
+bool read_placement(const char *text, int64_t *placement, struct error *error)
+{
+    *placement = text ? label_find(placement_labels, text) : PLACEMENT_USUAL;
+    return !text || *placement > PLACEMENT_USUAL ||
+           FAIL(error, ERROR_USAGE, "--placement takes pack or spread, not \"%.64s\"", text);
 }
 
 bool draft_shape(const struct draft *draft, struct submit *submit, struct error *error)
@@ -104,10 +117,16 @@ bool draft_shape(const struct draft *draft, struct submit *submit, struct error 
     struct amount total = draft->milli_gpus, each = draft->milli_gpus_per_node;
     submit->milli_gpus = total.value;
     submit->nodes = draft->nodes.value;
+    if (submit->gpu_memory_mib && (each.given ? !each.value : total.given && !total.value))
+        return FAIL(error, ERROR_USAGE, "a job with no GPUs takes no --gpu-memory");
+    if (each.value % WHOLE_GPU && max_i64(submit->nodes, total.value / each.value) > 1)
+        return REFUSE(error, "a job of several nodes takes whole GPUs on each, not %s",
+                      show_decimal(each.value, THOUSAND).text);
     if (!each.given)
-        return total.given || FAIL(error, ERROR_USAGE,
-                                   "say how many GPUs the job needs: --gpus N, or --nodes N "
-                                   "--gpus-per-node G");
+        return total.given || submit->gpu_memory_mib ||
+               FAIL(error, ERROR_USAGE,
+                    "say how many GPUs the job needs: --gpus N, or --nodes N "
+                    "--gpus-per-node G");
     if (!submit->nodes)
         submit->nodes = total.given && each.value ? max_i64(total.value / each.value, 1) : 1;
     if (__builtin_mul_overflow(submit->nodes, each.value, &submit->milli_gpus))
@@ -257,8 +276,10 @@ bool draft_finish(const struct draft *draft, const struct client_config *config,
     if (!*submit->budget)
         return FAIL(error, ERROR_USAGE,
                     "say which budget pays for the job: --budget PATH (see `allot budget tree`)");
-    return draft_shape(draft, submit, error) && pattern_check(draft->output, error) &&
-           pattern_check(draft->error, error) && draft_times(draft, submit, error) &&
+    return draft_shape(draft, submit, error) &&
+           read_placement(draft->placement, &submit->placement, error) &&
+           pattern_check(draft->output, error) && pattern_check(draft->error, error) &&
+           draft_times(draft, submit, error) &&
            batch_read_after(draft->after, submit, arena, error) &&
            (!draft->array || batch_read_array(draft->array, submit, arena, error)) &&
            (!draft->signal || launch_read_signal(draft->signal, &submit->launch, arena, error)) &&

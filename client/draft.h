@@ -23,6 +23,8 @@ struct draft {
     struct words require;
     const char *within;
     const char *begin, *start_by;
+    struct amount gpu_memory_mib;
+    const char *placement;
 
     /* Not options. */
     struct words arguments;
@@ -38,6 +40,9 @@ void draft_merge(struct draft *draft, struct draft directives, struct arena *are
 
 /* The flags that need no default and no parsing, as they were given. */
 struct submit draft_terms(const struct draft *draft);
+
+/* Reads the value of --placement, which is NULL if it was not given. */
+bool read_placement(const char *text, int64_t *placement, struct error *error);
 
 /* Fills in the submission's GPUs and nodes. */
 bool draft_shape(const struct draft *draft, struct submit *submit, struct error *error);

@@ -109,6 +109,9 @@ static const struct option_row update_options[] = {
            "CPUs on each node; 0 is in proportion"),
     OPTION(draft, memory_mib, "mem", OPTION_MEMORY, "SIZE",
            "Memory on each node; 0 is in proportion"),
+    OPTION(draft, gpu_memory_mib, "gpu-memory", OPTION_MEMORY, "SIZE",
+           "Memory on each GPU; 0 is any"),
+    OPTION(draft, placement, "placement", OPTION_TEXT, "HOW", "pack or spread"),
     OPTION(draft, min_runtime_ms, "min-runtime", OPTION_DURATION, "T", "Time safe from preemption"),
     OPTION(draft, grace_ms, "grace", OPTION_DURATION, "T", "Time from the stop notice to the kill"),
     OPTION(draft, time_limit_ms, "time", OPTION_DURATION, "T", "Limit of each attempt; 0 is none"),
@@ -140,6 +143,8 @@ static bool run_update(struct cli *cli)
         field_if(draft->within, UPDATE_WITHIN) |
         field_if(draft->milli_gpus.given || draft->nodes.given || draft->milli_gpus_per_node.given,
                  UPDATE_SHAPE) |
+        field_if(draft->gpu_memory_mib.given, UPDATE_GPU_MEMORY) |
+        field_if(draft->placement, UPDATE_PLACEMENT) |
         field_if(draft->milli_cpus.given, UPDATE_CPUS) |
         field_if(draft->memory_mib.given, UPDATE_MEMORY) |
         field_if(draft->min_runtime_ms.given, UPDATE_MIN_RUNTIME) |
@@ -151,7 +156,9 @@ static bool run_update(struct cli *cli)
     shape_read_constraint(draft, &update.values, &cli->arena);
     if (!update.fields)
         return FAIL(&cli->error, ERROR_USAGE, "say what to change, such as --min-runtime 1h");
-    if (!cli_job_id(cli, 0, &update.job) || !draft_times(draft, &update.values, &cli->error) ||
+    if (!cli_job_id(cli, 0, &update.job) ||
+        !read_placement(draft->placement, &update.values.placement, &cli->error) ||
+        !draft_times(draft, &update.values, &cli->error) ||
         (update.fields & UPDATE_SHAPE && !draft_shape(draft, &update.values, &cli->error)))
         return false;
     submit_echo_times(&update.values);

@@ -10,6 +10,7 @@ struct dev_options {
     struct amount replicas, nodes, gpus, election_timeout_ms, checkpoint_entries, trailing_entries;
     struct words labels;
     struct amount rack_size;
+    struct amount gpu_memory_mib;
 };
 
 struct dev {
@@ -18,6 +19,7 @@ struct dev {
     struct lab lab;
     int64_t deadline_ms;
     size_t n_watched; /* The daemons that should be running by now. */
+    bool is_new;
 };
 
 bool dev_init(struct dev *dev, struct cli *cli, bool create);

@@ -6,11 +6,13 @@
 #include "client/cli/dev.h"
 #include "client/cli/node_label.h"
 #include "client/cli/print.h"
+#include "core/pool.h"
 
 enum {
     REPLICAS_DEFAULT = 3,
     NODES_DEFAULT = 4,
     GPUS_DEFAULT = 8,
+    GPU_MEMORY_MIB_DEFAULT = 80 * 1024,
     SLICE_MIN_MS = 250, /* Of a request, between looks at the daemons. */
     SLICE_MAX_MS = 2000,
     LOOK_MS = 5,
@@ -95,11 +97,25 @@ static bool find_labels(struct cli *cli, int64_t index, struct words *labels)
     return node_label_read(cli, given, labels);
 }
 
+/* A cluster that starts with no GPUs has only a CPU pool. */
+static bool make_cpu_pool(struct dev *dev, const char **name)
+{
+    struct pool_set set = {dev->is_new ? DEFAULT_POOL : "cpu", .has_unit = true,
+                           .unit = UNIT_CORES};
+    struct receipt receipt;
+    *name = set.name;
+    return call(dev, (struct request){
+                         COMMAND_POOL_SET, &pool_set_schema, &set, &receipt_schema, &receipt,
+                         .request_id = arena_printf(&dev->cli->arena, "dev-up-pool-%s", set.name)});
+}
+
 static bool add_node(struct dev *dev, const struct daemon *node)
 {
     struct cli *cli = dev->cli;
     struct node_add add = {.name = node->name};
     struct receipt receipt;
+    if (!value_or(dev->options->gpus, GPUS_DEFAULT) && !make_cpu_pool(dev, &add.pool))
+        return false;
     /* With a fixed request id, a run that was interrupted here can be repeated. */
     struct request request = {COMMAND_NODE_ADD,
                               &node_add_schema,
@@ -113,7 +129,9 @@ static bool add_node(struct dev *dev, const struct daemon *node)
         return false;
     client_update_config(cli->client, &cli->config, &cli->arena);
     return lab_write_node(&dev->lab, node, &cli->config, receipt.identity, receipt.key,
-                          value_or(dev->options->gpus, GPUS_DEFAULT), labels, &cli->error);
+                          value_or(dev->options->gpus, GPUS_DEFAULT),
+                          value_or(dev->options->gpu_memory_mib, GPU_MEMORY_MIB_DEFAULT), labels,
+                          &cli->error);
 }
 
 static bool is_connected(const struct daemon *node, const struct nodes_view *view)
@@ -175,6 +193,9 @@ static bool check_sizes(const struct dev_options *options, struct error *error)
         return REFUSE(error, "--replicas is over the limit of %d", LAB_REPLICAS_MAX);
     if (options->nodes.value > LAB_NODES_MAX)
         return REFUSE(error, "--nodes is over the limit of %d", LAB_NODES_MAX);
+    if (options->gpu_memory_mib.value > NODE_MEMORY_MIB_MAX)
+        return REFUSE(error, "--gpu-memory is over the limit of %s",
+                      show_memory(NODE_MEMORY_MIB_MAX).text);
     return options->gpus.value <= NODE_GPUS_MAX ||
            REFUSE(error, "--gpus is over the limit of %d", NODE_GPUS_MAX);
 }
@@ -187,7 +208,7 @@ static bool lay_out(struct dev *dev)
     struct server_config tuning = {.election_timeout_ms = options->election_timeout_ms.value,
                                    .checkpoint_entries = options->checkpoint_entries.value,
                                    .trailing_entries = options->trailing_entries.value};
-    bool is_new = access(lab->client_path, F_OK) != 0;
+    bool is_new = dev->is_new = access(lab->client_path, F_OK) != 0;
     if (is_new &&
         !lab_create(lab, (size_t)value_or(options->replicas, REPLICAS_DEFAULT), tuning, error))
         return false;

@@ -174,7 +174,7 @@ bool lab_make_nodes(struct lab *lab, size_t nodes, struct error *error)
 
 bool lab_write_node(const struct lab *lab, const struct daemon *node,
                     const struct client_config *client, const char *identity, const char *key,
-                    int64_t gpus, struct words labels, struct error *error)
+                    int64_t gpus, int64_t gpu_memory_mib, struct words labels, struct error *error)
 {
     struct executor_config config = {
         .replicas = client->replicas,
@@ -190,6 +190,7 @@ bool lab_write_node(const struct lab *lab, const struct daemon *node,
         .n_labels = labels.count,
         .allow_root = true,
         .pretend_gpus = true,
+        .gpu_memory = gpus ? arena_printf(lab->arena, "%" PRId64 "M", gpu_memory_mib) : "",
     };
     return config_save(node->config, &executor_config_schema, &config, error);
 }

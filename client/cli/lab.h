@@ -42,6 +42,6 @@ bool lab_make_nodes(struct lab *lab, size_t nodes, struct error *error);
 
 bool lab_write_node(const struct lab *lab, const struct daemon *node,
                     const struct client_config *client, const char *identity, const char *key,
-                    int64_t gpus, struct words labels, struct error *error);
+                    int64_t gpus, int64_t gpu_memory_mib, struct words labels, struct error *error);
 
 #endif

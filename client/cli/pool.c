@@ -3,12 +3,15 @@
 #include "client/cli/catalog.h"
 #include "client/cli/grid.h"
 #include "client/cli/print.h"
+#include "client/draft.h"
 #include "client/shape_flags.h"
 
 struct pool_options {
     const char *site, *auto_drain;
     struct amount window_ms, grace_ms, probation_ms, idle_after_ms;
     struct words topology;
+    const char *unit, *placement;
+    struct amount shell_runtime_ms;
 };
 
 static const struct option_row set_options[] = {
@@ -25,6 +28,12 @@ static const struct option_row set_options[] = {
            "How long such a node must be healthy to return (30s)", .positive = true),
     OPTION(pool_options, idle_after_ms, "idle-after", OPTION_DURATION, "T",
            "Flag a job whose GPUs have been idle this long (15m)", .positive = true),
+    OPTION(pool_options, placement, "placement", OPTION_TEXT, "HOW",
+           "pack jobs onto the fullest nodes (in a new pool), or spread them"),
+    OPTION(pool_options, unit, "unit", OPTION_TEXT, "UNIT",
+           "What it shares out: gpus (in a new pool), or cores for a CPU pool"),
+    OPTION(pool_options, shell_runtime_ms, "shell-runtime", OPTION_DURATION, "T",
+           "The longest minimum runtime of a shell in a CPU pool (8h)", .positive = true),
     {0},
 };
 
@@ -55,7 +64,13 @@ static bool run_set(struct cli *cli)
     set.n_topology = topology.count;
     if (options->auto_drain && !parse_share(cli, options->auto_drain, &set.auto_drain))
         return false;
-    return cli_write(cli, COMMAND_POOL_SET, &pool_set_schema, &set, NULL);
+    set.shell_runtime_ms = options->shell_runtime_ms.value;
+    set.has_unit = options->unit;
+    if (options->unit && (set.unit = label_find(unit_labels, options->unit)) < 0)
+        return FAIL(&cli->error, ERROR_USAGE, "--unit takes gpus or cores, not \"%.64s\"",
+                    options->unit);
+    return read_placement(options->placement, &set.placement, &cli->error) &&
+           cli_write(cli, COMMAND_POOL_SET, &pool_set_schema, &set, NULL);
 }
 
 static bool run_list(struct cli *cli)
@@ -98,7 +113,8 @@ const struct cli_command pool_commands[] = {
         CLI_OPERANDS("NAME", 1, 1),
         .summary = "Create a pool or change its settings",
         .examples = "allot pool set h100 --site east --window 14d\n"
-                    "allot pool set h100 --auto-drain 5% --idle-after 1h",
+                    "allot pool set h100 --auto-drain 5% --idle-after 1h\n"
+                    "allot pool set cpu --unit cores --placement spread --shell-runtime 7d",
         .traits = CLI_WRITES,
         CLI_OPTIONS(pool_options, set_options),
         .run = run_set,

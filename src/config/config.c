@@ -65,6 +65,7 @@ static const struct field executor_config_fields[] = {
     FIELD(21, executor_config, repair_timeout_ms, .flags = OMIT_IF_ZERO | DURATION),
     LIST(22, executor_config, labels, .flags = OMIT_IF_ZERO),
     FIELD(23, executor_config, interruptible, .flags = OMIT_IF_ZERO),
+    FIELD(24, executor_config, gpu_memory, .flags = OMIT_IF_ZERO),
 };
 SCHEMA(executor_config);
 
@@ -249,6 +250,8 @@ bool executor_config_load(const char *path, struct executor_config *config, stru
     int64_t mib;
     if (*config->memory && !parse_memory(config->memory, &mib, error))
         return blame(root, "memory", error);
+    if (*config->gpu_memory && !parse_memory(config->gpu_memory, &mib, error))
+        return blame(root, "gpu_memory", error);
     if (config->gpus > NODE_GPUS_MAX)
         return PART_FAIL(part_under(root, "gpus"), error, "gpus: this is over the limit of %d",
                          NODE_GPUS_MAX);

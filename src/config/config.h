@@ -61,7 +61,8 @@ struct executor_config {
     const char *path;    /* Of the file itself. */
     const char **labels; /* Each "KEY=VALUE". */
     size_t n_labels;
-    bool interruptible; /* It takes only unallocated work. */
+    bool interruptible;     /* It takes only unallocated work. */
+    const char *gpu_memory; /* Of each GPU, if NVML does not say; such as 80G. */
 };
 
 struct client_config {

@@ -30,10 +30,20 @@ static bool has_ended(const struct reconcile *claimed)
 static bool is_well_formed(const struct claim *claim, size_t rank, size_t nodes)
 {
     bool is_whole = claim->milli_gpus % WHOLE_GPU == 0;
-    return (size_t)claim->rank == rank && (size_t)claim->nodes == nodes && claim->milli_gpus &&
-           (claim->report.started || claim->report.ending) &&
+    return (size_t)claim->rank == rank && (size_t)claim->nodes == nodes &&
+           share_rate(share_of(claim)) && (claim->report.started || claim->report.ending) &&
            (is_whole || (nodes == 1 && claim->milli_gpus < WHOLE_GPU)) &&
            (int64_t)claim->n_devices == divide_up(claim->milli_gpus, WHOLE_GPU);
+}
+
+static const struct shared_gpu *gpu_shared_with(const struct node *node, const struct claim *claim)
+{
+    for (size_t i = 0; is_fraction(claim->milli_gpus) && i < node->sharing.count; i++) {
+        const struct shared_gpu *gpu = &node->sharing.gpus[i];
+        if (shared_gpu_is_launched(gpu) && gpu->device == claim->devices[0])
+            return gpu;
+    }
+    return NULL;
 }
 
 static bool fits(const struct node *node, const struct claim *claim)
@@ -45,7 +55,11 @@ static bool fits(const struct node *node, const struct claim *claim)
             node->device_use[device] + min_i64(claim->milli_gpus, WHOLE_GPU) > WHOLE_GPU)
             return false;
     }
-    return resources_fit(share_of(claim), node_free_now(node)) && !node->promised;
+    struct resources room = node_free_now(node);
+    const struct shared_gpu *gpu = gpu_shared_with(node, claim);
+    if (gpu)
+        room.milli_gpus = node_has_pinned(node) ? shared_gpu_gap(gpu, TENURES) : WHOLE_GPU;
+    return resources_fit(share_of(claim), room) && !node->promised;
 }
 
 const char *adoption_obstacle(const struct state *state, const struct reconcile *claimed,
@@ -60,11 +74,13 @@ const char *adoption_obstacle(const struct state *state, const struct reconcile 
         const struct node *node = state_node(state, claim->node);
         if (!is_well_formed(claim, rank, claimed->n_claims) || !node->joined || node->lost ||
             node->pool != state_node(state, claimed->claims[0].node)->pool ||
+            !claim->milli_gpus != (state_pool(state, node->pool)->unit == UNIT_CORES) ||
+            (!claim->milli_gpus && claim->milli_cpus != claimed->claims[0].milli_cpus) ||
             (claimed->n_claims > 1 && taken[node->id]))
             return "not all of its nodes could account for it";
         if (claimed->n_claims > 1)
             taken[node->id] = true;
-        if (is_over ? node->pinned.milli_gpus > 0 : !fits(node, claim))
+        if (is_over ? node_has_pinned(node) : !fits(node, claim))
             return "another job has its room";
     }
     return NULL;
@@ -81,6 +97,8 @@ static void take_terms(const struct state *state, struct job *job, const struct 
     job->terms.milli_gpus = 0;
     for (size_t rank = 0; rank < claimed->n_claims; rank++)
         job->terms.milli_gpus += claimed->claims[rank].milli_gpus;
+    if (terms_count_cores(&job->terms))
+        job->terms.milli_cpus = first->milli_cpus;
 }
 
 static int64_t launched_ms(const struct state *state, const struct reconcile *claimed)
@@ -167,7 +185,11 @@ void adoption_launch(struct state *state, struct job *job, const struct reconcil
     for (size_t rank = 0; rank < claimed->n_claims; rank++) {
         const struct claim *claim = &claimed->claims[rank];
         struct member *member = &attempt->members[rank];
+        const struct node *node = state_node(state, member->node);
+        const struct shared_gpu *gpu = is_over ? NULL : gpu_shared_with(node, claim);
         member->share = share_of(claim);
+        if (member->shared)
+            member->shared = gpu ? gpu->id : sharing_next_id(&node->sharing);
         member->n_devices = is_over ? 0 : claim->n_devices;
         if (!is_over)
             member->devices = must_copy(claim->devices, claim->n_devices * sizeof *claim->devices);

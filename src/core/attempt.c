@@ -46,6 +46,11 @@ void attempt_pin(struct state *state, struct job *job, const int64_t *nodes, int
             .node = nodes[rank],
             .share = terms_share(&job->terms, state_node(state, nodes[rank])->capacity, rank),
         };
+    if (is_fraction(job->terms.milli_gpus)) {
+        const struct node *node = state_node(state, nodes[0]);
+        attempt->members->shared =
+            sharing_choose(&node->sharing, job->terms.milli_gpus, node_free_now(node).milli_gpus);
+    }
     job->attempt = attempt;
     job->n_attempt = 1;
     occupancy_add(state, job);
@@ -81,21 +86,11 @@ void attempt_unpin(struct state *state, struct job *job)
     vacate(state, attempt);
 }
 
-/* Attempts that were pinned earlier keep their claim on what is free. */
 static bool has_room(const struct state *state, const struct attempt *attempt)
 {
     for (size_t rank = 0; rank < attempt->n_members; rank++) {
         const struct member *member = &attempt->members[rank];
-        const struct node *node = state_node(state, member->node);
-        if (resources_fit(resources_plus(node->held, node->pinned), node->capacity))
-            continue;
-        struct resources taken = resources_plus(node->held, member->share);
-        for (size_t i = 0; i < node->members.count; i++) {
-            const struct member *other = node->members.items[i];
-            if (!other->job->attempt->launch_ms && other->job->attempt->turn < attempt->turn)
-                taken = resources_plus(taken, other->share);
-        }
-        if (!resources_fit(taken, node->capacity))
+        if (!occupancy_has_room(state_node(state, member->node), member))
             return false;
     }
     return true;
@@ -118,7 +113,7 @@ static void launch(struct state *state, struct job *job)
 
 void attempts_launch_pinned(struct state *state, const struct node *node)
 {
-    for (int64_t after = 0; node->pinned.milli_gpus;) {
+    for (int64_t after = 0; node_has_pinned(node);) {
         struct job *next = NULL;
         for (size_t i = 0; i < node->members.count; i++) {
             struct job *job = node->members.items[i]->job;

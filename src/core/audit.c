@@ -1,5 +1,6 @@
 #include "core/audit.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "core/account.h"
@@ -42,16 +43,18 @@ struct audit {
 static bool audit_attempt(struct audit *audit, const struct job *job)
 {
     const struct attempt *attempt = job->attempt;
-    int64_t milli_gpus = 0, live = 0, started = 0;
+    int64_t rate = 0, live = 0, started = 0;
     for (size_t rank = 0; rank < attempt->n_members; rank++) {
         const struct member *member = &attempt->members[rank];
         EXPECT(member->job == job && state_node(audit->state, member->node)->pool == job->pool,
                "job", job->id);
-        EXPECT((member->n_devices > 0) == (attempt->launch_ms > 0), "job", job->id);
+        EXPECT((member->n_devices > 0) == (attempt->launch_ms && job->terms.milli_gpus) &&
+                   (member->shared > 0) == is_fraction(job->terms.milli_gpus),
+               "job", job->id);
         EXPECT(!attempt->exposed || member->ending || member->ran_ms >= job->terms.min_runtime_ms,
                "job", job->id);
         audit->node_members[member->node]++;
-        milli_gpus += member->share.milli_gpus;
+        rate += share_rate(member->share);
         live += !member->ending;
         started += member->start_ms > 0;
     }
@@ -60,7 +63,7 @@ static bool audit_attempt(struct audit *audit, const struct job *job)
                               : started == job->terms.nodes ? JOB_RUNNING
                                                             : JOB_STARTING;
     EXPECT(job->state == expected && live > 0 && !job->pledge, "job", job->id);
-    EXPECT(milli_gpus == job->terms.milli_gpus && (int64_t)attempt->n_members == job->terms.nodes,
+    EXPECT(rate == terms_rate(&job->terms) && (int64_t)attempt->n_members == job->terms.nodes,
            "job", job->id);
     EXPECT(attempt->number ==
                (attempt->launch_ms ? job->attempts : job_next_attempt(audit->state, job)),
@@ -148,6 +151,22 @@ static void sum_booking(struct audit *audit, const struct booking *booking)
         booking_holdings_count(&audit->accounts[account->index].holdings, booking, 1);
 }
 
+/* And each shared GPU has a device to itself, with no more on it than fits. */
+static bool is_shared_alike(const struct node *sums, const struct node *node)
+{
+    for (size_t i = 0; i < sums->sharing.count; i++) {
+        const struct shared_gpu *sum = &sums->sharing.gpus[i],
+                                *gpu = sharing_find(&node->sharing, sum->id);
+        int64_t launched = shared_gpu_load(sum, TENURES) - sum->parts[TENURE_PINNED];
+        if (!gpu || memcmp(gpu->parts, sum->parts, sizeof sum->parts) != 0 ||
+            shared_gpu_load(gpu, TENURE_LEAVING) > WHOLE_GPU ||
+            (launched && (gpu->device != sum->device || node->device_use[gpu->device] != launched)))
+            return false;
+    }
+    return sums->sharing.count == node->sharing.count && sums->slack_now == node->slack_now &&
+           sums->slack_soon == node->slack_soon;
+}
+
 static bool audit_node(struct audit *audit, const struct node *node)
 {
     size_t devices = (size_t)(node->capacity.milli_gpus / WHOLE_GPU);
@@ -159,8 +178,12 @@ static bool audit_node(struct audit *audit, const struct node *node)
                     (member->job->wait_if_lost && member->job->terms.nodes == 1 && !node->removed)),
                "node", node->id);
         EXPECT(!i || node->members.items[i - 1]->job->id < member->job->id, "node", node->id);
-        occupancy_count(&sums, member, 1);
     }
+    for (size_t i = 0; i < node->members.count; i++)
+        occupancy_count(&sums, node->members.items[i], 1);
+    bool shares_alike = is_shared_alike(&sums, node);
+    free(sums.sharing.gpus);
+    EXPECT(shares_alike, "node", node->id);
     EXPECT((int64_t)node->members.count == audit->node_members[node->id], "node", node->id);
     EXPECT(resources_equal(sums.held, node->held) && resources_equal(sums.leaving, node->leaving) &&
                resources_equal(sums.pinned, node->pinned),
@@ -171,8 +194,7 @@ static bool audit_node(struct audit *audit, const struct node *node)
            "node", node->id);
     EXPECT(resources_fit(node->held, node->capacity), "node", node->id);
     EXPECT(resources_fit((struct resources){0}, node_free_soon(node)), "node", node->id);
-    EXPECT(node_takes_work(node) || (!node->promised && !node->pinned.milli_gpus), "node",
-           node->id);
+    EXPECT(node_takes_work(node) || (!node->promised && !node_has_pinned(node)), "node", node->id);
     EXPECT(!node->promised || node->promised->pledge, "node", node->id);
     EXPECT(!node->care.automatic || node->draining, "node", node->id);
     for (size_t i = 0; i < node->n_awaited_by; i++)
@@ -223,11 +245,14 @@ static bool audit_pools(struct audit *audit)
     size_t promises = 0;
     for (size_t i = 0; i < audit->state->pools.count; i++) {
         const struct pool *pool = audit->state->pools.items[i];
-        int64_t milli_gpus = 0;
+        struct resources all = {0};
         for (size_t j = 0; j < pool->nodes.count; j++)
-            milli_gpus +=
-                pool->nodes.items[j]->lost ? 0 : pool->nodes.items[j]->capacity.milli_gpus;
-        EXPECT(milli_gpus == pool->milli_gpus, "pool", pool->id);
+            if (!pool->nodes.items[j]->lost)
+                all = resources_plus(all, pool->nodes.items[j]->capacity);
+        EXPECT(all.milli_gpus == pool->milli_gpus &&
+                   resources_rate(all, pool->unit) == pool->rate &&
+                   (pool->unit == UNIT_GPUS || !all.milli_gpus),
+               "pool", pool->id);
         struct pool counts = {0};
         for (size_t j = 0; j < pool->nodes.count; j++)
             care_count(&counts, pool->nodes.items[j], 1);

@@ -48,7 +48,7 @@ bool claim_check(const struct claim *claim, struct error *error)
            check_range("a share of GPUs", claim->milli_gpus, 0, NODE_GPUS_MAX * WHOLE_GPU, error) &&
            check_range("a share of CPUs", claim->milli_cpus, 0, NODE_MILLI_CPUS_MAX, error) &&
            check_range("a share of memory", claim->memory_mib, 0, NODE_MEMORY_MIB_MAX, error) &&
-           check_duration("a minimum runtime", claim->min_runtime_ms, 0, MIN_RUNTIME_MAX_MS,
+           check_duration("a minimum runtime", claim->min_runtime_ms, 0, SHELL_RUNTIME_MAX_MS,
                           error) &&
            check_duration("a grace", claim->grace_ms, 0, GRACE_MAX_MS, error) &&
            check_duration("a time limit", claim->time_limit_ms, 0, DURATION_MAX_MS, error) &&

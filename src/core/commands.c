@@ -37,11 +37,19 @@ static const struct field node_add_fields[] = {
 SCHEMA(node_add);
 
 static const struct field pool_set_fields[] = {
-    FIELD(1, pool_set, name),           FIELD(2, pool_set, site),
-    FIELD(3, pool_set, window_ms),      FIELD(4, pool_set, grace_ms),
-    FIELD(5, pool_set, has_auto_drain), FIELD(6, pool_set, auto_drain),
-    FIELD(7, pool_set, probation_ms),   FIELD(8, pool_set, idle_after_ms),
+    FIELD(1, pool_set, name),
+    FIELD(2, pool_set, site),
+    FIELD(3, pool_set, window_ms),
+    FIELD(4, pool_set, grace_ms),
+    FIELD(5, pool_set, has_auto_drain),
+    FIELD(6, pool_set, auto_drain),
+    FIELD(7, pool_set, probation_ms),
+    FIELD(8, pool_set, idle_after_ms),
     LIST(9, pool_set, topology),
+    FIELD(10, pool_set, has_unit),
+    FIELD(11, pool_set, unit),
+    FIELD(12, pool_set, placement),
+    FIELD(13, pool_set, shell_runtime_ms),
 };
 SCHEMA(pool_set);
 
@@ -119,6 +127,7 @@ static const struct field node_join_fields[] = {
     FIELD(7, node_join, instance),
     LIST(8, node_join, labels),
     FIELD(9, node_join, interruptible),
+    FIELD(10, node_join, gpu_memory_mib),
 };
 SCHEMA(node_join);
 

@@ -114,6 +114,10 @@ struct pool_set {
     int64_t auto_drain, probation_ms, idle_after_ms;
     const char **topology; /* As in core/labels.h. */
     size_t n_topology;
+    bool has_unit;
+    int64_t unit;      /* An enum unit. It can change only until the pool has had any of it. */
+    int64_t placement; /* An enum placement. */
+    int64_t shell_runtime_ms;
 };
 
 struct budget_weight {
@@ -163,7 +167,7 @@ struct submit {
     const char *name;
     const char *budget;
     const char *pool;   /* "" is the first pool that could fit it, starting from the default. */
-    int64_t milli_gpus; /* In all. */
+    int64_t milli_gpus; /* In all: whole GPUs, a part of one, or none. */
     int64_t nodes;      /* 0 is the fewest that can hold it. */
     int64_t milli_cpus; /* On each node; 0 is in proportion to its GPUs there. */
     int64_t memory_mib; /* Likewise. */
@@ -211,7 +215,9 @@ enum update_field {
     UPDATE_BEGIN = 1 << 13,
     UPDATE_START_BY = 1 << 14,
     UPDATE_RESERVATION = 1 << 15,
-    UPDATE_ALL = (1 << 16) - 1,
+    UPDATE_GPU_MEMORY = 1 << 16,
+    UPDATE_PLACEMENT = 1 << 17,
+    UPDATE_ALL = (1 << 18) - 1,
 };
 
 /* Changes a job that is waiting. The result is checked as a submission by its owner would be. */
@@ -243,6 +249,7 @@ struct node_join {
     const char **labels; /* Each "KEY=VALUE". */
     size_t n_labels;
     bool interruptible;
+    int64_t gpu_memory_mib; /* Of each, if there are no `devices`; 0 if that is not known. */
 };
 
 /* How a member's process ended. */

@@ -1,5 +1,7 @@
 #include "core/contract.h"
 
+#include "core/rate.h"
+
 int64_t contract_hold_ms(const struct state *state, const struct terms *terms)
 {
     return terms_allocated(terms)
@@ -32,7 +34,7 @@ int64_t contract_node_empty_by_ms(const struct state *state, const struct node *
 int64_t contract_node_settled_by_ms(const struct node *node, int64_t now_ms)
 {
     int64_t by_ms = now_ms;
-    for (size_t i = 0; i < node->members.count && node->leaving.milli_gpus; i++) {
+    for (size_t i = 0; i < node->members.count && share_rate(node->leaving); i++) {
         const struct job *job = node->members.items[i]->job;
         if (job->attempt->outcome)
             by_ms = max_i64(by_ms, job->attempt->stop_ms + job->terms.grace_ms);

@@ -66,19 +66,21 @@ static bool check_room(struct call *call, const struct job *job, const struct pl
     int64_t now_ms = call->state->cluster.now_ms;
     const struct node *node = state_node(call->state, place->nodes[rank]);
     struct resources need = terms_share(&job->terms, node->capacity, (int64_t)rank);
-    if (resources_fit(need, node_free_now(node)))
+    /* A fraction's victims may be the tenants that it would have joined. */
+    if (node_fits_now(node, need) && !(is_fraction(need.milli_gpus) && place->n_victims))
         return true;
-    struct resources room = node_free_soon(node);
+    struct vacancy vacancy;
+    vacancy_init(&vacancy, &node->sharing, TENURE_LEAVING, node_free_soon(node));
     *room_by_ms = max_i64(*room_by_ms, contract_node_settled_by_ms(node, now_ms));
     for (size_t i = 0; i < node->members.count && place->n_victims; i++) {
         const struct member *member = node->members.items[i];
         if (bsearch(&(struct victim){.job = member->job->id}, place->victims, place->n_victims,
                     sizeof *place->victims, compare_victims)) {
-            room = resources_plus(room, member->share);
+            vacancy_release(&vacancy, member->share, member->shared, 1);
             *room_by_ms = max_i64(*room_by_ms, now_ms + member->job->terms.grace_ms);
         }
     }
-    if (!resources_fit(need, room))
+    if (!vacancy_fits(&vacancy, need))
         return REFUSE(call->error, "job %" PRId64 " does not fit on the node %s", job->id,
                       node->name);
     return true;

@@ -147,7 +147,7 @@ struct resources terms_share(const struct terms *terms, struct resources capacit
         share.milli_cpus =
             in_proportion(capacity.milli_cpus, share.milli_gpus, capacity.milli_gpus);
     if (!share.memory_mib)
-        share.memory_mib =
-            in_proportion(capacity.memory_mib, share.milli_gpus, capacity.milli_gpus);
+        share.memory_mib = in_proportion(capacity.memory_mib, share_rate(share),
+                                         resources_rate(capacity, terms_unit(terms)));
     return share;
 }

@@ -72,6 +72,7 @@ static const struct field pool_fields[] = {
     FIELD(13, pool, placement),
     FIELD(14, pool, shell_runtime_ms),
     LIST(15, pool, topology),
+    FIELD(16, pool, most_gpu_memory_mib),
 };
 SCHEMA(pool);
 
@@ -148,6 +149,7 @@ static const struct field node_fields[] = {
     FIELD(18, node, spot_configured),
     FIELD(19, node, spot_marked),
     FIELD(20, node, evicted_ms),
+    FIELD(21, node, gpu_memory_mib),
 };
 SCHEMA(node);
 
@@ -155,7 +157,7 @@ static const struct field member_fields[] = {
     FIELD(1, member, node),    FIELD(2, member, share, .schema = &resources_schema),
     LIST(3, member, devices),  FIELD(4, member, start_ms),
     FIELD(5, member, ran_ms),  FIELD(6, member, ending),
-    FIELD(7, member, noticed),
+    FIELD(7, member, noticed), FIELD(8, member, shared),
 };
 SCHEMA(member);
 
@@ -246,5 +248,6 @@ static const struct field job_fields[] = {
     FIELD(48, job, begin_ms),
     FIELD(49, job, start_by_ms),
     FIELD(50, job, early),
+    FIELD(51, job, sized_by_memory),
 };
 SCHEMA(job);

@@ -8,6 +8,7 @@
 
 #include "core/commands.h"
 #include "core/resources.h"
+#include "core/sharing.h"
 #include "core/window.h"
 
 struct cluster {
@@ -65,6 +66,7 @@ struct node_kind {
     struct resources capacity;
     int64_t count;
     int64_t interruptible; /* Of that count. */
+    int64_t gpu_memory_mib;
 };
 
 struct pool {
@@ -82,6 +84,7 @@ struct pool {
     int64_t shell_runtime_ms; /* The longest minimum runtime of a shell, if not the usual one. */
     char **topology;          /* The keys of its domains, if not the usual: core/labels.h. */
     size_t n_topology;
+    int64_t most_gpu_memory_mib; /* Of any GPU that it has had. */
 
     /* Derived. */
     bool changed;
@@ -226,6 +229,7 @@ struct node {
     size_t n_own_labels, n_set_labels;
     bool spot_configured, spot_marked; /* By its executor, and by command: core/spot.h. */
     int64_t evicted_ms;                /* When it is to be taken away. */
+    int64_t gpu_memory_mib;            /* Of its smallest GPU; 0 if that is not known. */
 
     /* Derived. */
     bool changed;
@@ -235,10 +239,13 @@ struct node {
     struct resources held;           /* By launched attempts. */
     struct resources leaving;        /* The part of `held` that has been told to stop. */
     struct resources pinned;         /* For attempts that are waiting for their room. */
-    int64_t unallocated, exposed;    /* Thousandths of a GPU that the contract lets go now. */
+    int64_t unallocated, exposed;    /* Rates that the contract lets go now. */
     struct job *promised;
     VECTOR(struct berth *) berths; /* In those of its pool's bookings, earliest first. */
     int64_t maintenances;          /* Of those, the active ones for maintenance. */
+    struct sharing sharing;
+    /* What shared GPUs take beyond their tenants' parts: now, and once those leaving have gone. */
+    int64_t slack_now, slack_soon;
 };
 
 struct member {
@@ -250,6 +257,7 @@ struct member {
     int64_t ran_ms; /* As far as its executor has confirmed. */
     int64_t ending; /* An enum ending. */
     bool noticed;
+    int64_t shared; /* Of a fraction: the id of its GPU in core/sharing.h. */
 
     /* Derived. */
     struct job *job;
@@ -343,6 +351,7 @@ struct job {
     size_t n_constraint;
     int64_t begin_ms, start_by_ms; /* core/timetable.h; 0 is none. */
     bool early;                    /* It waits for the first of those. */
+    bool sized_by_memory;          /* Its part of a GPU follows from `terms.gpu_memory_mib`. */
 
     /* Derived. */
     bool changed;

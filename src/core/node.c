@@ -10,8 +10,10 @@
 #include "core/identity.h"
 #include "core/labels.h"
 #include "core/ledger.h"
+#include "core/occupancy.h"
 #include "core/pool.h"
 #include "core/promise.h"
+#include "core/unit.h"
 
 enum { HOST_BYTES_MAX = 255 };
 
@@ -47,6 +49,7 @@ void nodes_close(struct state *state)
         schema_release(&node_schema, node);
         free(node->members.items);
         free(node->device_use);
+        free(node->sharing.gpus);
         free(node);
     }
     free(state->nodes.items);
@@ -112,6 +115,8 @@ void node_record(struct call *call, const struct node *node, const char *event, 
         ledger_bool(call->state, "interruptible", true);
     if (node->evicted_ms)
         ledger_int(call->state, "evicted_ms", node->evicted_ms);
+    if (state_pool(call->state, node->pool)->unit == UNIT_CORES)
+        ledger_int(call->state, "milli_cpus", node->capacity.milli_cpus);
     if (*reason)
         ledger_text(call->state, "reason", reason);
     ledger_end(call->state);
@@ -164,12 +169,23 @@ bool node_join_check(const void *body, struct error *error)
            check_range("a node's thousandths of a CPU", join->milli_cpus, 0, NODE_MILLI_CPUS_MAX,
                        error) &&
            check_range("a node's MiB of memory", join->memory_mib, 0, NODE_MEMORY_MIB_MAX, error) &&
+           check_range("a GPU's MiB of memory", join->gpu_memory_mib, 0, NODE_MEMORY_MIB_MAX,
+                       error) &&
            check_size("a node's host name", join->host, HOST_BYTES_MAX, error);
 }
 
 static struct resources capacity_of(const struct node_join *join)
 {
     return (struct resources){join->gpus * WHOLE_GPU, join->milli_cpus, join->memory_mib};
+}
+
+static int64_t gpu_memory_of(const struct node_join *join)
+{
+    int64_t least = 0;
+    for (size_t i = 0; i < join->n_devices; i++)
+        if (join->devices[i].memory_mib && (!least || join->devices[i].memory_mib < least))
+            least = join->devices[i].memory_mib;
+    return least || !join->gpus ? least : join->gpu_memory_mib;
 }
 
 bool node_has_joined_as(const struct node *node, const struct node_join *join)
@@ -183,6 +199,7 @@ bool node_has_joined_as(const struct node *node, const struct node_join *join)
             return false;
     }
     return node->joined && !node->lost && resources_equal(node->capacity, capacity_of(join)) &&
+           node->gpu_memory_mib == gpu_memory_of(join) &&
            node->spot_configured == join->interruptible && strcmp(node->host, join->host) == 0 &&
            node_has_own_labels(node, LABELS_OF(join, labels)) &&
            strcmp(node->unenforced, unenforced_by(join)) == 0;
@@ -204,7 +221,7 @@ static void describe(struct node *node, const struct node_join *join)
 void node_withdraw(struct state *state, struct node *node)
 {
     /* Newest first, so that unpinning one cannot launch another here. */
-    while (node->pinned.milli_gpus) {
+    while (node_has_pinned(node)) {
         struct job *newest = NULL;
         for (size_t i = 0; i < node->members.count; i++) {
             struct job *job = node->members.items[i]->job;
@@ -233,14 +250,6 @@ static bool check_still_holds(const struct node *node, struct resources capacity
     return true;
 }
 
-static int64_t gpus_of_others(const struct pool *pool, const struct node *node)
-{
-    int64_t milli_gpus = -node->capacity.milli_gpus;
-    for (size_t i = 0; i < pool->kinds.count; i++)
-        milli_gpus += pool->kinds.items[i].count * pool->kinds.items[i].capacity.milli_gpus;
-    return milli_gpus / WHOLE_GPU;
-}
-
 bool node_join_apply(struct call *call, const void *body)
 {
     const struct node_join *join = body;
@@ -252,16 +261,18 @@ bool node_join_apply(struct call *call, const void *body)
         return true;
     if (!check_still_holds(node, capacity, call->error))
         return false;
-    if (gpus_of_others(pool, node) + join->gpus > POOL_GPUS_MAX)
-        return REFUSE(call->error, "the pool %s would pass its limit of %d GPUs", pool->name,
-                      POOL_GPUS_MAX);
+    if (!unit_check_node(pool, node, capacity, call->error))
+        return false;
 
     node_take_own_labels(call, node, LABELS_OF(join, labels));
-    if (!resources_equal(before, capacity) || join->interruptible > node_is_interruptible(node))
+    if (!resources_equal(before, capacity) || node->gpu_memory_mib != gpu_memory_of(join) ||
+        join->interruptible > node_is_interruptible(node))
         node_withdraw(state, node);
     pool_settle_capacity(state, pool);
     pool_count_node(pool, node, -1);
     node->capacity = capacity;
+    node->gpu_memory_mib = gpu_memory_of(join);
+    pool->most_gpu_memory_mib = max_i64(pool->most_gpu_memory_mib, node->gpu_memory_mib);
     node->joined = true;
     if (node->lost && node->care.automatic)
         node->care.since_ms = state->cluster.now_ms;

@@ -1,25 +1,56 @@
 #include "core/occupancy.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "core/account.h"
 #include "core/meter.h"
-#include "core/rate.h"
+
+static enum tenure tenure_of(const struct job *job)
+{
+    if (!job->attempt->launch_ms)
+        return TENURE_PINNED;
+    if (job->attempt->outcome)
+        return TENURE_LEAVING;
+    if (!terms_allocated(&job->terms))
+        return TENURE_UNALLOCATED;
+    return job->attempt->exposed ? TENURE_EXPOSED : TENURE_PROTECTED;
+}
+
+static void count_tenant(struct node *node, const struct member *member, enum tenure tenure,
+                         int64_t part)
+{
+    struct sharing *sharing = &node->sharing;
+    struct shared_gpu *gpu = sharing_find(sharing, member->shared);
+    if (!gpu) {
+        sharing->gpus = must_resize(sharing->gpus, ++sharing->count * sizeof *gpu);
+        gpu = &sharing->gpus[sharing->count - 1];
+        *gpu = (struct shared_gpu){.id = member->shared};
+    }
+    if (member->n_devices)
+        gpu->device = member->devices[0];
+    struct footprint change = shared_gpu_count(gpu, tenure, part);
+    node->slack_now += change.now - part;
+    node->slack_soon += change.soon - (tenure == TENURE_LEAVING ? 0 : part);
+    node->unallocated += change.unallocated;
+    node->exposed += change.exposed;
+    if (!shared_gpu_load(gpu, TENURES))
+        *gpu = sharing->gpus[--sharing->count];
+}
 
 void occupancy_count(struct node *node, const struct member *member, int64_t sign)
 {
-    const struct job *job = member->job;
+    enum tenure tenure = tenure_of(member->job);
     struct resources share = resources_times(member->share, sign);
-    if (!job->attempt->launch_ms) {
-        node->pinned = resources_plus(node->pinned, share);
-        return;
-    }
-    node->held = resources_plus(node->held, share);
-    if (job->attempt->outcome)
+    struct resources *sum = tenure == TENURE_PINNED ? &node->pinned : &node->held;
+    *sum = resources_plus(*sum, share);
+    if (tenure == TENURE_LEAVING)
         node->leaving = resources_plus(node->leaving, share);
-    else if (!terms_allocated(&job->terms))
+    if (member->shared)
+        count_tenant(node, member, tenure, share.milli_gpus);
+    else if (tenure == TENURE_UNALLOCATED)
         node->unallocated += share_rate(share);
-    else if (job->attempt->exposed)
+    else if (tenure == TENURE_EXPOSED)
         node->exposed += share_rate(share);
     for (size_t i = 0; i < member->n_devices; i++) {
         int64_t *use = &node->device_use[member->devices[i]];
@@ -80,22 +111,37 @@ void occupancy_remove(struct state *state, struct job *job)
     count_in_accounts(state, job, -1);
 }
 
+bool occupancy_has_room(const struct node *node, const struct member *member)
+{
+    struct resources room = node_free_now(node);
+    if (!member->shared && resources_fit((struct resources){0}, room))
+        return true;
+    struct vacancy vacancy;
+    vacancy_init(&vacancy, &node->sharing, TENURES, room);
+    for (size_t i = 0; i < node->members.count; i++) {
+        const struct member *other = node->members.items[i];
+        const struct attempt *attempt = other->job->attempt;
+        if (!attempt->launch_ms && attempt->turn > member->job->attempt->turn)
+            vacancy_release(&vacancy, other->share, other->shared, 1);
+    }
+    const struct shared_gpu *gpu = sharing_find(&node->sharing, member->shared);
+    if (gpu && shared_gpu_is_launched(gpu))
+        vacancy.room.milli_gpus = WHOLE_GPU - vacancy.loads[gpu - node->sharing.gpus];
+    return resources_fit((struct resources){0}, vacancy.room);
+}
+
 void occupancy_choose_devices(const struct node *node, struct member *member)
 {
-    int64_t count = node->capacity.milli_gpus / WHOLE_GPU;
-    int64_t each = min_i64(member->share.milli_gpus, WHOLE_GPU);
+    const struct shared_gpu *gpu = sharing_find(&node->sharing, member->shared);
     member->n_devices = (size_t)divide_up(member->share.milli_gpus, WHOLE_GPU);
     member->devices = must_alloc(member->n_devices * sizeof *member->devices);
-    for (size_t i = 0; i < member->n_devices; i++) {
-        int64_t best = -1;
-        for (int64_t device = i ? member->devices[i - 1] + 1 : 0; device < count; device++) {
-            int64_t use = node->device_use[device];
-            if (use + each <= WHOLE_GPU && (best < 0 || use > node->device_use[best]))
-                best = device;
-            if (use + each == WHOLE_GPU)
-                break;
-        }
-        ALLOT_ASSERT(best >= 0);
-        member->devices[i] = best;
+    if (gpu && shared_gpu_is_launched(gpu)) {
+        member->devices[0] = gpu->device;
+        return;
+    }
+    for (size_t found = 0, device = 0; found < member->n_devices; device++) {
+        ALLOT_ASSERT((int64_t)device < node->capacity.milli_gpus / WHOLE_GPU);
+        if (!node->device_use[device])
+            member->devices[found++] = (int64_t)device;
     }
 }

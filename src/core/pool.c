@@ -10,6 +10,7 @@
 #include "core/ledger.h"
 #include "core/loan.h"
 #include "core/rate.h"
+#include "core/unit.h"
 
 struct pool *pool_insert(struct state *state, const struct pool *record)
 {
@@ -85,10 +86,13 @@ void pool_count_node(struct pool *pool, const struct node *node, int64_t sign)
         pool->rate += sign * resources_rate(node->capacity, pool->unit);
     }
     size_t i = 0;
-    while (i < pool->kinds.count && !resources_equal(pool->kinds.items[i].capacity, node->capacity))
+    while (i < pool->kinds.count &&
+           (!resources_equal(pool->kinds.items[i].capacity, node->capacity) ||
+            pool->kinds.items[i].gpu_memory_mib != node->gpu_memory_mib))
         i++;
     if (i == pool->kinds.count)
-        VECTOR_PUSH(&pool->kinds, (struct node_kind){.capacity = node->capacity});
+        VECTOR_PUSH(&pool->kinds, (struct node_kind){.capacity = node->capacity,
+                                                     .gpu_memory_mib = node->gpu_memory_mib});
     pool->kinds.items[i].count += sign;
     pool->kinds.items[i].interruptible += sign * node_is_interruptible(node);
     if (!pool->kinds.items[i].count)
@@ -125,6 +129,11 @@ bool pool_set_check(const void *body, struct error *error)
                        error) &&
            check_duration("a probation", set->probation_ms, 0, PROBATION_MAX_MS, error) &&
            check_duration("an idle time", set->idle_after_ms, 0, DURATION_MAX_MS, error) &&
+           check_range("the unit", set->unit, 0, UNIT_CORES, error) &&
+           check_range("the placement", set->placement, 0, PLACEMENT_SPREAD, error) &&
+           (!set->shell_runtime_ms ||
+            check_duration("a shell's longest minimum runtime", set->shell_runtime_ms,
+                           MIN_RUNTIME_MAX_MS, SHELL_RUNTIME_MAX_MS, error)) &&
            check_duration("a grace", set->grace_ms, 0, GRACE_MAX_MS, error);
 }
 
@@ -135,6 +144,8 @@ bool pool_set_apply(struct call *call, const void *body)
     struct pool *pool = pool_find(state, set->name);
     if (!pool && state->pools.count >= POOLS_MAX)
         return REFUSE(call->error, "the cluster has its limit of %d pools", POOLS_MAX);
+    if (!unit_check(state, pool, set, call->error))
+        return false;
     if (!pool)
         pool = pool_insert(state, &(struct pool){.id = (int64_t)state->pools.count + 1,
                                                  .name = (char *)set->name,
@@ -143,6 +154,12 @@ bool pool_set_apply(struct call *call, const void *body)
                                                  .auto_drain = AUTO_DRAIN_DEFAULT,
                                                  .probation_ms = PROBATION_DEFAULT_MS,
                                                  .idle_after_ms = IDLE_AFTER_DEFAULT_MS});
+    if (set->has_unit)
+        unit_change(state, pool, set->unit);
+    if (set->placement)
+        pool->placement = set->placement;
+    if (set->shell_runtime_ms)
+        pool->shell_runtime_ms = set->shell_runtime_ms;
     if (*set->site)
         replace_text(&pool->site, set->site);
     if (set->n_topology)
@@ -173,6 +190,12 @@ bool pool_set_apply(struct call *call, const void *body)
     ledger_int(state, "idle_after_ms", pool->idle_after_ms);
     if (pool->n_topology)
         ledger_text(state, "topology", labels_text(LABELS_OF(pool, topology), &state->scratch));
+    if (pool->unit != UNIT_GPUS || set->has_unit)
+        ledger_text(state, "unit", unit_labels[pool->unit]);
+    if (pool->placement)
+        ledger_text(state, "placement", placement_labels[pool->placement]);
+    if (pool->shell_runtime_ms)
+        ledger_int(state, "shell_runtime_ms", pool->shell_runtime_ms);
     ledger_end(state);
     loans_settle(state);
     return true;

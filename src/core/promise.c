@@ -91,7 +91,7 @@ bool promise_apply(struct call *call, const void *body)
     if (!check_turn(state_pool(state, job->pool), job, call->error) ||
         !nodes_check_for_job(state, job, promise->nodes, promise->n_nodes, call->error))
         return false;
-    if (due_ms < 0 || due_ms > now_ms + DAY_MS)
+    if (due_ms < 0 || due_ms > now_ms + PROMISE_AHEAD_MAX_MS)
         return REFUSE(call->error, "a promise falls due within a day");
     for (size_t rank = 0; rank < promise->n_nodes; rank++) {
         const struct node *node = state_node(state, promise->nodes[rank]);

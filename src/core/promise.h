@@ -7,6 +7,8 @@
 #include "core/admission.h"
 #include "core/apply.h"
 
+#define PROMISE_AHEAD_MAX_MS DAY_MS
+
 /* Adds the job's promise to its pool and its nodes. */
 void promise_index(struct state *state, struct job *job);
 void promise_drop(struct state *state, struct job *job);

@@ -29,12 +29,6 @@ static inline int64_t resources_rate(struct resources amount, int64_t unit)
     return unit == UNIT_CORES ? amount.milli_cpus : amount.milli_gpus;
 }
 
-/* Whether it shares one GPU with others. Such a job has one node. */
-static inline bool is_fraction(int64_t milli_gpus)
-{
-    return milli_gpus > 0 && milli_gpus < WHOLE_GPU;
-}
-
 /* "1 GPU", "0.5 GPUs", "16 cores". */
 struct shown show_rate(int64_t rate, int64_t unit);
 

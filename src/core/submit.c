@@ -13,27 +13,11 @@
 #include "core/launch_options.h"
 #include "core/pool.h"
 #include "core/quota.h"
+#include "core/rate.h"
 #include "core/recovery.h"
+#include "core/sizing.h"
 #include "core/standing.h"
 #include "core/timetable.h"
-
-static bool check_gpus(const struct submit *submit, struct error *error)
-{
-    int64_t gpus = submit->milli_gpus / WHOLE_GPU;
-    if (gpus < 1 || submit->milli_gpus % WHOLE_GPU)
-        return REFUSE(error, "a job takes a whole number of GPUs, at least 1, and this asks for %s",
-                      show_decimal(submit->milli_gpus, WHOLE_GPU).text);
-    if (gpus > POOL_GPUS_MAX)
-        return REFUSE(error, "no pool could ever fit %" PRId64 " GPUs: a pool has at most %d", gpus,
-                      POOL_GPUS_MAX);
-    if (!check_range("the number of nodes", submit->nodes, 0, GANG_NODES_MAX, error))
-        return false;
-    if (submit->nodes > gpus)
-        return REFUSE(error,
-                      "%" PRId64 " nodes need at least as many GPUs, and this asks for %" PRId64,
-                      submit->nodes, gpus);
-    return true;
-}
 
 static bool check_launch(const struct submit *submit, struct error *error)
 {
@@ -84,12 +68,10 @@ bool submit_check_terms(const struct submit *submit, struct error *error)
     if (!*submit->budget)
         return REFUSE(error, "the job names no budget");
     return check_size("the job's name", submit->name, JOB_NAME_BYTES_MAX, error) &&
-           check_gpus(submit, error) && constraint_check(submit, error) &&
+           sizing_check(submit, error) && constraint_check(submit, error) &&
            check_range("the thousandths of a CPU", submit->milli_cpus, 0, NODE_MILLI_CPUS_MAX,
                        error) &&
            check_range("the memory in MiB", submit->memory_mib, 0, NODE_MEMORY_MIB_MAX, error) &&
-           check_duration("a minimum runtime", submit->min_runtime_ms, 0, MIN_RUNTIME_MAX_MS,
-                          error) &&
            check_duration(
                submit->min_runtime_ms ? "a grace" : "an unallocated job's grace", submit->grace_ms,
                0, submit->min_runtime_ms ? GRACE_MAX_MS : UNALLOCATED_GRACE_MAX_MS, error) &&
@@ -100,7 +82,8 @@ bool submit_check_terms(const struct submit *submit, struct error *error)
 
 static bool is_large_enough(const struct node *node, const void *terms)
 {
-    return resources_fit(terms_share(terms, node->capacity, 0), node->capacity);
+    return resources_fit(terms_share(terms, node->capacity, 0), node->capacity) &&
+           terms_have_gpu_memory(terms, node->gpu_memory_mib);
 }
 
 static int64_t nodes_that_fit(const struct pool *pool, const struct terms *terms,
@@ -111,7 +94,8 @@ static int64_t nodes_that_fit(const struct pool *pool, const struct terms *terms
     int64_t count = 0;
     for (size_t i = 0; i < pool->kinds.count; i++) {
         const struct node_kind *kind = &pool->kinds.items[i];
-        if (resources_fit(terms_share(terms, kind->capacity, 0), kind->capacity))
+        if (resources_fit(terms_share(terms, kind->capacity, 0), kind->capacity) &&
+            terms_have_gpu_memory(terms, kind->gpu_memory_mib))
             count += kind->count - (terms_allocated(terms) ? kind->interruptible : 0);
     }
     return count;
@@ -148,18 +132,23 @@ static bool refuse_size(const struct pool *pool, const struct terms *terms, bool
         most.memory_mib = max_i64(most.memory_mib, kind->capacity.memory_mib);
     }
     struct buffer text = {0};
-    buffer_printf(&text, "%s could ever fit %" PRId64 " GPU%s",
-                  any_pool ? "no pool" : "nothing in that pool", terms->milli_gpus / WHOLE_GPU,
-                  terms->milli_gpus == WHOLE_GPU ? "" : "s");
+    buffer_printf(&text, "%s could ever fit %s", any_pool ? "no pool" : "nothing in that pool",
+                  show_rate(terms_rate(terms), pool->unit).text);
     if (terms->nodes)
         buffer_printf(&text, " on %" PRId64 " node%s", terms->nodes, terms->nodes == 1 ? "" : "s");
-    if (terms->milli_cpus)
+    if (terms->gpu_memory_mib)
+        buffer_printf(&text, ", with %s on each GPU", show_memory(terms->gpu_memory_mib).text);
+    if (terms->milli_cpus && pool->unit == UNIT_GPUS)
         buffer_printf(&text, ", with %s CPUs a node",
                       show_decimal(terms->milli_cpus, THOUSAND).text);
     if (terms->memory_mib)
         buffer_printf(&text, ", with %s of memory a node", show_memory(terms->memory_mib).text);
     buffer_printf(&text, ": the %spool \"%s\" has ", any_pool ? "largest " : "", pool->name);
-    if (nodes)
+    if (nodes && pool->unit == UNIT_CORES)
+        buffer_printf(&text, "%" PRId64 " node%s of up to %s and %s of memory", nodes,
+                      nodes == 1 ? "" : "s", show_rate(most.milli_cpus, UNIT_CORES).text,
+                      show_memory(most.memory_mib).text);
+    else if (nodes)
         buffer_printf(&text,
                       "%" PRId64 " GPUs on %" PRId64 " node%s of up to %" PRId64
                       " GPUs, %s CPUs and %s of memory",
@@ -187,23 +176,29 @@ static bool choose_pool(const struct state *state, const char *name, struct job 
         const struct pool *pool = state->pools.items[i];
         if (*name && pool != named)
             continue;
-        int64_t nodes = choose_shape(pool, job->terms, job->constraint);
+        struct terms terms = job->terms;
+        int64_t nodes =
+            sizing_adapt(pool, &terms, error) ? choose_shape(pool, terms, job->constraint) : 0;
         if (nodes) {
             job->pool = pool->id;
+            job->terms = terms;
             job->terms.nodes = nodes;
             return true;
         }
-        if (pool->milli_gpus > largest->milli_gpus)
+        if (sizing_has_unit(pool, &job->terms) &&
+            (pool->rate > largest->rate || !sizing_has_unit(largest, &job->terms)))
             largest = pool;
     }
     for (size_t i = 0; job->constraint && i < state->pools.count; i++) {
         const struct pool *pool = state->pools.items[i];
         struct terms terms = job->terms;
-        if ((!*name || pool == named) && (terms.nodes = choose_shape(pool, terms, NULL)))
+        if ((!*name || pool == named) && sizing_adapt(pool, &terms, error) &&
+            (terms.nodes = choose_shape(pool, terms, NULL)))
             return constraint_refuse(job->constraint, pool, !*name && state->pools.count > 1,
                                      &terms, error);
     }
-    return refuse_size(largest, &job->terms, !*name, error);
+    return sizing_adapt(largest, &job->terms, error) &&
+           refuse_size(largest, &job->terms, !*name, error);
 }
 
 static const struct budget *choose_budget(const struct state *state, const struct identity *user,
@@ -243,7 +238,9 @@ bool submit_resolve(const struct state *state, const struct identity *user,
         .budget = budget->id,
         .user = user->id,
         .terms = {submit->milli_gpus, submit->nodes, submit->milli_cpus, submit->memory_mib,
-                  submit->min_runtime_ms, submit->grace_ms, submit->priority},
+                  submit->min_runtime_ms, submit->grace_ms, submit->priority,
+                  .gpu_memory_mib = submit->gpu_memory_mib, .placement = submit->placement},
+        .sized_by_memory = submit->gpu_memory_mib && !submit->milli_gpus,
         .time_limit_ms = submit->time_limit_ms,
         .no_resume = submit->no_resume,
         .version = 1,

@@ -48,6 +48,16 @@ static struct submit merge(struct state *state, const struct job *job, const str
         submit.reservation = arena_printf(&state->scratch, "%" PRId64, terms->booking);
     if (submit_names_booking(&submit) && !(fields & UPDATE_POOL))
         submit.pool = "";
+    submit.launch.terminal = job->is_shell;
+    submit.placement = fields & UPDATE_PLACEMENT ? given->placement : terms->placement;
+    submit.gpu_memory_mib =
+        fields & UPDATE_GPU_MEMORY ? given->gpu_memory_mib : terms->gpu_memory_mib;
+    /* A size that followed from the memory follows again, unless it is given now. */
+    if (job->sized_by_memory && !(fields & UPDATE_SHAPE) && submit.gpu_memory_mib)
+        submit.milli_gpus = 0;
+    else if (fields & UPDATE_SHAPE && !(fields & UPDATE_GPU_MEMORY) &&
+             (job->sized_by_memory || !submit.milli_gpus))
+        submit.gpu_memory_mib = 0;
     if (!submit.min_runtime_ms && !(fields & UPDATE_GRACE))
         submit.grace_ms = min_i64(submit.grace_ms, UNALLOCATED_GRACE_MAX_MS);
     return submit;
@@ -66,6 +76,7 @@ static void record_update(struct call *call, const struct job *before, const str
         NUMBER("nodes", terms.nodes),
         NUMBER("milli_cpus", terms.milli_cpus),
         NUMBER("memory_mib", terms.memory_mib),
+        NUMBER("gpu_memory_mib", terms.gpu_memory_mib),
         NUMBER("min_runtime_ms", terms.min_runtime_ms),
         NUMBER("grace_ms", terms.grace_ms),
         NUMBER("priority", terms.priority),
@@ -86,6 +97,8 @@ static void record_update(struct call *call, const struct job *before, const str
     }
     if (after->terms.constraint != before->terms.constraint)
         constraint_record(state, after);
+    if (after->terms.placement != before->terms.placement)
+        ledger_text(state, "after_placement", placement_labels[after->terms.placement]);
     for (size_t i = 0; i < COUNT_OF(numbers); i++) {
         if (numbers[i].before == numbers[i].after)
             continue;
@@ -133,6 +146,7 @@ bool update_apply(struct call *call, const void *body)
         constraint_replace(job, &record);
         job->begin_ms = record.begin_ms;
         job->early = record.early;
+        job->sized_by_memory = record.sized_by_memory;
         job_count(state, job, 1);
         job_enqueue(state, job);
     }

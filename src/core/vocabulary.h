@@ -17,7 +17,8 @@ enum {
     NODES_MAX = 100000,
     IDENTITIES_MAX = 200000,
     NODE_GPUS_MAX = 1024,
-    POOL_GPUS_MAX = 250000, /* Keeps the longest window of its use within 63 bits. */
+    NODE_CORES_MAX = 4096,  /* In a CPU pool. */
+    POOL_GPUS_MAX = 250000, /* Or cores. Keeps the longest window of its use within 63 bits. */
     GANG_NODES_MAX = 8192,
     LAUNCH_BYTES_MAX = 1 << 20, /* A job's command, script and environment together. */
     PRIORITY_MAX = 1000000,     /* Either side of 0. */
@@ -36,6 +37,7 @@ enum {
 #define NODE_MEMORY_MIB_MAX (INT64_C(1) << 32)
 
 #define MIN_RUNTIME_MAX_MS (8 * HOUR_MS)
+#define SHELL_RUNTIME_MAX_MS (30 * DAY_MS) /* Where a CPU pool allows more than that. */
 #define GRACE_DEFAULT_MS MINUTE_MS
 #define GRACE_MAX_MS (15 * MINUTE_MS)
 #define UNALLOCATED_GRACE_MAX_MS (30 * SECOND_MS)

@@ -4,6 +4,10 @@
 #include <string.h>
 
 #include "core/launch_options.h"
+#include "core/sharing.h"
+
+#define JAX_FRACTION "XLA_PYTHON_CLIENT_MEM_FRACTION"
+#define JAX_OTHER_FRACTION "XLA_CLIENT_MEM_FRACTION"
 
 struct builder {
     VECTOR(char *) variables;
@@ -38,6 +42,32 @@ static void set_devices(struct builder *builder, const struct shim_task *task)
     }
     set_text(builder, "CUDA_VISIBLE_DEVICES", buffer_text(&list));
     buffer_close(&list);
+}
+
+/* Left alone, JAX takes three quarters of a GPU as it starts. Its share leaves a tenth of the
+ * allowance for what CUDA holds outside JAX's own pool. */
+static void set_allowance(struct builder *builder, const struct assignment *assignment)
+{
+    int64_t part = min_i64(assignment->milli_gpus, WHOLE_GPU);
+    if (part)
+        set_text(builder, "ALLOT_GPU_FRACTION", show_decimal(part, WHOLE_GPU).text);
+    if (assignment->gpu_memory_mib)
+        set_number(builder, "ALLOT_GPU_MEMORY_MIB", assignment->gpu_memory_mib);
+    if (is_fraction(part))
+        set_text(builder, JAX_FRACTION, show_decimal(9 * part, 10 * WHOLE_GPU).text);
+}
+
+/* JAX refuses to start if it is given both spellings of its fraction. And one that Allot set for a
+ * shared GPU must not pass on to the jobs that are submitted from there. */
+static bool is_spoilt(const char *variable, const struct assignment *assignment)
+{
+    static const char inherited[] = "\0ALLOT_GPU_FRACTION=0.";
+    struct bytes all = assignment->environment;
+    if (strncmp(variable, JAX_FRACTION "=", sizeof JAX_FRACTION) == 0)
+        return memmem(all.data, all.size, inherited, sizeof inherited - 1) ||
+               strncmp((const char *)all.data, inherited + 1, sizeof inherited - 2) == 0;
+    return is_fraction(assignment->milli_gpus) &&
+           strncmp(variable, JAX_OTHER_FRACTION "=", sizeof JAX_OTHER_FRACTION) == 0;
 }
 
 /* A job on one node gets these too, so that two on a node do not meet on a default port. */
@@ -101,16 +131,19 @@ char **environment_build(const struct shim_task *task, const char *stop_file, in
     set_number(&builder, "ALLOT_CPUS", divide_up(assignment->milli_cpus, THOUSAND));
     set_number(&builder, "ALLOT_MEMORY_MIB", assignment->memory_mib);
     set_devices(&builder, task);
+    set_allowance(&builder, assignment);
     set_rendezvous(&builder, assignment);
     set_torchrun_notice(&builder, assignment);
 
     /* A job that was submitted from inside another must not take these for its own. */
-    static char *const stale[] = {"ALLOT_ARRAY_ID=", "ALLOT_ARRAY_INDEX="};
+    static char *const stale[] = {
+        "ALLOT_ARRAY_ID=", "ALLOT_ARRAY_INDEX=", "ALLOT_GPU_FRACTION=", "ALLOT_GPU_MEMORY_MIB="};
     size_t n_own = builder.variables.count, size = assignment->environment.size;
     char *submitted = arena_copy(arena, assignment->environment.data, size);
     for (size_t at = 0; at < size; at += strlen(submitted + at) + 1)
         if (submitted[at] && !is_among(submitted + at, builder.variables.items, n_own) &&
-            !is_among(submitted + at, stale, COUNT_OF(stale)))
+            !is_among(submitted + at, stale, COUNT_OF(stale)) &&
+            !is_spoilt(submitted + at, assignment))
             VECTOR_PUSH(&builder.variables, submitted + at);
 
     char **environment = ARENA_NEW(arena, char *, builder.variables.count + 1);

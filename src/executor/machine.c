@@ -31,5 +31,7 @@ bool machine_describe(const struct executor_config *config, struct node_join *jo
             return FAIL(error, ERROR_SYSTEM, "cannot read the host name: %s", strerror(errno));
         join->host = arena_copy_text(arena, name);
     }
-    return !*config->memory || parse_memory(config->memory, &join->memory_mib, error);
+    return (!*config->memory || parse_memory(config->memory, &join->memory_mib, error)) &&
+           (!config->gpu_memory || !*config->gpu_memory ||
+            parse_memory(config->gpu_memory, &join->gpu_memory_mib, error));
 }

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "policy/gaps.h"
 #include "policy/search.h"
 
 #define DISPLACEABLE_AFTER_MS (10 * MINUTE_MS)
@@ -40,6 +41,20 @@ static bool refill(int64_t *gaps, int64_t largest, const struct terms *terms)
     return false;
 }
 
+/* The same for a fraction, which tries the shared GPUs, counted in `parts`, before a whole one. */
+static bool refill_part(int64_t *parts, int64_t *gaps, int64_t largest, const struct terms *terms)
+{
+    int64_t size = terms->milli_gpus;
+    while (size < WHOLE_GPU && !parts[size])
+        size++;
+    if (size < WHOLE_GPU)
+        parts[size]--;
+    else if (!refill(gaps, largest, terms))
+        return false;
+    parts[size - terms->milli_gpus]++;
+    return true;
+}
+
 /* How many more GPUs would be busy, in thousandths, once the victims had refilled what gaps they
  * could. */
 static int64_t gain_of(struct pass *pass, const struct job *job, const struct site *site)
@@ -47,12 +62,16 @@ static int64_t gain_of(struct pass *pass, const struct job *job, const struct si
     const struct rooms *rooms = &pass->rooms;
     int64_t *gaps = arena_copy(pass->arena, rooms->offering[REACH_FREE],
                                (size_t)(rooms->largest + 1) * sizeof *gaps);
-    int64_t gain = terms_rate(&job->terms);
+    int64_t gain = terms_rate(&job->terms), parts[WHOLE_GPU];
+    if (rooms->gaps)
+        memcpy(parts, rooms->gaps->counts, sizeof parts);
     for (int64_t rank = 0; rank < job->terms.nodes; rank++)
         gaps[room_offer(site->rooms[rank], REACH_FREE) / WHOLE_GPU]--;
     for (size_t i = 0; i < site->n_victims; i++) {
         const struct job *victim = job_table_get(&pass->state->jobs, site->victims[i].job);
-        if (!refill(gaps, rooms->largest, &victim->terms))
+        if (!(victim->attempt->members->shared
+                  ? refill_part(parts, gaps, rooms->largest, &victim->terms)
+                  : refill(gaps, rooms->largest, &victim->terms)))
             gain -= terms_rate(&victim->terms);
     }
     return gain;
@@ -70,7 +89,9 @@ static bool is_worthwhile(struct pass *pass, const struct job *job, const struct
 
 bool consolidate(struct pass *pass, const struct job *job)
 {
-
+    /* Its own gain is less than the GPU that each stop must buy. */
+    if (is_fraction(job->terms.milli_gpus))
+        return false;
     struct terms terms = job->terms;
     terms.priority = 0;
     for (const struct hopeless *tried = pass->hopeless; tried; tried = tried->next)

@@ -13,15 +13,11 @@
 enum { NAMES_SHOWN_MAX = 4 };
 
 static const char *const cause_labels[] = {
-    [CAUSE_FITS] = "fits",
-    [CAUSE_NO_SHARE] = "no_share",
-    [CAUSE_NODES] = "nodes",
-    [CAUSE_PROMISED] = "promised",
-    [CAUSE_KEPT] = "kept",
-    [CAUSE_PROTECTION] = "protection",
-    [CAUSE_STANDING] = "standing",
-    [CAUSE_RESOURCES] = "resources",
-    [CAUSE_NO_IDLE] = "no_idle_gpus",
+    [CAUSE_FITS] = "fits",          [CAUSE_NO_SHARE] = "no_share",
+    [CAUSE_NODES] = "nodes",        [CAUSE_PROMISED] = "promised",
+    [CAUSE_KEPT] = "kept",          [CAUSE_PROTECTION] = "protection",
+    [CAUSE_STANDING] = "standing",  [CAUSE_RESOURCES] = "resources",
+    [CAUSE_SHARED] = "shared_gpus", [CAUSE_NO_IDLE] = "no_idle_gpus",
 };
 
 struct telling {
@@ -40,12 +36,9 @@ static const char *plural(int64_t count)
     return count == 1 ? "" : "s";
 }
 
-static struct shown gpus(int64_t milli_gpus)
+static struct shown amount(const struct telling *telling, int64_t rate)
 {
-    struct shown shown = show_decimal(milli_gpus, WHOLE_GPU);
-    const char *unit = milli_gpus == WHOLE_GPU ? " GPU" : " GPUs";
-    memcpy(shown.text + strlen(shown.text), unit, strlen(unit) + 1);
-    return shown;
+    return show_rate(rate, terms_unit(&telling->job->terms));
 }
 
 static struct shown until(const struct telling *telling, int64_t at_ms)
@@ -89,7 +82,7 @@ static void say_place(struct telling *telling, const struct place *place)
 
 static void say_standing(struct telling *telling, const struct finding *finding)
 {
-    SAY("%s past protection, but ", gpus(finding->exposed).text);
+    SAY("%s past protection, but ", amount(telling, finding->exposed).text);
     if (finding->holder)
         SAY("%s would stand at %s with this job, which is over 0.%d times %s's %s",
             name_of(telling, finding->holder_side),
@@ -124,19 +117,29 @@ static void say_obstacle(struct telling *telling, const struct finding *finding)
     case CAUSE_KEPT:
         SAY(terms_allocated(&job->terms) ? "its team is over its share, and the last nodes free of "
                                            "allocated work are kept for the debug lane"
-                                         : "the last idle GPUs are kept for allocated jobs");
+                                         : "the last idle ones are kept for allocated jobs");
         break;
     case CAUSE_STANDING:
         SAY("the pool has ");
         say_standing(telling, finding);
         break;
     case CAUSE_RESOURCES:
-        SAY("where those are to be had, the CPUs or memory beside them are not");
+        SAY("where those are to be had, the %s not", terms_count_cores(&job->terms)
+                                                         ? "memory beside them is"
+                                                         : "CPUs or memory beside them are");
+        break;
+    case CAUSE_SHARED:
+        SAY("the pool has %s idle, but %s is in pieces on shared GPUs, the largest %s",
+            show_decimal(finding->idle, WHOLE_GPU).text,
+            finding->idle_in_gaps == finding->idle
+                ? "all"
+                : show_decimal(finding->idle_in_gaps, WHOLE_GPU).text,
+            show_decimal(finding->widest_gap, WHOLE_GPU).text);
         break;
     case CAUSE_NO_IDLE:
         SAY("as unallocated work it gets only idle ones, of which there are %s%s",
             show_decimal(finding->idle, WHOLE_GPU).text,
-            finding->idle >= job->terms.milli_gpus ? ", too scattered" : "");
+            finding->idle >= terms_rate(&job->terms) ? ", too scattered" : "");
         break;
     default:
         SAY("the pool has %s idle, %s past protection and %s protected",
@@ -182,11 +185,13 @@ static void say_start(struct telling *telling, const struct finding *finding)
     else if (forecast->start_ms > telling->now_ms)
         SAY("; its estimated start is in %s%s", until(telling, forecast->start_ms).text,
             finding->ahead ? " if they leave it the room" : "");
-    else if (finding->cause == CAUSE_PROTECTION && forecast->soonest_ms)
+    else if ((finding->cause == CAUSE_PROTECTION ||
+              (finding->cause == CAUSE_SHARED && terms_allocated(&telling->job->terms))) &&
+             forecast->soonest_ms)
         SAY("; enough protections end in %s, and it starts then if standings have turned, or else "
             "when a job ends",
             until(telling, forecast->soonest_ms).text);
-    else if (finding->cause == CAUSE_NO_IDLE && finding->idle >= telling->job->terms.milli_gpus)
+    else if (finding->cause == CAUSE_NO_IDLE && finding->idle >= terms_rate(&telling->job->terms))
         SAY("; it starts when a running job ends, or smaller ones can be moved");
     else
         SAY("; it starts when a running job ends");
@@ -208,6 +213,8 @@ static void say_remedy(struct telling *telling, const struct finding *finding)
                                                : telling->job->constraint->n_require
                                                    ? "--require and --within"
                                                    : "--within");
+    else if (finding->remedy == REMEDY_SMALLER && terms_count_cores(terms))
+        SAY(" With --cpus %s it would start now.", show_decimal(terms->milli_cpus, THOUSAND).text);
     else if (finding->remedy == REMEDY_SMALLER)
         SAY(" With --gpus %s it would start now.", show_decimal(terms->milli_gpus, WHOLE_GPU).text);
     else
@@ -235,7 +242,8 @@ static void explain_waiting(struct telling *telling, const struct outlook *outlo
             explanation->estimated_start_ms =
                 finding.promised_ms ? finding.promised_ms : finding.forecast.start_ms;
         SAY("%s for %s on %" PRId64 " node%s", telling->imagined ? "would wait" : "is waiting",
-            gpus(job->terms.milli_gpus).text, job->terms.nodes, plural(job->terms.nodes));
+            amount(telling, terms_rate(&job->terms)).text, job->terms.nodes,
+            plural(job->terms.nodes));
         if (job->constraint) {
             SAY(" ");
             constraint_describe(job->constraint, &telling->text);

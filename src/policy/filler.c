@@ -2,6 +2,7 @@
 
 #include "core/account.h"
 #include "policy/consolidation.h"
+#include "policy/gaps.h"
 #include "policy/order.h"
 #include "policy/placement.h"
 
@@ -16,8 +17,9 @@ int64_t filler_headroom(const struct pass *pass)
 static bool take_free(struct pass *pass, const struct job *job)
 {
     int64_t headroom = filler_headroom(pass);
-    if (terms_rate(&job->terms) <= headroom &&
-        pass->rooms.idle - terms_rate(&job->terms) < headroom)
+    int64_t rate = terms_rate(&job->terms), whole = pass->rooms.idle - pass->rooms.idle_in_gaps;
+    if (rate <= headroom && whole - rate < headroom &&
+        !(is_fraction(rate) && rate <= gaps_widest(&pass->rooms)))
         return false;
     return placement_take_free(pass, job);
 }

@@ -13,7 +13,7 @@
 
 struct departure {
     int64_t at_ms;
-    struct resources share;
+    const struct member *member;
 };
 
 static int compare_departures(const void *a, const void *b)
@@ -57,25 +57,27 @@ static int64_t room_ready_ms(struct pass *pass, const struct job *job, const str
                              bool entitled)
 {
     const struct node *node = room->node;
-    struct resources need = terms_share(&job->terms, node->capacity, 0), room_for = room->now;
+    struct resources need = terms_share(&job->terms, node->capacity, 0);
     if (!room->open || !resources_fit(need, node->capacity))
         return NEVER;
     struct departure *departures = ARENA_NEW(pass->arena, struct departure, node->members.count);
     for (size_t i = 0; i < node->members.count; i++) {
         const struct job *occupant = node->members.items[i]->job;
-        departures[i].share = node->members.items[i]->share;
+        departures[i].member = node->members.items[i];
         departures[i].at_ms = entitled ? leaves_by_ms(pass, job, room, occupant)
                                        : contract_gone_by_ms(pass->state, occupant, pass->now_ms);
     }
     qsort(departures, node->members.count, sizeof *departures, compare_departures);
     int64_t ready_ms = pass->now_ms;
-    for (size_t i = 0; i < node->members.count && !resources_fit(need, room_for); i++) {
-        room_for = resources_plus(room_for, departures[i].share);
+    struct vacancy vacancy;
+    vacancy_init(&vacancy, &room->sharing, TENURES, room->now);
+    for (size_t i = 0; i < node->members.count && !vacancy_fits(&vacancy, need); i++) {
+        vacancy_release(&vacancy, departures[i].member->share, departures[i].member->shared, 1);
         ready_ms = departures[i].at_ms;
     }
     if (ready_ms == NEVER)
         return NEVER;
-    if (!resources_fit(need, room_for))
+    if (!vacancy_fits(&vacancy, need))
         ready_ms = max_i64(ready_ms, room->newcomers_ms);
     return room_opens_ms(&pass->rooms, room, job, ready_ms);
 }

@@ -8,6 +8,7 @@
 #include "policy/debug_lane.h"
 #include "policy/domains.h"
 #include "policy/filler.h"
+#include "policy/gaps.h"
 #include "policy/order.h"
 #include "policy/placement.h"
 #include "policy/scoring.h"
@@ -162,11 +163,43 @@ static int64_t count_allowed(struct pass *pass, const struct job *job, enum reac
     return count_together(pass, job, allowed, count, finding);
 }
 
+/* A shared GPU counts for what its tenants hold. */
+static void count_holdings(const struct room *room, struct finding *finding)
+{
+    finding->exposed += room->exposed;
+    finding->protected += room_size(room) - resources_rate(room->soon, room->unit) -
+                          room->unallocated - room->exposed;
+    for (size_t i = 0; i < room->sharing.count; i++) {
+        const struct shared_gpu *gpu = &room->sharing.gpus[i];
+        int64_t protected = shared_gpu_load(gpu, TENURE_EXPOSED),
+                exposed = gpu->parts[TENURE_EXPOSED];
+        finding->protected += protected ? protected - WHOLE_GPU : 0;
+        finding->exposed += exposed && !protected ? exposed - WHOLE_GPU : exposed;
+    }
+}
+
+/* Whether the job would have its GPUs now, if what is idle on a node could be put together. */
+static bool is_idle_in_pieces(const struct pass *pass, const struct job *job)
+{
+    int64_t count = 0;
+    for (size_t i = 0; pass->rooms.idle_in_gaps && i < pass->rooms.count; i++) {
+        const struct room *room = &pass->rooms.all[i];
+        int64_t idle = max_i64(room->now.milli_gpus, 0);
+        for (size_t j = 0; j < room->sharing.count; j++)
+            idle += shared_gpu_gap(&room->sharing.gpus[j], TENURES);
+        count += room->open && idle * job->terms.nodes >= job->terms.milli_gpus;
+    }
+    return count >= job->terms.nodes &&
+           rooms_offering(&pass->rooms, &job->terms, REACH_FREE) < job->terms.nodes;
+}
+
 static void survey_pool(struct pass *pass, const struct job *job, struct finding *finding)
 {
     bool *usable = ARENA_NEW(pass->arena, bool, pass->rooms.count);
     int64_t barred = 0;
     finding->idle = pass->rooms.idle;
+    finding->idle_in_gaps = pass->rooms.idle_in_gaps;
+    finding->widest_gap = gaps_widest(&pass->rooms);
     for (size_t i = 0; i < pass->rooms.count; i++) {
         const struct room *room = &pass->rooms.all[i];
         struct resources capacity = room->node->capacity;
@@ -179,13 +212,23 @@ static void survey_pool(struct pass *pass, const struct job *job, struct finding
             finding->filter = barrier ? barrier : finding->filter;
             finding->filtered = barrier ? room : finding->filtered;
         }
-        finding->exposed += room->exposed;
-        finding->protected += room_size(room) - room_offer(room, REACH_EXPOSED);
+        count_holdings(room, finding);
     }
     if (finding->usable_nodes >= job->terms.nodes ||
         finding->usable_nodes + barred < job->terms.nodes)
         finding->filter = NULL;
     finding->usable_nodes = count_together(pass, job, usable, finding->usable_nodes, finding);
+}
+
+/* As rooms_offering, and exact for a part of a core too. */
+static int64_t count_offering(const struct pass *pass, const struct terms *terms, enum reach reach)
+{
+    int64_t count = 0;
+    for (size_t i = 0; i < pass->rooms.count; i++) {
+        const struct room *room = &pass->rooms.all[i];
+        count += room->open && room_offer(room, reach) * terms->nodes >= terms_rate(terms);
+    }
+    return count;
 }
 
 static enum cause find_cause(struct pass *pass, const struct job *job, struct finding *finding)
@@ -201,16 +244,18 @@ static enum cause find_cause(struct pass *pass, const struct job *job, struct fi
         return CAUSE_NODES;
     if (allocated && debug_lane_keeps_from(pass, job))
         return CAUSE_KEPT;
-    if (rooms_offering(&pass->rooms, terms, reach) < terms->nodes)
-        return allocated ? CAUSE_PROTECTION : CAUSE_NO_IDLE;
+    if (count_offering(pass, terms, reach) < terms->nodes)
+        return is_idle_in_pieces(pass, job) ? CAUSE_SHARED
+               : allocated                  ? CAUSE_PROTECTION
+                                            : CAUSE_NO_IDLE;
     if (count_allowed(pass, job, reach, finding) < terms->nodes ||
-        (allocated && rooms_offering(&pass->rooms, terms, REACH_UNALLOCATED) >= terms->nodes &&
+        (allocated && count_offering(pass, terms, REACH_UNALLOCATED) >= terms->nodes &&
          count_allowed(pass, job, REACH_UNALLOCATED, finding) < terms->nodes))
         return CAUSE_FILTERED;
     if (!allocated)
         return rooms_best_fit(&pass->rooms, job) ? CAUSE_KEPT : CAUSE_RESOURCES;
-    return rooms_offering(&pass->rooms, terms, REACH_UNALLOCATED) < terms->nodes ? CAUSE_STANDING
-                                                                                 : CAUSE_RESOURCES;
+    return count_offering(pass, terms, REACH_UNALLOCATED) < terms->nodes ? CAUSE_STANDING
+                                                                         : CAUSE_RESOURCES;
 }
 
 static bool try_remedy(struct pass *pass, const struct job *job, enum remedy remedy,
@@ -260,6 +305,16 @@ static void find_remedy(struct pass *pass, const struct job *job, struct finding
         if (try_remedy(pass, job, REMEDY_SMALLER, terms, finding))
             return;
     }
+    for (terms = job->terms; terms_count_cores(&terms) && terms.milli_cpus > THOUSAND;) {
+        terms.milli_cpus = max_i64(terms.milli_cpus / THOUSAND / 2, 1) * THOUSAND;
+        if (try_remedy(pass, job, REMEDY_SMALLER, terms, finding))
+            return;
+    }
+    terms = job->terms;
+    terms.milli_gpus = finding->widest_gap;
+    if (job->terms.milli_gpus <= WHOLE_GPU && terms.milli_gpus < job->terms.milli_gpus &&
+        terms.milli_gpus >= FRACTION_MIN && !terms.gpu_memory_mib)
+        try_remedy(pass, job, REMEDY_SMALLER, terms, finding);
 }
 
 static void find_promise(struct pass *pass, const struct job *job, struct finding *finding)

@@ -19,6 +19,7 @@ enum cause {
     CAUSE_PROTECTION, /* The GPUs that it needs are protected. */
     CAUSE_STANDING,   /* They are not, but it does not outrank their holders. */
     CAUSE_RESOURCES,  /* The GPUs are there, and the CPUs or memory beside them are not. */
+    CAUSE_SHARED,     /* A node has that much idle, but not on one GPU, or not on whole ones. */
     CAUSE_NO_IDLE,    /* It is unallocated, and too few GPUs are idle. */
 };
 
@@ -42,7 +43,8 @@ struct finding {
     enum promise_verdict promise;
 
     int64_t usable_nodes;             /* In service, large enough and not barred to it. */
-    int64_t idle, protected, exposed; /* Thousandths of a GPU in the pool. */
+    int64_t idle, protected, exposed; /* Rates, in the pool. */
+    int64_t idle_in_gaps, widest_gap; /* On shared GPUs. */
 
     /* With CAUSE_FILTERED, a rule that keeps it out of a room. With CAUSE_NODES, one that always
      * will, if the nodes would otherwise be enough. */

@@ -52,7 +52,7 @@ static void give_notices(struct pass *pass, const struct job *job)
 {
     for (size_t i = 0; i < job->pledge->n_nodes; i++) {
         const struct room *room = room_of(&pass->rooms, job->pledge->nodes[i]);
-        if (resources_fit(terms_share(&job->terms, room->node->capacity, 0), room->now))
+        if (room_fits_now(room, terms_share(&job->terms, room->node->capacity, 0)))
             continue;
         for (size_t j = 0; j < room->node->members.count; j++) {
             const struct job *occupant = room->node->members.items[j]->job;
@@ -117,7 +117,9 @@ static bool weigh_claim(struct pass *pass, const struct job *job, const bool *un
             return false;
     claim->empty_ms = room_empty_ms(&pass->rooms, room);
     claim->allocated = room_size(room) - room_offer(room, REACH_UNALLOCATED);
-    return room_allows(&pass->rooms, room, job, claim->empty_ms);
+    /* A long-lived shell may keep its node for longer than a promise can look ahead. */
+    return claim->empty_ms <= pass->now_ms + PROMISE_AHEAD_MAX_MS &&
+           room_allows(&pass->rooms, room, job, claim->empty_ms);
 }
 
 static int compare_claims(const void *left, const void *right)

@@ -8,6 +8,7 @@
 #include "core/occupancy.h"
 #include "core/pool.h"
 #include "policy/filters.h"
+#include "policy/gaps.h"
 
 struct taken {
     const struct job *job;
@@ -15,12 +16,18 @@ struct taken {
     struct taken *next;
 };
 
-int64_t room_offer(const struct room *room, enum reach reach)
+static int64_t offer_unshared(const struct room *room, enum reach reach)
 {
     if (reach == REACH_FREE)
         return max_i64(resources_rate(room->now, room->unit), 0);
     return resources_rate(room->soon, room->unit) + room->unallocated +
            (reach == REACH_EXPOSED ? room->exposed : 0);
+}
+
+int64_t room_offer(const struct room *room, enum reach reach)
+{
+    int64_t offer = offer_unshared(room, reach);
+    return offer || !room->sharing.count ? offer : room_widest_gap(room, reach);
 }
 
 /* Counts an open room in (sign 1) or out (-1) of the indexes. */
@@ -30,7 +37,9 @@ static void index_room(struct rooms *rooms, struct room *room, int64_t sign)
         return;
     for (enum reach reach = REACH_FREE; reach < REACH_COUNT; reach++)
         rooms->offering[reach][room_offer(room, reach) / WHOLE_GPU] += sign;
-    int64_t idle = room_offer(room, REACH_FREE);
+    if (room->sharing.count)
+        gaps_index(rooms, room, sign);
+    int64_t idle = offer_unshared(room, REACH_FREE);
     rooms->idle += sign * idle;
     if (idle && sign > 0)
         DL_APPEND(rooms->by_free[idle / WHOLE_GPU], room);
@@ -49,6 +58,7 @@ void rooms_init(struct rooms *rooms, struct arena *arena, const struct state *st
         .all = ARENA_NEW(arena, struct room, pool->nodes.count),
         .count = pool->nodes.count,
         .largest = largest,
+        .placement = (enum placement)pool->placement,
         .sized = ARENA_NEW(arena, int64_t, largest + 1),
         .by_free = ARENA_NEW(arena, struct room *, largest + 1),
     };
@@ -71,6 +81,8 @@ void rooms_init(struct rooms *rooms, struct arena *arena, const struct state *st
         room->exposed = node->exposed;
         room->promised = node->promised;
         room->due_ms = node->promised ? node->promised->pledge->due_ms : 0;
+        if (node->sharing.count)
+            gaps_open_room(rooms, room);
         index_room(rooms, room, 1);
     }
 }
@@ -92,7 +104,8 @@ static int64_t count_from(const struct rooms *rooms, const int64_t *counts, int6
 
 int64_t rooms_offering(const struct rooms *rooms, const struct terms *terms, enum reach reach)
 {
-    return count_from(rooms, rooms->offering[reach], member_units(terms));
+    return count_from(rooms, rooms->offering[reach], member_units(terms)) +
+           (is_fraction(terms->milli_gpus) ? gaps_offering(rooms, terms->milli_gpus, reach) : 0);
 }
 
 int64_t rooms_large_enough(const struct rooms *rooms, const struct terms *terms)
@@ -102,7 +115,8 @@ int64_t rooms_large_enough(const struct rooms *rooms, const struct terms *terms)
 
 bool rooms_have_size(const struct rooms *rooms, int64_t milli_gpus)
 {
-    return milli_gpus / WHOLE_GPU <= rooms->largest && rooms->sized[milli_gpus / WHOLE_GPU];
+    return !is_fraction(milli_gpus) && milli_gpus / WHOLE_GPU <= rooms->largest &&
+           rooms->sized[milli_gpus / WHOLE_GPU];
 }
 
 int64_t room_settled_ms(const struct rooms *rooms, const struct room *room)
@@ -121,6 +135,10 @@ void room_admit(struct rooms *rooms, struct room *room, const struct terms *term
 {
     struct resources share = terms_share(terms, room->node->capacity, rank);
     index_room(rooms, room, -1);
+    if (is_fraction(share.milli_gpus)) {
+        gaps_admit(rooms, room, share);
+        share.milli_gpus = 0;
+    }
     room->now = resources_minus(room->now, share);
     room->soon = resources_minus(room->soon, share);
     ALLOT_ASSERT(resources_fit((struct resources){0}, room->soon));
@@ -135,9 +153,15 @@ static void count_leaving(struct rooms *rooms, struct room *room, const struct m
                           int64_t sign)
 {
     index_room(rooms, room, -1);
-    room->soon = resources_plus(room->soon, resources_times(member->share, sign));
-    *(terms_allocated(&member->job->terms) ? &room->exposed : &room->unallocated) -=
-        sign * share_rate(member->share);
+    struct resources share = resources_times(member->share, sign);
+    if (member->shared) {
+        gaps_count_leaving(room, member, sign);
+        share.milli_gpus = 0;
+    } else {
+        *(terms_allocated(&member->job->terms) ? &room->exposed : &room->unallocated) -=
+            share_rate(share);
+    }
+    room->soon = resources_plus(room->soon, share);
     index_room(rooms, room, 1);
 }
 

@@ -27,6 +27,8 @@ struct room {
     int64_t newcomers_ms;     /* And those that it places could have. */
     struct taken *taken;      /* The former. */
     struct room *prev, *next; /* Among the open rooms with as many whole GPUs free. */
+    struct sharing sharing;   /* The figures above count each of these as a whole GPU. */
+    struct gap *gaps;         /* One for each: policy/gaps.h. */
 };
 
 struct rooms {
@@ -42,6 +44,9 @@ struct rooms {
     int64_t idle;                   /* Thousandths of a GPU free now, in open rooms. */
     const struct filter **filters;  /* Those that the pool uses, and then NULL. */
     struct domain_map *domains;     /* For policy/domains.h. */
+    int64_t idle_in_gaps;           /* The part of `idle` that is on shared GPUs. */
+    struct gaps *gaps;              /* NULL until there is such a GPU. */
+    enum placement placement;       /* The pool's. */
 };
 
 void rooms_init(struct rooms *rooms, struct arena *arena, const struct state *state,
@@ -61,7 +66,13 @@ static inline int64_t room_size(const struct room *room)
 /* The whole GPUs or cores that a room must offer the job's largest member. */
 int64_t member_units(const struct terms *terms);
 
-/* A rate. */
+static inline bool room_fits_now(const struct room *room, struct resources need)
+{
+    return room->sharing.count ? sharing_fits(&room->sharing, TENURES, need, room->now)
+                               : resources_fit(need, room->now);
+}
+
+/* The rate that one job could have: whole GPUs or, failing any, the most of a shared one. */
 int64_t room_offer(const struct room *room, enum reach reach);
 
 /* How many open rooms could offer the GPUs of the job's largest member. Other resources, promises

@@ -4,8 +4,15 @@
 
 #include "policy/rooms.h"
 
-/* The fullest rooms that have the job's members free now, or NULL. Among the fullest few, a job of
- * one node takes the most firmly anchored. */
+/* Whether the job, or failing that its pool, asks for the emptiest rooms. */
+static inline bool job_spreads(const struct rooms *rooms, const struct job *job)
+{
+    return (job->terms.placement ? job->terms.placement : rooms->placement) == PLACEMENT_SPREAD;
+}
+
+/* The rooms that have the job's members free now, or NULL: the emptiest if it spreads, and else the
+ * fullest. Among the fullest few, a job of one node takes the most firmly anchored. A fraction
+ * packs onto the fullest GPU in the pool. */
 struct room **rooms_best_fit(struct rooms *rooms, const struct job *job);
 
 /* How firmly allocated work has settled there: the sum of its jobs' ages and minimum runtimes,

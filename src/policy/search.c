@@ -6,23 +6,18 @@
 #include "policy/domains.h"
 #include "policy/filters.h"
 #include "policy/scoring.h"
+#include "policy/victims.h"
 
 /* In GPUs. A stop costs its owner a restart however small the job is. */
 #define STOP_COST 3.0
 #define ALLOCATED_COST_FACTOR 1e6
-
-struct candidate {
-    const struct member *member;
-    int ground;
-    double cost;
-};
 
 /* What it would take to have one room. */
 struct option {
     struct room *room;
     double cost;
     int64_t anchor_ms;
-    int64_t spare;           /* Thousandths of a GPU that would be left over. */
+    int64_t spare;           /* The rate that would be left over; negated to spread. */
     int64_t ready_ms;        /* When the room would be free. */
     int64_t latest_start_ms; /* Of its victims. */
     struct candidate *victims;
@@ -79,70 +74,9 @@ static size_t gather_candidates(struct search *search, const struct room *room,
         int ground = search->ground(pass, search->job, room, victim);
         if (ground != NO_GROUND)
             candidates[count++] =
-                (struct candidate){member, ground, cost_of_stopping(search->job, victim)};
+                (struct candidate){member, ground, .cost = cost_of_stopping(search->job, victim)};
     }
     return count;
-}
-
-static double part_covered(int64_t amount, int64_t lacking)
-{
-    return lacking > 0 ? (double)min_i64(amount, lacking) / (double)lacking : 0;
-}
-
-/* The candidate that covers what is lacking at the least cost for each part of it; `count` if none
- * helps. */
-static size_t best_value(const struct candidate *candidates, size_t count, struct resources lacking)
-{
-    size_t best = count;
-    double best_price = 0;
-    for (size_t i = 0; i < count; i++) {
-        struct resources share = candidates[i].member->share;
-        double covered = part_covered(share.milli_gpus, lacking.milli_gpus) +
-                         part_covered(share.milli_cpus, lacking.milli_cpus) +
-                         part_covered(share.memory_mib, lacking.memory_mib);
-        if (covered <= 0)
-            continue;
-        double price = candidates[i].cost / covered;
-        if (best == count || price <= best_price) {
-            best = i;
-            best_price = price;
-        }
-    }
-    return best;
-}
-
-static void swap(struct candidate *a, struct candidate *b)
-{
-    struct candidate held = *a;
-    *a = *b;
-    *b = held;
-}
-
-static bool is_covered(struct resources lacking)
-{
-    return resources_fit(lacking, (struct resources){0});
-}
-
-/* Moves the victims to the front, and lowers `lacking` by their shares. False if they cannot cover
- * it. */
-static bool choose_victims(struct candidate *candidates, size_t count, struct resources *lacking,
-                           size_t *chosen)
-{
-    for (*chosen = 0; !is_covered(*lacking); ++*chosen) {
-        size_t best = *chosen + best_value(candidates + *chosen, count - *chosen, *lacking);
-        if (best == count)
-            return false;
-        swap(&candidates[*chosen], &candidates[best]);
-        *lacking = resources_minus(*lacking, candidates[*chosen].member->share);
-    }
-    for (size_t i = *chosen; i-- > 0;) {
-        struct resources without = resources_plus(*lacking, candidates[i].member->share);
-        if (is_covered(without)) {
-            *lacking = without;
-            swap(&candidates[i], &candidates[--*chosen]);
-        }
-    }
-    return true;
 }
 
 static bool weigh_room(struct search *search, struct room *room, struct option *option)
@@ -152,19 +86,22 @@ static bool weigh_room(struct search *search, struct room *room, struct option *
     if (!room->open || room_offer(room, search->reach) * job->terms.nodes < terms_rate(&job->terms))
         return false;
     struct resources need = terms_share(&job->terms, room->node->capacity, 0);
-    struct resources lacking = resources_minus(need, room->soon);
-    struct candidate *candidates = reserve_candidates(search, room->node->members.count);
-    size_t count = is_covered(lacking) ? 0 : gather_candidates(search, room, candidates);
+    bool is_free_soon = sharing_fits(&room->sharing, TENURE_LEAVING, need, room->soon);
+    struct candidate *candidates = reserve_candidates(search, 2 * room->node->members.count);
+    size_t count = is_free_soon ? 0 : gather_candidates(search, room, candidates);
     *option = (struct option){.room = room, .victims = candidates, .ready_ms = pass->now_ms};
-    if (!choose_victims(candidates, count, &lacking, &option->n_victims))
+    struct victims victims;
+    if (!victims_choose(room, need, candidates, count, &victims))
         return false;
+    option->n_victims = victims.count;
     search->n_candidates += option->n_victims;
     if (room->node->members.count > search->most_members)
         search->most_members = room->node->members.count;
-    option->spare = -resources_rate(lacking, room->unit);
-    option->anchor_ms =
-        terms_rate(&job->terms) < room_size(room) ? room_anchor_ms(&pass->rooms, room) : 0;
-    if (!resources_fit(need, room->now))
+    bool spreads = job_spreads(&pass->rooms, job);
+    option->spare = spreads ? -victims.spare : victims.spare;
+    if (!spreads && !is_fraction(need.milli_gpus) && terms_rate(&job->terms) < room_size(room))
+        option->anchor_ms = room_anchor_ms(&pass->rooms, room);
+    if (!room_fits_now(room, need))
         option->ready_ms = room_settled_ms(&pass->rooms, room);
     for (size_t i = 0; i < option->n_victims; i++) {
         const struct job *victim = option->victims[i].member->job;

@@ -1,6 +1,7 @@
 #include "server/assignment.h"
 
 #include "core/history.h"
+#include "core/sizing.h"
 #include "core/spot.h"
 
 void assignment_send(struct session *session, const struct machine *machine, const struct job *job,
@@ -21,6 +22,8 @@ void assignment_send(struct session *session, const struct machine *machine, con
         .milli_gpus = member->share.milli_gpus,
         .milli_cpus = member->share.milli_cpus,
         .memory_mib = member->share.memory_mib,
+        .gpu_memory_mib =
+            terms_allowance_mib(&job->terms, state_node(state, member->node)->gpu_memory_mib),
         .min_runtime_ms = job->terms.min_runtime_ms,
         .grace_ms = job->terms.grace_ms,
         .time_limit_ms = job->time_limit_ms,

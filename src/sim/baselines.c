@@ -29,7 +29,7 @@ static size_t choose(enum discipline discipline, struct pass *pass, const struct
     int64_t best_rank = 0;
     for (size_t i = 0; i < count; i++) {
         if (firsts[i] &&
-            (firsts[i]->terms.milli_gpus > pass->rooms.idle ||
+            (terms_rate(&firsts[i]->terms) > pass->rooms.idle ||
              rooms_offering(&pass->rooms, &firsts[i]->terms, REACH_FREE) < firsts[i]->terms.nodes))
             firsts[i] = NULL;
         if (!firsts[i])

@@ -42,6 +42,7 @@ static const struct field assignment_fields[] = {
     FIELD(24, assignment, array),
     FIELD(25, assignment, array_index),
     FIELD(26, assignment, kill_in_ms),
+    FIELD(27, assignment, gpu_memory_mib),
 };
 SCHEMA(assignment);
 

@@ -54,12 +54,19 @@ static void launch(struct executor *executor, struct run *run)
         REQUIRE(!twin || (twin->rank != run->rank && &world->executors[i] != executor),
                 RUN_FORMAT " was launched twice", RUN_ARGUMENTS(executor, run));
     }
+    int64_t on_its_gpus = min_i64(run->milli_gpus, WHOLE_GPU), milli_cpus = run->milli_cpus;
     for (size_t i = 0; i < executor->held.count; i++) {
         const struct run *other = executor->held.items[i];
-        REQUIRE(!is_running(other) || !(other->devices & run->devices),
+        if (!is_running(other))
+            continue;
+        on_its_gpus += other->devices & run->devices ? other->milli_gpus : 0;
+        milli_cpus += other->milli_cpus;
+        REQUIRE(on_its_gpus <= WHOLE_GPU,
                 "a GPU is held twice: by job %" PRId64 ", and by " RUN_FORMAT, other->job,
                 RUN_ARGUMENTS(executor, run));
     }
+    REQUIRE(milli_cpus <= NODE_MILLI_CPUS, "a core is held twice, by " RUN_FORMAT,
+            RUN_ARGUMENTS(executor, run));
     run->started = run->is_unreported = true;
     run->start_ms = read_clock(executor);
     run->report_ms = run->start_ms + (run->min_runtime_ms ? run->min_runtime_ms : CONFIRM_MS);
@@ -109,15 +116,19 @@ static void hold(struct executor *executor, const struct assignment *assignment)
 {
     struct world *world = executor->terminal.world;
     struct run *run = ARENA_NEW(&world->arena, struct run, 1);
-    *run = (struct run){assignment->job, assignment->attempt, assignment->rank,
+    *run = (struct run){assignment->job,
+                        assignment->attempt,
+                        assignment->rank,
                         .min_runtime_ms = assignment->min_runtime_ms,
+                        .milli_gpus = assignment->milli_gpus,
+                        .milli_cpus = assignment->milli_cpus,
                         .grace_ms = assignment->grace_ms};
     if (assignment->launch.n_arguments)
         run->promised_ms = strtoll(assignment->launch.arguments[0], NULL, 10);
     for (size_t i = 0; i < assignment->n_devices; i++)
         run->devices |= UINT64_C(1) << assignment->devices[i];
     REQUIRE(run->devices >> world->node_gpus == 0 &&
-                __builtin_popcountll(run->devices) * WHOLE_GPU == assignment->milli_gpus,
+                __builtin_popcountll(run->devices) == divide_up(assignment->milli_gpus, WHOLE_GPU),
             RUN_FORMAT " was not given the GPUs that it pays for", RUN_ARGUMENTS(executor, run));
     VECTOR_PUSH(&executor->held, run);
 }
@@ -171,7 +182,8 @@ static void take_welcome(struct executor *executor, const struct message *messag
 static void say_hello(struct executor *executor)
 {
     struct node_join join = {.gpus = executor->terminal.world->node_gpus,
-                             .milli_cpus = 8000,
+                             .milli_cpus = NODE_MILLI_CPUS,
+                             .gpu_memory_mib = NODE_GPU_MEMORY_MIB,
                              .memory_mib = 8192,
                              .host = executor->name};
     for (size_t i = 0; i < executor->held.count; i++)

@@ -6,10 +6,13 @@
 
 #include "tests/dst/network.h"
 
+enum { NODE_MILLI_CPUS = 8000, NODE_GPU_MEMORY_MIB = 4096 };
+
 /* One member of an attempt, as its node saw it. Times are by the node's clock. */
 struct run {
     int64_t job, attempt, rank;
     uint64_t devices; /* A bit for each. */
+    int64_t milli_gpus, milli_cpus;
     int64_t min_runtime_ms, grace_ms;
     int64_t promised_ms; /* What its submitter asked for: the job has that as its command. */
     bool started, noticed;

@@ -27,6 +27,24 @@ static struct process *find_process(struct lab *lab, struct summons member)
     return NULL;
 }
 
+/* By the executors' own records: no GPU, and no node's CPUs or memory, is given out twice. */
+static void check_room(const struct lab *lab, const struct process *process)
+{
+    struct resources all = process->share;
+    int64_t on_its_gpus = min_i64(all.milli_gpus, WHOLE_GPU);
+    for (size_t i = 0; i < lab->processes.count; i++) {
+        const struct process *other = &lab->processes.items[i];
+        if (other->member.node != process->member.node)
+            continue;
+        all = resources_plus(all, other->share);
+        on_its_gpus += other->devices & process->devices ? other->share.milli_gpus : 0;
+    }
+    if (on_its_gpus > WHOLE_GPU)
+        fail_msg("job %" PRId64 " was given a GPU that is in use", process->member.job);
+    if (!resources_fit(all, state_node(lab->state, process->member.node)->capacity))
+        fail_msg("job %" PRId64 " overfills its node", process->member.job);
+}
+
 static struct process *launch(struct lab *lab, const struct job *job, struct summons summons)
 {
     const struct member *member = &job->attempt->members[summons.rank];
@@ -38,11 +56,10 @@ static struct process *launch(struct lab *lab, const struct job *job, struct sum
         process.end_ms = process.start_ms + behaviour->work_ms;
     for (size_t i = 0; i < member->n_devices; i++)
         process.devices |= UINT64_C(1) << member->devices[i];
-    assert_int_equal(__builtin_popcountll(process.devices) * WHOLE_GPU, member->share.milli_gpus);
-    for (size_t i = 0; i < lab->processes.count; i++)
-        if (lab->processes.items[i].member.node == summons.node &&
-            lab->processes.items[i].devices & process.devices)
-            fail_msg("job %" PRId64 " was given a GPU that is in use", job->id);
+    process.share = member->share;
+    assert_int_equal(__builtin_popcountll(process.devices),
+                     divide_up(member->share.milli_gpus, WHOLE_GPU));
+    check_room(lab, &process);
     VECTOR_PUSH(&lab->processes, process);
     return &lab->processes.items[lab->processes.count - 1];
 }
@@ -197,7 +214,8 @@ void lab_return_node(struct lab *lab, int64_t node)
     lab->silent[node] = false;
     lab_do(lab, lab->node_identities[node], COMMAND_NODE_JOIN,
            &(struct node_join){capacity.milli_gpus / WHOLE_GPU, capacity.milli_cpus,
-                               capacity.memory_mib, .host = ""});
+                               capacity.memory_mib, .host = "",
+                               .gpu_memory_mib = state_node(lab->state, node)->gpu_memory_mib});
 }
 
 static int64_t next_report_ms(const struct lab *lab, const struct process *process)

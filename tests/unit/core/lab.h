@@ -27,6 +27,7 @@ struct process {
     int64_t min_runtime_ms;
     uint64_t devices;
     bool skipped, finishes;
+    struct resources share;
 };
 
 struct lab {

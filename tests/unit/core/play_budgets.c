@@ -3,6 +3,7 @@
 
 #include "core/budget.h"
 #include "core/pool.h"
+#include "core/rate.h"
 #include "core/standing.h"
 #include "tests/unit/core/play.h"
 
@@ -32,12 +33,12 @@ static void do_usage(struct play *play)
     int64_t now_ms = play->lab.now_ms;
     for (size_t i = 1; i < state->budgets.count; i++) {
         const struct account *account = state->budgets.items[i]->accounts.items[pool->id - 1];
-        SAY("%s holds %" PRId64 "+%" PRId64
-            " GPUs, used %s and was granted %s GPU-s, stands at %s\n",
-            state->budgets.items[i]->path, account->holdings.allocated / WHOLE_GPU,
-            account->holdings.unallocated / WHOLE_GPU,
+        const char *unit = unit_noun(pool->unit);
+        SAY("%s holds %s+%s %ss, used %s and was granted %s %s-s, stands at %s\n",
+            state->budgets.items[i]->path, show_decimal(account->holdings.allocated, THOUSAND).text,
+            show_decimal(account->holdings.unallocated, THOUSAND).text, unit,
             gpu_seconds(account_used(account, pool, now_ms)).text,
-            gpu_seconds(account_granted(account, now_ms)).text,
+            gpu_seconds(account_granted(account, now_ms)).text, unit,
             show_standing(
                 standing_of_load(account, pool, now_ms, account_load(account, pool, now_ms)))
                 .text);
