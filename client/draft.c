@@ -15,8 +15,9 @@
 
 const struct option_row draft_options[] = {
     OPTION(draft, budget, "budget", OPTION_TEXT, "PATH", "The budget that pays for it"),
-    OPTION(draft, milli_gpus, "gpus", OPTION_THOUSANDTHS, "N",
-           "GPUs in all, on the fewest nodes; 0.5 shares one, and 0 is none"),
+    OPTION(draft, milli_gpus, "gpus", OPTION_THOUSANDTHS, "N,...",
+           "GPUs in all; 0.5 shares one, 0 is none, 8,4 is whichever starts first",
+           .others = offsetof(struct draft, other_gpus)),
     OPTION(draft, gpu_memory_mib, "gpu-memory", OPTION_MEMORY, "SIZE",
            "Memory on each GPU; without --gpus, that much of a shared one", .positive = true),
     OPTION(draft, nodes, "nodes", OPTION_COUNT, "N", "Spread it evenly over this many nodes",
@@ -28,7 +29,8 @@ const struct option_row draft_options[] = {
     OPTION(draft, time_limit_ms, "time", OPTION_DURATION, "T",
            "Limit of each attempt; also the default minimum runtime"),
     OPTION(draft, name, "name", OPTION_TEXT, "NAME", "Its name (default: the program's)"),
-    OPTION(draft, pool, "pool", OPTION_TEXT, "NAME", "Its pool (default: the first that fits)"),
+    OPTION(draft, pool, "pool", OPTION_TEXT, "NAME,...",
+           "Its pool, or whichever starts it first (default: the first that fits)"),
     OPTION(draft, reservation, "reservation", OPTION_TEXT, "BOOKING",
            "Run in this booking, by its id or name: see `allot reserve`"),
     OPTION(draft, milli_cpus, "cpus", OPTION_THOUSANDTHS, "N",
@@ -112,9 +114,10 @@ bool read_placement(const char *text, int64_t *placement, struct error *error)
            FAIL(error, ERROR_USAGE, "--placement takes pack or spread, not \"%.64s\"", text);
 }
 
-bool draft_shape(const struct draft *draft, struct submit *submit, struct error *error)
+static bool find_size(const struct draft *draft, struct amount total, struct submit *submit,
+                      struct error *error)
 {
-    struct amount total = draft->milli_gpus, each = draft->milli_gpus_per_node;
+    struct amount each = draft->milli_gpus_per_node;
     submit->milli_gpus = total.value;
     submit->nodes = draft->nodes.value;
     if (submit->gpu_memory_mib && (each.given ? !each.value : total.given && !total.value))
@@ -156,6 +159,21 @@ bool draft_times(const struct draft *draft, struct submit *submit, struct error 
 {
     return read_moment("--begin", draft->begin, &submit->begin, error) &&
            read_moment("--start-by", draft->start_by, &submit->start_by, error);
+}
+
+bool draft_shape(const struct draft *draft, struct submit *submit, struct arena *arena,
+                 struct error *error)
+{
+    struct job_size *others;
+    if (!shape_read_sizes(draft, &others, &submit->n_other_sizes, arena, error))
+        return false;
+    for (size_t i = 0; i < submit->n_other_sizes; i++) {
+        if (!find_size(draft, (struct amount){true, others[i].milli_gpus}, submit, error))
+            return false;
+        others[i].nodes = submit->nodes;
+    }
+    submit->other_sizes = others;
+    return find_size(draft, draft->milli_gpus, submit, error);
 }
 
 static bool find_min_runtime(const struct draft *draft, const struct client_config *config,
@@ -276,7 +294,7 @@ bool draft_finish(const struct draft *draft, const struct client_config *config,
     if (!*submit->budget)
         return FAIL(error, ERROR_USAGE,
                     "say which budget pays for the job: --budget PATH (see `allot budget tree`)");
-    return draft_shape(draft, submit, error) &&
+    return draft_shape(draft, submit, arena, error) &&
            read_placement(draft->placement, &submit->placement, error) &&
            pattern_check(draft->output, error) && pattern_check(draft->error, error) &&
            draft_times(draft, submit, error) &&

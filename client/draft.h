@@ -27,6 +27,7 @@ struct draft {
     const char *placement;
 
     /* Not options. */
+    const char *other_gpus; /* The rest of --gpus 8,4,2. */
     struct words arguments;
     const char *script_path;
     struct bytes script;
@@ -44,8 +45,9 @@ struct submit draft_terms(const struct draft *draft);
 /* Reads the value of --placement, which is NULL if it was not given. */
 bool read_placement(const char *text, int64_t *placement, struct error *error);
 
-/* Fills in the submission's GPUs and nodes. */
-bool draft_shape(const struct draft *draft, struct submit *submit, struct error *error);
+/* Fills in the submission's GPUs and nodes, and any other sizes. */
+bool draft_shape(const struct draft *draft, struct submit *submit, struct arena *arena,
+                 struct error *error);
 
 /* Fills in its --begin and --start-by. */
 bool draft_times(const struct draft *draft, struct submit *submit, struct error *error);

@@ -41,6 +41,11 @@ static bool parse_amount(enum option_type type, const char *text, int64_t *value
     }
 }
 
+static const char **others_of(const struct option_row *row, void *options)
+{
+    return (const char **)((char *)options + row->others);
+}
+
 bool option_set(const struct option_row *row, void *options, const char *text, struct arena *arena,
                 struct error *error)
 {
@@ -53,6 +58,11 @@ bool option_set(const struct option_row *row, void *options, const char *text, s
     if (!text || !*text)
         return FAIL(error, ERROR_USAGE, "--%s needs a value: --%s %s", row->name, row->name,
                     row->placeholder);
+    if (row->others) {
+        const char *comma = strchr(text, ',');
+        *others_of(row, options) = comma ? comma + 1 : NULL;
+        text = comma ? arena_copy(arena, text, (size_t)(comma - text)) : text;
+    }
     if (row->type == OPTION_TEXT)
         *(const char **)member = text;
     else if (row->type == OPTION_WORDS)
@@ -91,6 +101,8 @@ void options_merge(const struct option_row *rows, void *options, const void *wea
             merge_words(member, other, arena);
         } else if (!((struct amount *)member)->given) {
             *(struct amount *)member = *(const struct amount *)other;
+            if (rows->others && ((struct amount *)member)->given)
+                *others_of(rows, options) = *others_of(rows, (void *)weaker);
         }
     }
 }

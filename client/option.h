@@ -38,9 +38,10 @@ struct option_row {
     const char *help;
     char letter;   /* Of its short form, or 0. */
     bool positive; /* 0 is refused. */
+    size_t others; /* If not 0, the offset of a text that takes what follows the first comma. */
 };
 
-/* After the help may come `.letter =` or `.positive =`. */
+/* After the help may come `.letter =`, `.positive =` or `.others =`. */
 #define OPTION(owner, member, spelling, kind, value, ...)                                          \
     {                                                                                              \
         .name = (spelling), .type = (kind), .offset = offsetof(struct owner, member),              \

@@ -39,3 +39,23 @@ void shape_read_constraint(const struct draft *draft, struct submit *submit, str
     submit->n_require = is_none(require) ? 0 : require.count;
     submit->within = draft->within && strcmp(draft->within, "none") != 0 ? draft->within : "";
 }
+
+bool shape_read_sizes(const struct draft *draft, struct job_size **sizes, size_t *count,
+                      struct arena *arena, struct error *error)
+{
+    const char *text = draft->other_gpus;
+    struct words items = words_split((struct words){&text, text != NULL}, arena);
+    *sizes = ARENA_NEW(arena, struct job_size, items.count);
+    *count = items.count;
+    for (size_t i = 0; i < items.count; i++) {
+        const char *item = items.items[i];
+        /* These are how some write a half, and a thousand. */
+        if (!draft->milli_gpus.value || (item[0] == '0' && item[1] >= '0' && item[1] <= '9'))
+            return FAIL(error, ERROR_USAGE,
+                        "--gpus: a comma parts the sizes that a job may take, as in 8,4,2: write a "
+                        "half as 0.5, and a thousand as 1000");
+        if (!parse_decimal(item, THOUSAND, &(*sizes)[i].milli_gpus, error))
+            return FAIL(error, ERROR_USAGE, "--gpus: %s", error->message);
+    }
+    return true;
+}

@@ -1,4 +1,4 @@
-/* The flags that say where a job may run: --require and --within. */
+/* The flags that say where a job may run: --require, --within, and a list for --gpus. */
 #ifndef ALLOT_CLIENT_SHAPE_FLAGS_H
 #define ALLOT_CLIENT_SHAPE_FLAGS_H
 
@@ -12,5 +12,9 @@ void shape_override(const struct draft *draft, struct draft *directives, struct 
 
 /* For either flag, "none" stands for nothing. */
 void shape_read_constraint(const struct draft *draft, struct submit *submit, struct arena *arena);
+
+/* The GPUs of the sizes after the first. Fails with ERROR_USAGE. */
+bool shape_read_sizes(const struct draft *draft, struct job_size **sizes, size_t *count,
+                      struct arena *arena, struct error *error);
 
 #endif

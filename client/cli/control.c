@@ -100,8 +100,9 @@ static bool run_requeue(struct cli *cli)
 static const struct option_row update_options[] = {
     OPTION(draft, name, "name", OPTION_TEXT, "NAME", "Its name"),
     OPTION(draft, budget, "budget", OPTION_TEXT, "PATH", "The budget that pays for it"),
-    OPTION(draft, pool, "pool", OPTION_TEXT, "NAME", "Its pool"),
-    OPTION(draft, milli_gpus, "gpus", OPTION_THOUSANDTHS, "N", "GPUs in all"),
+    OPTION(draft, pool, "pool", OPTION_TEXT, "NAME,...", "Its pool, or several"),
+    OPTION(draft, milli_gpus, "gpus", OPTION_THOUSANDTHS, "N,...", "GPUs in all, or several sizes",
+           .others = offsetof(struct draft, other_gpus)),
     OPTION(draft, nodes, "nodes", OPTION_COUNT, "N", "The nodes for those GPUs", .positive = true),
     OPTION(draft, milli_gpus_per_node, "gpus-per-node", OPTION_THOUSANDTHS, "N",
            "GPUs on each of those nodes"),
@@ -159,7 +160,8 @@ static bool run_update(struct cli *cli)
     if (!cli_job_id(cli, 0, &update.job) ||
         !read_placement(draft->placement, &update.values.placement, &cli->error) ||
         !draft_times(draft, &update.values, &cli->error) ||
-        (update.fields & UPDATE_SHAPE && !draft_shape(draft, &update.values, &cli->error)))
+        (update.fields & UPDATE_SHAPE &&
+         !draft_shape(draft, &update.values, &cli->arena, &cli->error)))
         return false;
     submit_echo_times(&update.values);
     return cli_write(cli, COMMAND_UPDATE, &update_schema, &update, NULL);

@@ -8,6 +8,7 @@
 #include "client/cli/catalog.h"
 #include "client/cli/follow.h"
 #include "client/cli/grid.h"
+#include "client/cli/job_options.h"
 #include "client/cli/print.h"
 #include "client/draft.h"
 #include "core/labels.h"
@@ -48,7 +49,8 @@ static void print_attempts(const struct job_view *job)
 {
     struct grid grid;
     struct buffer nodes = {0};
-    grid_init(&grid, ">ATTEMPT,STARTED,>RAN,OUTCOME,>EXIT,NODES,REASON");
+    grid_init(&grid, job->n_options ? ">ATTEMPT,STARTED,>RAN,OUTCOME,>EXIT,POOL,>GPUS,NODES,REASON"
+                                    : ">ATTEMPT,STARTED,>RAN,OUTCOME,>EXIT,NODES,REASON");
     for (const struct attempt_view *one = job->attempts; one < job->attempts + job->n_attempts;
          one++) {
         int64_t until_ms = one->end_ms ? one->end_ms : job->now_ms;
@@ -60,6 +62,10 @@ static void print_attempts(const struct job_view *job)
         grid_text(&grid, one->start_ms ? show_rough_duration(until_ms - one->start_ms).text : "");
         grid_text(&grid, one->outcome ? label_of(outcome_labels, one->outcome) : "");
         grid_number(&grid, one->exit_code, 1);
+        if (job->n_options) {
+            grid_text(&grid, one->pool);
+            grid_number(&grid, one->milli_gpus, THOUSAND);
+        }
         grid_text(&grid, buffer_text(&nodes));
         grid_text(&grid, one->reason);
     }
@@ -79,10 +85,13 @@ static void print_job(const struct job_view *job, struct arena *arena)
     print_field("Exit code", job->exit_code < 0 ? "" : show_decimal(job->exit_code, 1).text);
     print_field("User", job->user);
     print_field("Budget", job->budget);
-    print_field("Pool", job->pool);
+    print_field("Options", job_options_text(job->options, job->n_options, job->option, arena));
+    if (!job->n_options || job->option) {
+        print_field("Pool", job->pool);
+        print_field("GPUs", show_decimal(job->milli_gpus, THOUSAND).text);
+        print_field("Nodes", job->nodes > 1 ? show_decimal(job->nodes, 1).text : "");
+    }
     print_field("Booking", job->booking ? show_decimal(job->booking, 1).text : "");
-    print_field("GPUs", show_decimal(job->milli_gpus, THOUSAND).text);
-    print_field("Nodes", job->nodes > 1 ? show_decimal(job->nodes, 1).text : "");
     print_field("CPUs", job->milli_cpus ? show_decimal(job->milli_cpus, THOUSAND).text : "");
     print_field("Memory", job->memory_mib ? show_memory(job->memory_mib).text : "");
     print_field("Requires", labels_text(LABELS_OF(job, require), arena));

@@ -2,6 +2,7 @@
 #include "client/cli/catalog.h"
 #include "client/cli/filter.h"
 #include "client/cli/grid.h"
+#include "client/cli/job_options.h"
 #include "client/cli/print.h"
 
 struct queue_options {
@@ -37,8 +38,12 @@ static void add_row(struct grid *grid, const struct job_summary *job, int64_t no
     add_state(grid, job, now_ms);
     grid_text(grid, job->budget);
     grid_text(grid, job->user);
-    grid_text(grid, job->pool);
-    grid_number(grid, job->milli_gpus, THOUSAND);
+    if (job->n_options && job->state == JOB_QUEUED) {
+        job_options_add_cells(grid, job->options, job->n_options);
+    } else {
+        grid_text(grid, job->pool);
+        grid_number(grid, job->milli_gpus, THOUSAND);
+    }
     grid_text(grid, since_ms ? show_rough_duration(until_ms - since_ms).text : "");
     grid_text(grid, protected ? show_rough_duration(job->protected_until_ms - now_ms).text : "");
     grid_text(grid, job->name);

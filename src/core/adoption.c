@@ -8,6 +8,7 @@
 #include "core/identity.h"
 #include "core/job.h"
 #include "core/occupancy.h"
+#include "core/options.h"
 #include "core/recovery.h"
 
 /* For jobs whose own budget or user the backup lacks. */
@@ -162,6 +163,7 @@ static void make_ready(struct state *state, struct job *job, const struct reconc
     job_dequeue(state, job);
     job_count(state, job, -1);
     take_terms(state, job, claimed);
+    options_adopt(job);
     job->held = job->throttled = false;
     job->n_after = 0;
     job_count(state, job, 1);

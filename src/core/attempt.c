@@ -9,6 +9,7 @@
 #include "core/job.h"
 #include "core/meter.h"
 #include "core/occupancy.h"
+#include "core/options.h"
 #include "core/queue.h"
 #include "core/rate.h"
 #include "core/recovery.h"
@@ -328,6 +329,7 @@ void attempt_finish_if_ended(struct state *state, struct job *job)
     if (next == JOB_QUEUED) {
         replace_text(&job->reason, attempt->reason);
         job_move(state, job, JOB_QUEUED);
+        option_take(state, job, 0);
         job_enqueue(state, job);
     } else {
         job->exit_code = attempt->exit_code;

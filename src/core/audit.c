@@ -13,6 +13,7 @@
 #include "core/loan.h"
 #include "core/node.h"
 #include "core/occupancy.h"
+#include "core/options.h"
 #include "core/rate.h"
 #include "core/recovery.h"
 #include "core/stay.h"
@@ -107,6 +108,32 @@ static bool audit_timetable(struct audit *audit, const struct job *job)
     return true;
 }
 
+static bool audit_options(struct audit *audit, const struct job *job)
+{
+    const struct job_option *options = job->choice->options;
+    EXPECT(job->option >= 0 && (size_t)job->option < job->choice->n_options, "job", job->id);
+    EXPECT(options[job->option].pool == job->pool &&
+               memcmp(&options[job->option].terms, &job->terms, sizeof job->terms) == 0,
+           "job", job->id);
+    bool is_open = job->queue && !job_is_committed(job);
+    EXPECT(is_open || !job->proxy, "job", job->id);
+    for (size_t i = 0; is_open && i < job->choice->n_options; i++) {
+        int64_t waiting_there = 0;
+        for (const struct job *one = job; one; one = one->proxy)
+            waiting_there += one->pool == options[i].pool;
+        EXPECT(waiting_there == 1, "job", job->id);
+    }
+    for (const struct job *proxy = job->proxy; proxy; proxy = proxy->proxy) {
+        EXPECT(proxy->principal == job && proxy->attempts == job->attempts && proxy->queue &&
+                   proxy->account ==
+                       account_find_user(audit->state, proxy->pool, job->budget, job->user),
+               "job", job->id);
+        for (const struct account *account = proxy->account; account; account = account->parent)
+            audit->accounts[account->index].waiting[terms_allocated(&proxy->terms)]++;
+    }
+    return true;
+}
+
 static bool audit_job(struct audit *audit, const struct job *job)
 {
     const struct budget *budget = state_budget(audit->state, job->budget);
@@ -138,7 +165,8 @@ static bool audit_job(struct audit *audit, const struct job *job)
     if ((job->attempt || job->queue) && !job->terms.booking)
         audit->accounts[job->account->parent->index].wanted[terms_allocated(&job->terms)] +=
             terms_rate(&job->terms);
-    return job->attempt ? audit_attempt(audit, job) : audit_waiting(audit, job);
+    return (!job->choice || audit_options(audit, job)) &&
+           (job->attempt ? audit_attempt(audit, job) : audit_waiting(audit, job));
 }
 
 static void sum_booking(struct audit *audit, const struct booking *booking)

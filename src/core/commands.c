@@ -77,6 +77,12 @@ SCHEMA(launch);
 static const struct field moment_fields[] = {FIELD(1, moment, at_ms), FIELD(2, moment, in_ms)};
 static SCHEMA(moment);
 
+static const struct field job_size_fields[] = {
+    FIELD(1, job_size, milli_gpus),
+    FIELD(2, job_size, nodes),
+};
+SCHEMA(job_size);
+
 static const struct field submit_fields[] = {
     FIELD(1, submit, name),
     FIELD(2, submit, budget),
@@ -107,6 +113,7 @@ static const struct field submit_fields[] = {
     FIELD(27, submit, begin, .schema = &moment_schema),
     FIELD(28, submit, start_by, .schema = &moment_schema),
     FIELD(29, submit, reservation),
+    LIST(30, submit, other_sizes, .schema = &job_size_schema),
 };
 SCHEMA(submit);
 
@@ -167,6 +174,7 @@ static const struct field place_fields[] = {
     FIELD(1, place, job),
     LIST(2, place, nodes),
     LIST(3, place, victims, .schema = &victim_schema),
+    FIELD(4, place, option),
 };
 SCHEMA(place);
 
@@ -189,6 +197,7 @@ static const struct field promise_fields[] = {
     FIELD(1, promise, job),
     LIST(2, promise, nodes),
     FIELD(3, promise, due_ms),
+    FIELD(4, promise, option),
 };
 SCHEMA(promise);
 

@@ -163,10 +163,14 @@ struct moment {
     int64_t at_ms, in_ms;
 };
 
+struct job_size {
+    int64_t milli_gpus, nodes; /* As in struct submit. */
+};
+
 struct submit {
     const char *name;
     const char *budget;
-    const char *pool;   /* "" is the first pool that could fit it, starting from the default. */
+    const char *pool;   /* One, or "a,b"; "" is the first that could fit it, from the default on. */
     int64_t milli_gpus; /* In all: whole GPUs, a part of one, or none. */
     int64_t nodes;      /* 0 is the fewest that can hold it. */
     int64_t milli_cpus; /* On each node; 0 is in proportion to its GPUs there. */
@@ -196,6 +200,8 @@ struct submit {
     struct moment begin;     /* It does not start before then. */
     struct moment start_by;  /* It expires if it has not started by then. */
     const char *reservation; /* The id or name of the booking to run in. "none" is as "". */
+    const struct job_size *other_sizes; /* That will do too: core/options.h. */
+    size_t n_other_sizes;
 };
 
 enum update_field {
@@ -322,6 +328,7 @@ struct place {
     size_t n_nodes;
     const struct victim *victims;
     size_t n_victims;
+    int64_t option; /* Of a job that has several. */
 };
 
 struct refund {
@@ -348,9 +355,10 @@ struct promise {
     const int64_t *nodes;
     size_t n_nodes;
     int64_t due_ms; /* Every protection on the nodes, and the grace after it, has ended by then. */
+    int64_t option; /* As in struct place. */
 };
 
-extern const struct schema refund_schema;
+extern const struct schema job_size_schema, refund_schema;
 extern const struct schema receipt_schema, cluster_init_schema, cluster_settings_schema,
     user_add_schema, node_add_schema, pool_set_schema, budget_weight_schema, budget_set_schema,
     launch_schema, submit_schema, cancel_schema, node_join_schema, report_schema,

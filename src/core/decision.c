@@ -10,7 +10,9 @@
 #include "core/ledger.h"
 #include "core/node.h"
 #include "core/occupancy.h"
+#include "core/options.h"
 #include "core/promise.h"
+#include "core/queue.h"
 #include "core/rate.h"
 #include "core/standing.h"
 
@@ -172,14 +174,18 @@ bool place_apply(struct call *call, const void *body)
     int64_t room_by_ms;
     if (!job || !job->queue)
         return REFUSE(call->error, "job %" PRId64 " is not in the queue", place.job);
-    if (terms_allocated(&job->terms) && !job->pledge && !job->terms.booking &&
-        !account_has_share(job->account))
+    const struct job *view = option_check(call, job, place.option);
+    if (!view)
+        return false;
+    if (terms_allocated(&view->terms) && !view->pledge && !view->terms.booking &&
+        !account_has_share(view->account))
         return REFUSE(call->error, "job %" PRId64 " is allocated, and its budget has no share",
-                      job->id);
-    if (!check_victims(call, job, victims, place.n_victims) ||
-        !check_nodes(call, job, &place, &room_by_ms))
+                      view->id);
+    if (!check_victims(call, view, victims, place.n_victims) ||
+        !check_nodes(call, view, &place, &room_by_ms))
         return false;
 
+    option_take(state, job, place.option);
     struct sides *sides = ARENA_NEW(&state->scratch, struct sides, place.n_victims);
     bool debug = false;
     for (size_t i = 0; i < place.n_victims; i++) {
@@ -199,11 +205,13 @@ bool place_apply(struct call *call, const void *body)
 static bool stop_for_promise(struct call *call, struct job *job, int64_t for_job)
 {
     for (size_t rank = 0; rank < job->attempt->n_members; rank++) {
-        const struct job *promised =
-            state_node(call->state, job->attempt->members[rank].node)->promised;
+        struct job *promised = state_node(call->state, job->attempt->members[rank].node)->promised;
         if (promised && promised->id == for_job) {
             preempt(call->state, job, promised, GROUND_PROMISE,
                     weigh_sides(call->state, job, promised));
+            promised->pledge->clearing = true;
+            queue_match_proxies(call->state, promised);
+            job_touch(call->state, promised);
             return true;
         }
     }

@@ -186,10 +186,8 @@ static const struct field attempt_fields[] = {
 SCHEMA(attempt);
 
 static const struct field pledge_fields[] = {
-    FIELD(1, pledge, turn),
-    FIELD(2, pledge, due_ms),
-    FIELD(3, pledge, start_ms),
-    LIST(4, pledge, nodes),
+    FIELD(1, pledge, turn), FIELD(2, pledge, due_ms),   FIELD(3, pledge, start_ms),
+    LIST(4, pledge, nodes), FIELD(5, pledge, clearing),
 };
 SCHEMA(pledge);
 
@@ -201,6 +199,19 @@ static const struct field constraint_fields[] = {
     FIELD(2, constraint, within),
 };
 SCHEMA(constraint);
+
+static const struct field job_option_fields[] = {
+    FIELD(1, job_option, pool),
+    FIELD(2, job_option, terms, .schema = &terms_schema),
+};
+static SCHEMA(job_option);
+
+static const struct field choice_fields[] = {
+    FIELD(1, choice, pools),
+    LIST(2, choice, sizes, .schema = &job_size_schema),
+    LIST(3, choice, options, .schema = &job_option_schema),
+};
+SCHEMA(choice);
 
 static const struct field job_fields[] = {
     FIELD(1, job, id),
@@ -249,5 +260,7 @@ static const struct field job_fields[] = {
     FIELD(49, job, start_by_ms),
     FIELD(50, job, early),
     FIELD(51, job, sized_by_memory),
+    LIST(52, job, choice, .schema = &choice_schema),
+    FIELD(53, job, option),
 };
 SCHEMA(job);

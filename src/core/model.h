@@ -189,6 +189,8 @@ struct queue {
         struct account *account;
         struct terms terms;
         int64_t resuming; /* 1 if they have run before. */
+        int64_t options;  /* Stands for all that they have, and is 0 for none. */
+        int64_t proxies;  /* 1 if they are, so that their demand is counted elsewhere. */
     } key;
     struct job *jobs;
     int64_t length;
@@ -291,6 +293,7 @@ struct pledge {
     int64_t start_ms; /* And the job has started by then. */
     int64_t *nodes;
     size_t n_nodes;
+    bool clearing; /* A job has been stopped for it. */
 };
 
 /* After a restore, attempt `to` follows attempt `from`. */
@@ -303,6 +306,20 @@ struct constraint {
     char **require; /* Sorted; each "KEY=VALUE" or "KEY=A|B". */
     size_t n_require;
     char *within; /* A key, or "". */
+};
+
+struct job_option {
+    int64_t pool;
+    struct terms terms;
+};
+
+/* core/options.h */
+struct choice {
+    char *pools; /* These two as they were asked for. */
+    struct job_size *sizes;
+    size_t n_sizes;
+    struct job_option *options; /* Those that could run, in order of preference. */
+    size_t n_options;
 };
 
 struct job {
@@ -352,6 +369,9 @@ struct job {
     int64_t begin_ms, start_by_ms; /* core/timetable.h; 0 is none. */
     bool early;                    /* It waits for the first of those. */
     bool sized_by_memory;          /* Its part of a GPU follows from `terms.gpu_memory_mib`. */
+    struct choice *choice;         /* None or one. */
+    size_t n_choice;
+    int64_t option; /* Of those, the one that its pool and terms are. */
 
     /* Derived. */
     bool changed;
@@ -359,13 +379,15 @@ struct job {
     struct queue *queue;        /* While it has no attempt and is not parked. */
     VECTOR(int64_t) dependents; /* The ids, rising, of jobs that were submitted to wait for it. */
     struct job *prev, *next;
-    struct timeline *timeline; /* That it is on, if any, */
-    size_t timeline_index;     /* and where. */
+    struct timeline *timeline;   /* That it is on, if any, */
+    size_t timeline_index;       /* and where. */
+    struct job *proxy;           /* The next of those that wait for it in other pools. */
+    const struct job *principal; /* Of a proxy or a view, the job that it stands for. */
 };
 
 extern const struct schema cluster_schema, identity_schema, pool_schema, pool_weight_schema,
     budget_schema, account_schema, terms_schema, node_schema, member_schema, attempt_schema,
-    pledge_schema, constraint_schema, job_schema;
+    pledge_schema, constraint_schema, choice_schema, job_schema;
 
 /* Whether it is kept out of the queue, and so from the policy, whenever it has no attempt. */
 static inline bool job_is_parked(const struct job *job)

@@ -7,6 +7,8 @@
 #include "core/job.h"
 #include "core/ledger.h"
 #include "core/node.h"
+#include "core/options.h"
+#include "core/queue.h"
 
 /* How far a promise may have been overtaken, on its way through the log, by the present. */
 #define PROMISE_LATENESS_MAX_MS MINUTE_MS
@@ -43,6 +45,7 @@ void promise_drop(struct state *state, struct job *job)
     free(job->pledge);
     job->pledge = NULL;
     job->n_pledge = 0;
+    queue_match_proxies(state, job);
     job_touch(state, job);
 }
 
@@ -58,7 +61,7 @@ bool promises_admit(const struct state *state, const struct admission *admission
     const struct job *job = admission->job;
     for (size_t rank = 0; rank < admission->n_nodes; rank++) {
         const struct node *node = state_node(state, admission->nodes[rank]);
-        if (node->promised && node->promised != job &&
+        if (node->promised && node->promised != job_principal(job) &&
             !promise_admits(state, node->promised->pledge->due_ms, &job->terms,
                             admission->room_by_ms))
             return REFUSE(error, "the node %s is promised to job %" PRId64, node->name,
@@ -79,15 +82,14 @@ static bool check_turn(const struct pool *pool, const struct job *job, struct er
     return true;
 }
 
-bool promise_apply(struct call *call, const void *body)
+/* Sets `due` to when the nodes will really be clear. */
+static bool check_promise(struct call *call, const struct job *job, const struct promise *promise,
+                          int64_t *due)
 {
-    const struct promise *promise = body;
     struct state *state = call->state;
     int64_t now_ms = state->cluster.now_ms, due_ms = promise->due_ms;
-    struct job *job = job_table_get(&state->jobs, promise->job);
-    if (!job || !job->queue || !terms_allocated(&job->terms))
-        return REFUSE(call->error, "job %" PRId64 " is not an allocated job in the queue",
-                      promise->job);
+    if (job_principal(job)->pledge)
+        return REFUSE(call->error, "job %" PRId64 " has a promise already", job->id);
     if (!check_turn(state_pool(state, job->pool), job, call->error) ||
         !nodes_check_for_job(state, job, promise->nodes, promise->n_nodes, call->error))
         return false;
@@ -107,10 +109,27 @@ bool promise_apply(struct call *call, const void *body)
     if (!admission_check(state, &(struct admission){job, promise->nodes, promise->n_nodes, due_ms},
                          call->error))
         return false;
+    *due = due_ms;
+    return true;
+}
 
+bool promise_apply(struct call *call, const void *body)
+{
+    const struct promise *promise = body;
+    struct state *state = call->state;
+    int64_t due_ms;
+    struct job *job = job_table_get(&state->jobs, promise->job);
+    if (!job || !job->queue || !terms_allocated(&job->terms))
+        return REFUSE(call->error, "job %" PRId64 " is not an allocated job in the queue",
+                      promise->job);
+    const struct job *view = option_check(call, job, promise->option);
+    if (!view || !check_promise(call, view, promise, &due_ms))
+        return false;
+
+    option_take(state, job, promise->option);
     struct pledge pledge = {++state->cluster.last_turn, due_ms,
                             due_ms + state->cluster.settings.launch_deadline_ms,
-                            (int64_t *)promise->nodes, promise->n_nodes};
+                            (int64_t *)promise->nodes, .n_nodes = promise->n_nodes};
     schema_adopt(&pledge_schema, &pledge);
     job->pledge = must_copy(&pledge, sizeof pledge);
     job->n_pledge = 1;

@@ -4,8 +4,10 @@
 
 #include <utlist.h>
 
+#include "core/account.h"
 #include "core/booking.h"
 #include "core/meter.h"
+#include "core/options.h"
 
 /* A booking's jobs compete only with each other, so no account has them among its waiting. */
 static struct queue **list_of(struct state *state, const struct job *job)
@@ -17,7 +19,7 @@ static struct queue **list_of(struct state *state, const struct job *job)
 static void count_waiting(struct state *state, const struct job *job, int64_t change)
 {
     job->queue->length += change;
-    meter_count(state, job, change);
+    meter_count(state, job, job->principal ? 0 : change);
     for (struct account *account = job->account; account && !job->terms.booking;
          account = account->parent)
         account->waiting[terms_allocated(&job->terms)] += change;
@@ -37,10 +39,18 @@ static void insert_by_id(struct queue *queue, struct job *job)
     DL_PREPEND_ELEM(queue->jobs, later, job);
 }
 
-void queue_add(struct state *state, struct job *job)
+static int64_t name_options(const struct choice *choice)
+{
+    return choice ? digest_number((struct bytes){(const uint8_t *)choice->options,
+                                                 choice->n_options * sizeof *choice->options})
+                  : 0;
+}
+
+static void join(struct state *state, struct job *job)
 {
     ALLOT_ASSERT(!job->queue && !job->attempt);
-    struct queue_key key = {job->account, job->terms, job->attempts > 0};
+    struct queue_key key = {job->account, job->terms, job->attempts > 0, name_options(job->choice),
+                            job->principal != NULL};
     struct queue *queue;
     HASH_FIND(hh, state->queues, &key, sizeof key, queue);
     if (!queue) {
@@ -56,7 +66,7 @@ void queue_add(struct state *state, struct job *job)
     count_waiting(state, job, 1);
 }
 
-void queue_remove(struct state *state, struct job *job)
+static void leave(struct state *state, struct job *job)
 {
     struct queue *queue = job->queue;
     count_waiting(state, job, -1);
@@ -70,12 +80,77 @@ void queue_remove(struct state *state, struct job *job)
     }
 }
 
+static void drop_proxies(struct state *state, struct job *job)
+{
+    for (struct job *proxy; (proxy = job->proxy); free(proxy)) {
+        job->proxy = proxy->proxy;
+        leave(state, proxy);
+    }
+}
+
+static bool waits_in(const struct job *job, int64_t pool)
+{
+    while (job && job->pool != pool)
+        job = job->proxy;
+    return job;
+}
+
+/* It borrows only what cannot change while the job is in the queue. */
+static void add_proxy(struct state *state, struct job *job, size_t option)
+{
+    const struct job_option *wanted = &job->choice->options[option];
+    struct job *proxy = must_alloc(sizeof *proxy);
+    *proxy = (struct job){
+        .id = job->id,
+        .pool = wanted->pool,
+        .budget = job->budget,
+        .user = job->user,
+        .terms = wanted->terms,
+        .submit_ms = job->submit_ms,
+        .ready_ms = job->ready_ms,
+        .attempts = job->attempts,
+        .constraint = job->constraint,
+        .choice = job->choice,
+        .option = (int64_t)option,
+        .account = account_of_user(state, wanted->pool, job->budget, job->user),
+        .proxy = job->proxy,
+        .principal = job,
+    };
+    job->proxy = proxy;
+    join(state, proxy);
+}
+
+void queue_match_proxies(struct state *state, struct job *job)
+{
+    if (!job->queue || !job->choice || job_is_committed(job)) {
+        drop_proxies(state, job);
+        return;
+    }
+    for (size_t i = 0; i < job->choice->n_options; i++)
+        if (!waits_in(job, job->choice->options[i].pool))
+            add_proxy(state, job, i);
+}
+
+void queue_add(struct state *state, struct job *job)
+{
+    join(state, job);
+    queue_match_proxies(state, job);
+}
+
+void queue_remove(struct state *state, struct job *job)
+{
+    leave(state, job);
+    drop_proxies(state, job);
+}
+
 void queues_close(struct state *state)
 {
     struct queue *queue = state->queues;
     HASH_CLEAR(hh, state->queues);
     while (queue) {
         struct queue *next = queue->hh.next;
+        for (struct job *proxy; queue->key.proxies && (proxy = queue->jobs); free(proxy))
+            queue->jobs = proxy->next;
         free(queue);
         queue = next;
     }

@@ -6,6 +6,10 @@
 
 void queue_add(struct state *state, struct job *job);
 void queue_remove(struct state *state, struct job *job);
+
+/* Gives a job the proxies of core/options.h that it should have now, and no others. */
+void queue_match_proxies(struct state *state, struct job *job);
+
 void queues_close(struct state *state);
 
 #endif

@@ -11,6 +11,7 @@
 #include "core/identity.h"
 #include "core/job.h"
 #include "core/launch_options.h"
+#include "core/options.h"
 #include "core/pool.h"
 #include "core/quota.h"
 #include "core/rate.h"
@@ -69,6 +70,7 @@ bool submit_check_terms(const struct submit *submit, struct error *error)
         return REFUSE(error, "the job names no budget");
     return check_size("the job's name", submit->name, JOB_NAME_BYTES_MAX, error) &&
            sizing_check(submit, error) && constraint_check(submit, error) &&
+           options_check(submit, error) &&
            check_range("the thousandths of a CPU", submit->milli_cpus, 0, NODE_MILLI_CPUS_MAX,
                        error) &&
            check_range("the memory in MiB", submit->memory_mib, 0, NODE_MEMORY_MIB_MAX, error) &&
@@ -231,6 +233,8 @@ bool submit_resolve(const struct state *state, const struct identity *user,
     const struct budget *budget = choose_budget(state, user, submit->budget, error);
     if (!budget)
         return false;
+    if (submit_has_options(submit))
+        return options_resolve(state, user, submit, job, arena, error);
     *job = (struct job){
         .id = state->cluster.last_job + 1,
         .name = (char *)submit->name,
@@ -296,7 +300,10 @@ bool submit_apply(struct call *call, const void *body)
         job = job_insert(state, &record);
         job_touch(state, job);
     }
-    if (submit->min_runtime_ms && !job->terms.booking && !account_has_share(job->account))
+    if (record.choice)
+        call->receipt->note = options_note(state, &record, &state->scratch);
+    if (submit->min_runtime_ms && !job->terms.booking && !job->proxy &&
+        !account_has_share(job->account))
         call->receipt->note = "this budget's share is 0, so it runs only jobs with a minimum "
                               "runtime of 0: this one waits until that changes";
     else if (!*call->actor->unix_user)

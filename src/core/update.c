@@ -6,6 +6,7 @@
 #include "core/control.h"
 #include "core/job.h"
 #include "core/ledger.h"
+#include "core/options.h"
 #include "core/submit.h"
 #include "core/timetable.h"
 
@@ -38,6 +39,14 @@ static struct submit merge(struct state *state, const struct job *job, const str
                         ? given->start_by
                         : (struct moment){.at_ms = job->first_start_ms ? 0 : job->start_by_ms},
     };
+    if (!(fields & UPDATE_POOL))
+        options_recall_pools(job, &submit);
+    if (fields & UPDATE_SHAPE) {
+        submit.other_sizes = given->other_sizes;
+        submit.n_other_sizes = given->n_other_sizes;
+    } else {
+        options_recall_sizes(job, &submit);
+    }
     const struct constraint *had = job->constraint ? job->constraint : &(struct constraint){0};
     submit.require = fields & UPDATE_REQUIRE ? given->require : (const char **)had->require;
     submit.n_require = fields & UPDATE_REQUIRE ? given->n_require : had->n_require;
@@ -95,6 +104,9 @@ static void record_update(struct call *call, const struct job *before, const str
         ledger_text(state, "before_pool", state_pool(state, before->pool)->name);
         ledger_text(state, "after_pool", state_pool(state, after->pool)->name);
     }
+    const char *options = options_text(state, after, &state->scratch);
+    if (strcmp(options, options_text(state, before, &state->scratch)) != 0)
+        ledger_text(state, "after_options", options);
     if (after->terms.constraint != before->terms.constraint)
         constraint_record(state, after);
     if (after->terms.placement != before->terms.placement)
@@ -130,6 +142,12 @@ bool update_apply(struct call *call, const void *body)
                         call->error))
         return false;
 
+    /* What the policy does not look at leaves it the option that it has. */
+    if (!(update->fields & ~UPDATE_UNSCHEDULED)) {
+        record.pool = job->pool;
+        record.terms = job->terms;
+        record.choice = job->choice;
+    }
     record_update(call, job, &record);
     replace_text(&job->name, record.name);
     job->time_limit_ms = record.time_limit_ms;
@@ -144,6 +162,7 @@ bool update_apply(struct call *call, const void *body)
         job->budget = record.budget;
         job->terms = record.terms;
         constraint_replace(job, &record);
+        options_replace(job, &record);
         job->begin_ms = record.begin_ms;
         job->early = record.early;
         job->sized_by_memory = record.sized_by_memory;

@@ -31,7 +31,7 @@ static int64_t count_fillers(const struct account *account)
     int64_t milli_gpus = 0;
     for (const struct queue *queue = account->queues; queue; queue = queue->next)
         if (!terms_allocated(&queue->key.terms) && queue->key.terms.nodes == 1 &&
-            !queue->key.terms.constraint)
+            !queue->key.terms.constraint && !queue->key.proxies)
             milli_gpus += queue->length * terms_rate(&queue->key.terms);
     for (size_t i = 0; i < account->children.count; i++)
         if (account->children.items[i]->waiting[0])

@@ -4,11 +4,13 @@
 
 #include "core/constraint.h"
 #include "core/loss.h"
+#include "core/rate.h"
 #include "core/recovery.h"
 #include "core/standing.h"
 #include "policy/booked_why.h"
 #include "policy/grounds.h"
 #include "policy/inquiry.h"
+#include "policy/prospects.h"
 
 enum { NAMES_SHOWN_MAX = 4 };
 
@@ -222,12 +224,46 @@ static void say_remedy(struct telling *telling, const struct finding *finding)
             show_duration(terms->min_runtime_ms).text);
 }
 
+static void say_option(struct telling *telling, const struct job *job)
+{
+    const struct pool *pool = state_pool(telling->state, job->pool);
+    SAY("%s in %s", show_rate(terms_rate(&job->terms), pool->unit).text, pool->name);
+}
+
+static void say_options(struct telling *telling, const struct prospects *prospects)
+{
+    const struct job *best = prospects->items[prospects->best].job;
+    if (prospects->items[prospects->best].finding.cause == CAUSE_FITS) {
+        SAY(" That is its option of ");
+        say_option(telling, best);
+        SAY(".");
+        return;
+    }
+    if (job_is_committed(best))
+        SAY(" Jobs have been stopped for this option, so it takes no other.");
+    for (size_t i = 0; i < prospects->count; i++) {
+        const struct finding *finding = &prospects->items[i].finding;
+        if (i == prospects->best)
+            continue;
+        telling->job = prospects->items[i].job;
+        SAY(telling->imagined ? " It would also wait for " : " It also waits for ");
+        say_option(telling, telling->job);
+        SAY(": ");
+        if (finding->gate)
+            SAY("%s", finding->gate_reason);
+        else
+            say_obstacle(telling, finding);
+        SAY(".");
+    }
+}
+
 static void explain_waiting(struct telling *telling, const struct outlook *outlook,
                             struct explanation *explanation)
 {
-    const struct job *job = telling->job;
-    struct plan plan = {0};
-    struct finding finding = policy_inquire(&plan, telling->state, outlook, job);
+    struct prospects prospects;
+    prospects_inquire(&prospects, telling->state, outlook, telling->job);
+    const struct job *job = telling->job = prospects.items[prospects.best].job;
+    struct finding finding = prospects.items[prospects.best].finding;
     explanation->cause = finding.gate            ? finding.gate->cause
                          : is_filtered(&finding) ? finding.filter->cause
                                                  : cause_labels[finding.cause];
@@ -244,6 +280,8 @@ static void explain_waiting(struct telling *telling, const struct outlook *outlo
         SAY("%s for %s on %" PRId64 " node%s", telling->imagined ? "would wait" : "is waiting",
             amount(telling, terms_rate(&job->terms)).text, job->terms.nodes,
             plural(job->terms.nodes));
+        if (job->choice)
+            SAY(" of %s", state_pool(telling->state, job->pool)->name);
         if (job->constraint) {
             SAY(" ");
             constraint_describe(job->constraint, &telling->text);
@@ -266,7 +304,10 @@ static void explain_waiting(struct telling *telling, const struct outlook *outlo
         }
         say_remedy(telling, &finding);
     }
-    plan_close(&plan);
+    if (job->choice)
+        say_options(telling, &prospects);
+    telling->job = job_principal(job);
+    prospects_close(&prospects);
 }
 
 static const char *explain_parked(struct telling *telling)

@@ -25,12 +25,13 @@ static bool take_free(struct pass *pass, const struct job *job)
 }
 
 /* Small jobs are what fills the gaps, so they leave an empty node to a job that can fill it; but
- * not those of a top-level budget that holds less than a node, which keeps its turn. */
+ * not those of a top-level budget that holds less than a node, which keeps its turn, nor those that
+ * would be left with an option that they like less. */
 static bool take_free_sparing_nodes(struct pass *pass, const struct job *job)
 {
     const struct rooms *rooms = &pass->rooms;
     int64_t node = rooms->largest * WHOLE_GPU;
-    if (terms_rate(&job->terms) < node &&
+    if (terms_rate(&job->terms) < node && !job->choice &&
         pass_tally(pass, account_top(job->account))->unallocated >= node &&
         rooms_offering(rooms, &job->terms, REACH_FREE) ==
             rooms->offering[REACH_FREE][rooms->largest])

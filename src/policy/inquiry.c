@@ -266,6 +266,7 @@ static bool try_remedy(struct pass *pass, const struct job *job, enum remedy rem
     changed->terms = terms;
     changed->attempts = 0;
     changed->pledge = NULL;
+    changed->principal = NULL;
     if (!offer_place(pass, changed))
         return false;
     finding->remedy = remedy;
@@ -326,7 +327,7 @@ static void find_promise(struct pass *pass, const struct job *job, struct findin
     if (!decision_about(pass, job->id, COMMAND_PROMISE))
         finding->promise = promises_offer(pass, job);
     const struct decision *made = decision_about(pass, job->id, COMMAND_PROMISE);
-    if (made)
+    if (made && made->body.promise.option == job->option)
         finding->promised_ms =
             made->body.promise.due_ms + pass->state->cluster.settings.launch_deadline_ms;
 }

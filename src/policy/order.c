@@ -3,6 +3,7 @@
 #include "core/standing.h"
 #include "policy/gates.h"
 #include "policy/heap.h"
+#include "policy/options.h"
 
 /* What is left, in this pass, of one queue. */
 struct lane {
@@ -89,8 +90,9 @@ static bool serve_user(struct pass *pass, struct heap *lanes, order_offer *offer
     while (lanes->count) {
         struct lane *lane = lanes->items[0];
         const struct job *job = lane->first;
-        bool kept = pass_has_kept(pass, job);
-        bool placed = !kept && !gate_against(pass, job) && offer(pass, job);
+        bool kept = pass_has_kept(pass, job) || options_are_settled(pass, job);
+        bool placed = !kept && (job->choice ? options_offer(pass, job, offer)
+                                            : !gate_against(pass, job) && offer(pass, job));
         lane->first = kept || placed ? job->next : NULL;
         (lane->first ? heap_sink : heap_pop)(lanes);
         if (placed)

@@ -3,12 +3,13 @@
 #include "core/account.h"
 #include "core/contract.h"
 #include "core/standing.h"
+#include "policy/options.h"
 
 void pass_init(struct pass *pass, struct plan *plan, const struct state *state,
                const struct pool *pool, const struct outlook *outlook)
 {
     ALLOT_ASSERT(outlook->now_ms >= state->cluster.now_ms);
-    plan->decisions.count = 0;
+    plan->decisions.count = plan->bids.count = 0;
     plan->wake_ms = 0;
     arena_reset(&plan->arena);
     *pass = (struct pass){
@@ -101,8 +102,13 @@ void pass_place(struct pass *pass, const struct job *job, const struct site *sit
     if (job->pledge)
         release_promise(pass, job);
 
-    struct place place = {job->id, pass_node_ids(pass, site->rooms, terms->nodes),
-                          (size_t)terms->nodes, site->victims, site->n_victims};
+    struct place place = {job->id,
+                          pass_node_ids(pass, site->rooms, terms->nodes),
+                          (size_t)terms->nodes,
+                          site->victims,
+                          site->n_victims,
+                          job->option};
+    options_bid(pass, job, prospect_of(pass, site), 0);
     VECTOR_PUSH(&pass->plan->decisions, (struct decision){COMMAND_PLACE, {.place = place}});
 }
 

@@ -65,18 +65,42 @@ static bool preempt_allocated(struct pass *pass, const struct job *job)
     return false;
 }
 
+static bool preempt_unallocated(struct pass *pass, const struct job *job)
+{
+    return preempt(pass, job, REACH_UNALLOCATED, ground_by_rank);
+}
+
+/* Each means in turn, for all of the job's options. */
+static bool find_any(struct pass *pass, const struct job *const *options, size_t count)
+{
+    static bool (*const means[])(struct pass *, const struct job *) = {
+        placement_take_free, preempt_unallocated, preempt_allocated};
+    for (size_t i = 0; i < COUNT_OF(means); i++)
+        for (size_t j = 0; j < count; j++)
+            if (means[i](pass, options[j]))
+                return true;
+    return false;
+}
+
 bool placement_find(struct pass *pass, const struct job *job)
 {
-    return placement_take_free(pass, job) ||
-           preempt(pass, job, REACH_UNALLOCATED, ground_by_rank) || preempt_allocated(pass, job);
+    return find_any(pass, &job, 1);
+}
+
+bool placement_try_any(struct pass *pass, const struct job **options, size_t count)
+{
+    size_t open = 0;
+    for (size_t i = 0; i < count; i++)
+        if (!debug_lane_keeps_from(pass, options[i]))
+            options[open++] = options[i];
+    if (find_any(pass, options, open))
+        return true;
+    if (open)
+        promises_offer(pass, promises_soonest(pass, options, open));
+    return false;
 }
 
 bool placement_try(struct pass *pass, const struct job *job)
 {
-    if (debug_lane_keeps_from(pass, job))
-        return false;
-    if (placement_find(pass, job))
-        return true;
-    promises_offer(pass, job);
-    return false;
+    return placement_try_any(pass, &job, 1);
 }

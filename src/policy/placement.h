@@ -13,4 +13,7 @@ bool placement_find(struct pass *pass, const struct job *job);
 /* The same, and failing that a promise if it is due one. True only if it was placed. */
 bool placement_try(struct pass *pass, const struct job *job);
 
+/* The same for one job's options in this pool, in order of preference. It may change the list. */
+bool placement_try_any(struct pass *pass, const struct job **options, size_t count);
+
 #endif

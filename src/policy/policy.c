@@ -15,6 +15,8 @@
 void plan_close(struct plan *plan)
 {
     free(plan->decisions.items);
+    free(plan->bids.items);
+    free(plan->ceded.items);
     arena_close(&plan->arena);
     *plan = (struct plan){0};
 }

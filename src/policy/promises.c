@@ -5,18 +5,20 @@
 #include "core/account.h"
 #include "core/constraint.h"
 #include "core/job.h"
+#include "core/options.h"
 #include "core/promise.h"
 #include "core/standing.h"
 #include "policy/bookings.h"
 #include "policy/constraints.h"
 #include "policy/domains.h"
 #include "policy/grounds.h"
+#include "policy/options.h"
 #include "policy/placement.h"
 
 static int64_t opens_ms(const struct rooms *rooms, const struct room *room, const struct job *job,
                         int64_t room_by_ms)
 {
-    if (!room->promised || room->promised == job ||
+    if (!room->promised || room->promised->id == job->id ||
         promise_admits(rooms->state, room->due_ms, &job->terms, room_by_ms))
         return room_by_ms;
     const struct terms *promised = &room->promised->terms;
@@ -59,10 +61,12 @@ static void give_notices(struct pass *pass, const struct job *job)
             int64_t notice_ms = pledge_clear_by_ms(job->pledge) - occupant->terms.grace_ms;
             if (!pass_may_stop(pass, occupant) || room_has_taken(room, occupant))
                 continue;
-            if (notice_ms > pass->now_ms)
+            if (notice_ms > pass->now_ms) {
                 pass_wake_at(pass, notice_ms);
-            else
-                pass_stop(pass, occupant, OUTCOME_PREEMPTED, job->id);
+                continue;
+            }
+            options_bid(pass, job, PROSPECT_NOTICE, 0);
+            pass_stop(pass, occupant, OUTCOME_PREEMPTED, job->id);
         }
     }
 }
@@ -71,6 +75,8 @@ void promises_keep(struct pass *pass)
 {
     for (size_t i = 0; i < pass->pool->n_promised; i++) {
         const struct job *job = pass->pool->promised[i];
+        if (plan_has_ceded(pass->plan, job))
+            continue;
         if (!is_ripe(pass, job) || !placement_find(pass, job))
             give_notices(pass, job);
     }
@@ -185,7 +191,9 @@ static void make_promise(struct pass *pass, const struct job *job, const struct 
     }
     pass_tally(pass, account_top(job->account))->promised = true;
     pass->promises++;
-    struct promise promise = {job->id, pass_node_ids(pass, rooms, count), (size_t)count, due_ms};
+    struct promise promise = {job->id, pass_node_ids(pass, rooms, count), (size_t)count, due_ms,
+                              job->option};
+    options_bid(pass, job, PROSPECT_PROMISE, due_ms);
     VECTOR_PUSH(&pass->plan->decisions, (struct decision){COMMAND_PROMISE, {.promise = promise}});
 }
 
@@ -214,9 +222,10 @@ static bool suitable_nodes_are_enough(struct pass *pass, const struct job *job)
            job->terms.nodes;
 }
 
-enum promise_verdict promises_offer(struct pass *pass, const struct job *job)
+/* PROMISE_MADE if nothing stands in its way but finding the nodes. */
+static enum promise_verdict check_turn(struct pass *pass, const struct job *job)
 {
-    if (job->pledge)
+    if (job_principal(job)->pledge)
         return PROMISE_HELD;
     if (job->terms.nodes == 1 && !rooms_have_size(&pass->rooms, terms_rate(&job->terms)))
         return PROMISE_TOO_SMALL;
@@ -227,9 +236,31 @@ enum promise_verdict promises_offer(struct pass *pass, const struct job *job)
     if (top->promised)
         return PROMISE_BUDGET_HAS_ONE;
     if (top->unpromised)
-        return top->unpromised == job ? PROMISE_NO_NODES : PROMISE_NOT_ITS_TURN;
-    if (pass->promises >= POOL_PROMISES_MAX)
-        return PROMISE_POOL_IS_FULL;
+        return top->unpromised->id == job->id ? PROMISE_NO_NODES : PROMISE_NOT_ITS_TURN;
+    return pass->promises < POOL_PROMISES_MAX ? PROMISE_MADE : PROMISE_POOL_IS_FULL;
+}
+
+const struct job *promises_soonest(struct pass *pass, const struct job *const *options,
+                                   size_t count)
+{
+    const struct job *soonest = options[0];
+    int64_t soonest_ms = INT64_MAX;
+    for (size_t i = 0; count > 1 && i < count; i++) {
+        struct site site;
+        if (check_turn(pass, options[i]) == PROMISE_MADE && claim_nodes(pass, options[i], &site) &&
+            site.room_by_ms < soonest_ms) {
+            soonest = options[i];
+            soonest_ms = site.room_by_ms;
+        }
+    }
+    return soonest;
+}
+
+enum promise_verdict promises_offer(struct pass *pass, const struct job *job)
+{
+    enum promise_verdict verdict = check_turn(pass, job);
+    if (verdict != PROMISE_MADE)
+        return verdict;
     struct site site;
     if (claim_nodes(pass, job, &site)) {
         make_promise(pass, job, &site);
@@ -237,7 +268,8 @@ enum promise_verdict promises_offer(struct pass *pass, const struct job *job)
     }
     if (job_constraint(job) && !suitable_nodes_are_enough(pass, job))
         return PROMISE_NO_NODES;
-    top->unpromised = bookings_keep_out(pass, job) ? NULL : job;
+    pass_tally(pass, account_top(job->account))->unpromised =
+        bookings_keep_out(pass, job) ? NULL : job;
     wake_when_window_slides(pass);
     return PROMISE_NO_NODES;
 }

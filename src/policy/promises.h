@@ -25,4 +25,9 @@ enum promise_verdict {
 /* Promises a blocked allocated job the nodes that come free soonest, if it is due a promise. */
 enum promise_verdict promises_offer(struct pass *pass, const struct job *job);
 
+/* Of one job's options, the one that would be promised the soonest start; failing that, the first.
+ */
+const struct job *promises_soonest(struct pass *pass, const struct job *const *options,
+                                   size_t count);
+
 #endif

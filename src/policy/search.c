@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "core/job.h"
+#include "core/options.h"
 #include "policy/domains.h"
 #include "policy/filters.h"
 #include "policy/scoring.h"
@@ -110,7 +111,8 @@ static bool weigh_room(struct search *search, struct room *room, struct option *
         option->latest_start_ms = max_i64(option->latest_start_ms, victim->attempt->launch_ms);
     }
     /* A cheaper room is no use to a promised job if it comes too late. */
-    int64_t latest_ms = job->pledge ? pledge_clear_by_ms(job->pledge) : 0;
+    const struct pledge *pledge = job_principal(job)->pledge;
+    int64_t latest_ms = pledge ? pledge_clear_by_ms(pledge) : 0;
     if (latest_ms > pass->now_ms && option->ready_ms > latest_ms)
         return false;
     return room_allows(&pass->rooms, room, job, option->ready_ms);

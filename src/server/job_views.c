@@ -40,6 +40,38 @@ static const char *awaited_node(const struct state *state, const struct job *job
     return node ? node->name : "";
 }
 
+static size_t count_options(const struct job *job)
+{
+    return job->choice ? job->choice->n_options : 0;
+}
+
+static const struct option_view *view_options(struct asking *asking, const struct job *job)
+{
+    struct option_view *views =
+        job->choice ? ARENA_NEW(asking->arena, struct option_view, count_options(job)) : NULL;
+    for (size_t i = 0; i < count_options(job); i++) {
+        const struct job_option *option = &job->choice->options[i];
+        views[i] = (struct option_view){state_pool(asking->state, option->pool)->name,
+                                        option->terms.milli_gpus, option->terms.nodes};
+    }
+    return views;
+}
+
+static int64_t option_had(const struct job *job)
+{
+    bool has_one = job->attempt || job->pledge || (job_state_is_final(job->state) && job->attempts);
+    return job->choice && has_one ? job->option + 1 : 0;
+}
+
+/* One that waits is in the pool of each of its options. */
+static bool is_in_pool(const struct job *job, const struct pool *pool)
+{
+    for (size_t i = 0; job->state == JOB_QUEUED && i < count_options(job); i++)
+        if (job->choice->options[i].pool == pool->id)
+            return true;
+    return job->pool == pool->id;
+}
+
 struct listing {
     struct asking *asking;
     const struct jobs_query *query;
@@ -64,7 +96,7 @@ static void visit(struct listing *listing, const struct job *job)
     listing->last = job->id;
     if ((listing->budget && !budget_is_within(budget, listing->budget)) ||
         (listing->user && job->user != listing->user->id) ||
-        (listing->pool && job->pool != listing->pool->id) ||
+        (listing->pool && !is_in_pool(job, listing->pool)) ||
         (*listing->query->name && strcmp(job->name, listing->query->name) != 0) ||
         (listing->query->array && job->array != listing->query->array) ||
         (listing->query->states && !((uint64_t)listing->query->states >> job->state & 1)))
@@ -95,6 +127,8 @@ static void visit(struct listing *listing, const struct job *job)
         .preemptions = job->preemptions,
         .held = job->held,
         .booking = job->terms.booking,
+        .options = view_options(listing->asking, job),
+        .n_options = count_options(job),
         .array = job->array,
         .array_index = job->array ? job->array_index : -1,
         .begin_ms = job->begin_ms,
@@ -170,10 +204,15 @@ static struct attempt_view view_attempt(struct asking *asking, const struct job 
                                         const struct attempt *attempt)
 {
     const char **nodes = ARENA_NEW(asking->arena, const char *, attempt->n_members);
-    for (size_t rank = 0; rank < attempt->n_members; rank++)
+    int64_t milli_gpus = 0, pool = state_node(asking->state, attempt->members[0].node)->pool;
+    for (size_t rank = 0; rank < attempt->n_members; rank++) {
         nodes[rank] = state_node(asking->state, attempt->members[rank].node)->name;
+        milli_gpus += attempt->members[rank].share.milli_gpus;
+    }
     return (struct attempt_view){
         .attempt = attempt->number,
+        .pool = state_pool(asking->state, pool)->name,
+        .milli_gpus = milli_gpus,
         .nodes = nodes,
         .n_nodes = attempt->n_members,
         .start_ms = attempt->start_ms,
@@ -234,6 +273,9 @@ bool answer_job(struct asking *asking, const void *query, void *view)
         .grace_ms = job->terms.grace_ms,
         .time_limit_ms = job->time_limit_ms,
         .no_resume = job->no_resume,
+        .options = view_options(asking, job),
+        .n_options = count_options(job),
+        .option = option_had(job),
         .require = job->constraint ? (const char **)job->constraint->require : NULL,
         .n_require = job->constraint ? job->constraint->n_require : 0,
         .within = job->constraint ? job->constraint->within : "",

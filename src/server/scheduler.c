@@ -8,7 +8,7 @@ enum { RETRY_MS = 100 };
 
 void scheduler_close(struct scheduler *scheduler)
 {
-    plan_close(&scheduler->plan);
+    round_close(&scheduler->round);
 }
 
 void scheduler_reconsider(struct scheduler *scheduler, int64_t pool)
@@ -30,11 +30,11 @@ static bool is_harmless(const struct decision *decision)
            (decision->type == COMMAND_PLACE && !decision->body.place.n_victims);
 }
 
-static void plan_pool(struct leader *leader, const struct pool *pool, const struct outlook *outlook)
+static void propose_plan(struct leader *leader, const struct pool *pool,
+                         const struct outlook *outlook)
 {
     struct scheduler *scheduler = &leader->scheduler;
-    struct plan *plan = &scheduler->plan;
-    policy_plan(plan, &leader->machine->state, pool, outlook);
+    const struct plan *plan = &scheduler->round.plans[pool->id - 1];
     /* No job is stopped, and no time promised, for want of room on nodes that are about to be back.
      */
     bool gathering = fleet_is_gathering(leader);
@@ -55,13 +55,18 @@ int64_t scheduler_work(struct leader *leader)
     if (leader->scheduler.undecided)
         return 0;
     struct outlook outlook = leader_outlook(leader);
-    int64_t wake_ms = 0;
+    struct round *round = &leader->scheduler.round;
     for (size_t i = 0; i < state->pools.count; i++) {
         const struct planned *planned = &leader->scheduler.pools[i];
-        if (!planned->current || planned->revision != state->pools.items[i]->revision ||
-            (planned->wake_ms && planned->wake_ms <= outlook.now_ms))
-            plan_pool(leader, state->pools.items[i], &outlook);
-        wake_ms = earlier_ms(wake_ms, planned->wake_ms);
+        round->due[i] = !planned->current || planned->revision != state->pools.items[i]->revision ||
+                        (planned->wake_ms && planned->wake_ms <= outlook.now_ms);
+    }
+    round_plan(round, state, &outlook);
+    int64_t wake_ms = 0;
+    for (size_t i = 0; i < state->pools.count; i++) {
+        if (round->due[i])
+            propose_plan(leader, state->pools.items[i], &outlook);
+        wake_ms = earlier_ms(wake_ms, leader->scheduler.pools[i].wake_ms);
     }
     return wake_ms;
 }

@@ -4,13 +4,13 @@
 #ifndef ALLOT_SERVER_SCHEDULER_H
 #define ALLOT_SERVER_SCHEDULER_H
 
-#include "policy/policy.h"
+#include "policy/round.h"
 
 struct leader;
 
 /* Zero is a scheduler that will look at every pool. */
 struct scheduler {
-    struct plan plan;
+    struct round round;
     size_t undecided; /* Decisions proposed and not yet applied. */
     struct planned {
         bool current;

@@ -43,6 +43,9 @@ static const struct field assignment_fields[] = {
     FIELD(25, assignment, array_index),
     FIELD(26, assignment, kill_in_ms),
     FIELD(27, assignment, gpu_memory_mib),
+    FIELD(28, assignment, pool),
+    FIELD(29, assignment, job_milli_gpus),
+    FIELD(30, assignment, option),
 };
 SCHEMA(assignment);
 

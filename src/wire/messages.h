@@ -110,6 +110,9 @@ struct assignment {
     int64_t array, array_index; /* The id of its array's first job, or 0; and its own index. */
     int64_t kill_in_ms; /* If not 0, its node is going, and its grace ends then at the latest. */
     int64_t gpu_memory_mib; /* What it may use of each GPU; 0 if that is not known. */
+    const char *pool;
+    int64_t job_milli_gpus; /* On all its nodes. */
+    int64_t option;         /* Which of the job's, from 0. */
 };
 
 /* The ASSIGNs since the HELLO were all of the node's attempts: kill and forget any other. */

@@ -12,6 +12,13 @@ static const struct field jobs_query_fields[] = {
 };
 SCHEMA(jobs_query);
 
+static const struct field option_view_fields[] = {
+    FIELD(1, option_view, pool),
+    FIELD(2, option_view, milli_gpus, .flags = THOUSANDTHS),
+    FIELD(3, option_view, nodes),
+};
+static SCHEMA(option_view);
+
 static const struct field job_summary_fields[] = {
     FIELD(1, job_summary, id),
     FIELD(2, job_summary, name),
@@ -39,6 +46,7 @@ static const struct field job_summary_fields[] = {
     FIELD(24, job_summary, begin_ms, .flags = NULL_IF_ZERO),
     FIELD(25, job_summary, start_by_ms, .flags = NULL_IF_ZERO),
     FIELD(26, job_summary, booking, .flags = NULL_IF_ZERO),
+    LIST(27, job_summary, options, .flags = OMIT_IF_ZERO, .schema = &option_view_schema),
 };
 SCHEMA(job_summary);
 
@@ -66,6 +74,8 @@ static const struct field attempt_view_fields[] = {
     FIELD(6, attempt_view, outcome, .flags = NULL_IF_ZERO, .labels = outcome_labels),
     FIELD(7, attempt_view, exit_code, .flags = NULL_IF_NEGATIVE),
     FIELD(8, attempt_view, reason, .flags = NULL_IF_ZERO),
+    FIELD(9, attempt_view, pool),
+    FIELD(10, attempt_view, milli_gpus, .flags = THOUSANDTHS),
 };
 SCHEMA(attempt_view);
 
@@ -118,6 +128,8 @@ static const struct field job_view_fields[] = {
     FIELD(46, job_view, begin_ms, .flags = NULL_IF_ZERO),
     FIELD(47, job_view, start_by_ms, .flags = NULL_IF_ZERO),
     FIELD(48, job_view, booking, .flags = NULL_IF_ZERO),
+    LIST(49, job_view, options, .schema = &option_view_schema),
+    FIELD(50, job_view, option, .flags = NULL_IF_ZERO),
 };
 SCHEMA(job_view);
 

@@ -16,6 +16,11 @@ struct jobs_query {
     int64_t array; /* The id of its first job. */
 };
 
+struct option_view {
+    const char *pool;
+    int64_t milli_gpus, nodes;
+};
+
 struct job_summary {
     int64_t id;
     const char *name;
@@ -35,7 +40,9 @@ struct job_summary {
     bool idle;                /* That is at least its pool's `idle_after_ms`. */
     const char *awaited_node; /* A lost one, on which it may still be running. */
     int64_t begin_ms, start_by_ms;
-    int64_t booking; /* That it runs in. */
+    int64_t booking;                   /* That it runs in. */
+    const struct option_view *options; /* In order of preference; none if it has no choice. */
+    size_t n_options;
 };
 
 /* In order of id. Each page is a linearizable read of its own. */
@@ -62,6 +69,8 @@ struct attempt_view {
     int64_t outcome; /* OUTCOME_NONE until it has ended. */
     int64_t exit_code;
     const char *reason;
+    const char *pool;
+    int64_t milli_gpus;
 };
 
 struct job_view {
@@ -101,7 +110,11 @@ struct job_view {
     size_t n_require;
     const char *within;
     int64_t begin_ms, start_by_ms;
-    int64_t booking; /* That it runs in. */
+    int64_t booking;                   /* That it runs in. */
+    const struct option_view *options; /* As in job_summary. */
+    size_t n_options;
+    int64_t
+        option; /* From 1: the one that it has, last had or is promised; 0 while all are open. */
 };
 
 struct budgets_query {

@@ -158,7 +158,7 @@ void lab_close(struct lab *lab)
 {
     machine_close(&lab->machine);
     records_close(lab->records);
-    plan_close(&lab->plan);
+    round_close(&lab->round);
     free(lab->behaviours.items);
     free(lab->processes.items);
 }
@@ -303,20 +303,22 @@ static bool enforce_launch_deadline(struct lab *lab)
 static bool run_policy(struct lab *lab)
 {
     struct outlook outlook = lab_outlook(lab);
+    size_t decisions = 0;
+    for (size_t i = 0; i < lab->state->pools.count; i++)
+        lab->round.due[i] = !lab->manual;
+    round_plan(&lab->round, lab->state, &outlook);
     for (size_t i = 0; i < lab->state->pools.count && !lab->manual; i++) {
-        policy_plan(&lab->plan, lab->state, lab->state->pools.items[i], &outlook);
-        if (lab->plan.wake_ms)
-            lab->wake_ms = min_i64(lab->wake_ms, lab->plan.wake_ms);
-        for (size_t j = 0; j < lab->plan.decisions.count; j++) {
-            const struct decision *decision = &lab->plan.decisions.items[j];
+        const struct plan *plan = &lab->round.plans[i];
+        if (plan->wake_ms)
+            lab->wake_ms = min_i64(lab->wake_ms, plan->wake_ms);
+        for (size_t j = 0; j < plan->decisions.count; j++, decisions++) {
+            const struct decision *decision = &plan->decisions.items[j];
             lab_do(lab, LAB_LEADER, decision->type, &decision->body);
             if (lab->on_decision)
                 lab->on_decision(lab, decision);
         }
-        if (lab->plan.decisions.count)
-            return true;
     }
-    return false;
+    return decisions > 0;
 }
 
 /* As the leader does, it makes an entry of no effect when something is due. */

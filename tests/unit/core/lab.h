@@ -4,7 +4,7 @@
 #ifndef ALLOT_TESTS_CORE_LAB_H
 #define ALLOT_TESTS_CORE_LAB_H
 
-#include "policy/policy.h"
+#include "policy/round.h"
 #include "server/machine.h"
 #include "wire/entry.h"
 
@@ -41,7 +41,7 @@ struct lab {
     int64_t node_identities[LAB_NODES_MAX + 1];
     VECTOR(struct behaviour) behaviours; /* By job id - 1. */
     VECTOR(struct process) processes;
-    struct plan plan;
+    struct round round;
     int64_t wake_ms;
 
     /* Of the last command. */

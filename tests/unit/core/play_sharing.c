@@ -81,9 +81,9 @@ static void do_force(struct play *play)
 {
     int64_t node = play_number(play->words[2] + 1, 0);
     struct victim victim = {play_number(play_option(play, "stopping"), 0), 1, GROUND_UNALLOCATED};
-    play_request(
-        play, LAB_LEADER, COMMAND_PLACE,
-        &(struct place){play_number(play->words[1], 0), &node, 1, &victim, victim.job != 0});
+    play_request(play, LAB_LEADER, COMMAND_PLACE,
+                 &(struct place){play_number(play->words[1], 0), &node, 1, &victim,
+                                 .n_victims = victim.job != 0});
 }
 
 static const struct verb verbs[] = {

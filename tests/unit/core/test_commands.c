@@ -48,7 +48,7 @@ static const int64_t first_node[] = {1}, both_nodes[] = {1, 2};
 static int64_t run_on_first_node(struct lab *lab, int64_t min_runtime_ms)
 {
     int64_t job = queue_job(lab, "vision", 8, min_runtime_ms);
-    lab_do(lab, LAB_LEADER, COMMAND_PLACE, &(struct place){job, first_node, 1, NULL, 0});
+    lab_do(lab, LAB_LEADER, COMMAND_PLACE, &(struct place){job, first_node, 1, NULL, 0, 0});
     lab_wait(lab, 0);
     return job;
 }
@@ -57,7 +57,7 @@ static void test_no_stop_is_accepted_inside_a_protection(void **state)
 {
     struct lab *lab = *state;
     int64_t job = run_on_first_node(lab, HOUR_MS), rival = queue_job(lab, "nlp/olmo", 8, HOUR_MS);
-    struct place place = {rival, first_node, 1, &(struct victim){job, 1, GROUND_STANDING}, 1};
+    struct place place = {rival, first_node, 1, &(struct victim){job, 1, GROUND_STANDING}, 1, 0};
     lab_wait(lab, HOUR_MS - 1);
     assert_refused(lab, LAB_LEADER, COMMAND_PLACE, &place, "protected");
     assert_refused(lab, LAB_LEADER, COMMAND_STOP, &(struct stop){job, 1, OUTCOME_PREEMPTED, rival},
@@ -83,7 +83,7 @@ static void test_a_jump_of_cluster_time_does_not_end_a_protection(void **state)
                &(struct report){job, 1, true, .age_ms = MINUTE_MS, .ran_ms = MINUTE_MS}, 1});
     assert_refused(
         lab, LAB_LEADER, COMMAND_PLACE,
-        &(struct place){rival, first_node, 1, &(struct victim){job, 1, GROUND_STANDING}, 1},
+        &(struct place){rival, first_node, 1, &(struct victim){job, 1, GROUND_STANDING}, 1, 0},
         "protected");
     assert_int_equal(lab_job(lab, job)->attempt->charged_until_ms, LAB_EPOCH_MS + MINUTE_MS);
 }
@@ -92,14 +92,14 @@ static void test_a_node_is_never_overfilled(void **state)
 {
     struct lab *lab = *state;
     int64_t gang = queue_job(lab, "vision", 16, HOUR_MS), small = queue_job(lab, "vision", 1, 0);
-    assert_refused(lab, LAB_LEADER, COMMAND_PLACE, &(struct place){gang, first_node, 1, NULL, 0},
+    assert_refused(lab, LAB_LEADER, COMMAND_PLACE, &(struct place){gang, first_node, 1, NULL, 0, 0},
                    "needs 2 nodes");
     assert_refused(lab, LAB_LEADER, COMMAND_PLACE,
-                   &(struct place){gang, (int64_t[]){1, 1}, 2, NULL, 0}, "twice");
-    lab_do(lab, LAB_LEADER, COMMAND_PLACE, &(struct place){gang, both_nodes, 2, NULL, 0});
-    assert_refused(lab, LAB_LEADER, COMMAND_PLACE, &(struct place){small, first_node, 1, NULL, 0},
-                   "does not fit");
-    assert_refused(lab, LAB_LEADER, COMMAND_PLACE, &(struct place){gang, both_nodes, 2, NULL, 0},
+                   &(struct place){gang, (int64_t[]){1, 1}, 2, NULL, 0, 0}, "twice");
+    lab_do(lab, LAB_LEADER, COMMAND_PLACE, &(struct place){gang, both_nodes, 2, NULL, 0, 0});
+    assert_refused(lab, LAB_LEADER, COMMAND_PLACE,
+                   &(struct place){small, first_node, 1, NULL, 0, 0}, "does not fit");
+    assert_refused(lab, LAB_LEADER, COMMAND_PLACE, &(struct place){gang, both_nodes, 2, NULL, 0, 0},
                    "not in the queue");
     assert_refused(lab, lab->node_identities[1], COMMAND_NODE_JOIN, &(struct node_join){.gpus = 4},
                    "less than its jobs hold");
@@ -113,13 +113,13 @@ static void test_a_promise_must_be_possible_and_is_then_defended(void **state)
             slow = queue_job(lab, "vision", 1, 2 * HOUR_MS);
     int64_t quick = queue_job(lab, "vision", 1, HOUR_MS);
     assert_refused(lab, LAB_LEADER, COMMAND_PROMISE,
-                   &(struct promise){gang, both_nodes, 2, lab->now_ms + HOUR_MS},
+                   &(struct promise){gang, both_nodes, 2, lab->now_ms + HOUR_MS, 0},
                    "cannot be cleared");
     lab_do(lab, LAB_LEADER, COMMAND_PROMISE,
-           &(struct promise){gang, both_nodes, 2, lab->now_ms + 2 * HOUR_MS + MINUTE_MS});
+           &(struct promise){gang, both_nodes, 2, lab->now_ms + 2 * HOUR_MS + MINUTE_MS, 0});
     assert_refused(lab, LAB_LEADER, COMMAND_PLACE,
-                   &(struct place){slow, both_nodes + 1, 1, NULL, 0}, "promised to job");
-    lab_do(lab, LAB_LEADER, COMMAND_PLACE, &(struct place){quick, both_nodes + 1, 1, NULL, 0});
+                   &(struct place){slow, both_nodes + 1, 1, NULL, 0, 0}, "promised to job");
+    lab_do(lab, LAB_LEADER, COMMAND_PLACE, &(struct place){quick, both_nodes + 1, 1, NULL, 0, 0});
 }
 
 static void test_a_report_from_another_node_or_attempt_is_ignored(void **state)
@@ -137,8 +137,9 @@ static void test_a_job_that_finished_before_its_notice_arrived_has_succeeded(voi
 {
     struct lab *lab = *state;
     int64_t job = run_on_first_node(lab, 0), rival = queue_job(lab, "nlp/olmo", 8, HOUR_MS);
-    lab_do(lab, LAB_LEADER, COMMAND_PLACE,
-           &(struct place){rival, first_node, 1, &(struct victim){job, 1, GROUND_UNALLOCATED}, 1});
+    lab_do(
+        lab, LAB_LEADER, COMMAND_PLACE,
+        &(struct place){rival, first_node, 1, &(struct victim){job, 1, GROUND_UNALLOCATED}, 1, 0});
     lab_do(lab, lab->node_identities[1], COMMAND_NODE_REPORT,
            &(struct node_report){&(struct report){job, 1, true, .ending = ENDING_EXITED}, 1});
     assert_int_equal(lab_job(lab, job)->state, JOB_SUCCEEDED);
@@ -150,8 +151,9 @@ static void test_a_job_preempted_after_its_time_limit_is_not_run_again(void **st
 {
     struct lab *lab = *state;
     int64_t job = run_on_first_node(lab, 0), rival = queue_job(lab, "nlp/olmo", 8, HOUR_MS);
-    lab_do(lab, LAB_LEADER, COMMAND_PLACE,
-           &(struct place){rival, first_node, 1, &(struct victim){job, 1, GROUND_UNALLOCATED}, 1});
+    lab_do(
+        lab, LAB_LEADER, COMMAND_PLACE,
+        &(struct place){rival, first_node, 1, &(struct victim){job, 1, GROUND_UNALLOCATED}, 1, 0});
     lab_do(lab, lab->node_identities[1], COMMAND_NODE_REPORT,
            &(struct node_report){
                &(struct report){job, 1, true, .noticed = true, .ending = ENDING_TIMED_OUT}, 1});

@@ -82,16 +82,17 @@ static void send_nonsense(struct trial *trial)
     int64_t expired = lab->state->cluster.jobs_expired, kind = roll(trial, 0, 3);
     if (kind == 0)
         lab_try(lab, LAB_LEADER, COMMAND_PLACE,
-                &(struct place){job, nodes, n_nodes, victims, (size_t)roll(trial, 0, 2)});
+                &(struct place){job, nodes, n_nodes, victims, (size_t)roll(trial, 0, 2), 0});
     else if (kind == 1)
         lab_try(lab, LAB_LEADER, COMMAND_STOP,
                 &(struct stop){victims[0].job, victims[0].attempt, roll(trial, 0, 9), job});
     else if (kind == 2)
-        lab_try(lab, LAB_LEADER, COMMAND_PROMISE,
-                &(struct promise){job, nodes, n_nodes, lab->now_ms + roll(trial, 0, 9 * HOUR_MS)});
+        lab_try(
+            lab, LAB_LEADER, COMMAND_PROMISE,
+            &(struct promise){job, nodes, n_nodes, lab->now_ms + roll(trial, 0, 9 * HOUR_MS), 0});
     else
         lab_try(lab, roll(trial, 0, 20), COMMAND_PLACE,
-                &(struct place){job, nodes, n_nodes, NULL, 0});
+                &(struct place){job, nodes, n_nodes, NULL, 0, 0});
     struct digest after = records_digest(lab->records, false);
     if (lab->error.code && expired == lab->state->cluster.jobs_expired)
         assert_memory_equal(&before, &after, sizeof before);
