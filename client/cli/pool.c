@@ -83,7 +83,14 @@ static bool run_list(struct cli *cli)
         return true;
     }
     struct grid grid;
-    grid_init(&grid, "POOL,SITE,>WINDOW,>GRACE,>AUTO-DRAIN,>NODES,>GPUS,>USED,>QUEUED");
+    bool has_cores = false;
+    for (size_t i = 0; i < view.n_pools; i++)
+        has_cores |= view.pools[i].unit == UNIT_CORES;
+    grid_init(
+        &grid,
+        arena_printf(&cli->arena,
+                     "POOL,SITE,>WINDOW,>GRACE,>AUTO-DRAIN,>NODES,>GPUS,%s>USED,>QUEUED,PLACEMENT",
+                     has_cores ? ">CORES," : ""));
     for (size_t i = 0; i < view.n_pools; i++) {
         const struct pool_view *pool = &view.pools[i];
         grid_text(&grid, pool->name);
@@ -93,8 +100,13 @@ static bool run_list(struct cli *cli)
         grid_printf(&grid, "%s%%", show_decimal(pool->auto_drain, MILLION / 100).text);
         grid_number(&grid, pool->nodes, 1);
         grid_number(&grid, pool->milli_gpus, THOUSAND);
-        grid_number(&grid, pool->milli_gpus_used, THOUSAND);
+        if (has_cores)
+            grid_text(&grid, pool->unit == UNIT_CORES
+                                 ? show_decimal(pool->milli_cpus, THOUSAND).text
+                                 : "");
+        grid_number(&grid, pool->milli_gpus_used + pool->milli_cpus_used, THOUSAND);
         grid_number(&grid, pool->queued, 1);
+        grid_text(&grid, label_of(placement_labels, pool->placement));
     }
     grid_finish(&grid);
     return true;

@@ -7,6 +7,8 @@
 #include "client/cli/catalog.h"
 #include "client/cli/grid.h"
 #include "client/cli/print.h"
+#include "client/draft.h"
+#include "core/rate.h"
 #include "sim/figures.h"
 #include "sim/generate.h"
 #include "sim/report.h"
@@ -14,7 +16,7 @@
 enum { PROGRESS_EVERY_MS = 100 };
 
 struct sim_options {
-    const char *policy, *runs, *report;
+    const char *policy, *runs, *report, *placement;
     bool compare;
     struct amount window_ms, exit_delay_ms, restart_ms, warm_up_ms;
 };
@@ -24,6 +26,8 @@ static const struct option_row sim_options[] = {
            "allot (the default), fifo, priority, round-robin or longest-first"),
     OPTION(sim_options, compare, "compare", OPTION_SWITCH, NULL,
            "Run every policy, and show them in one table"),
+    OPTION(sim_options, placement, "placement", OPTION_TEXT, "HOW",
+           "The pool's: pack (the default) or spread"),
     OPTION(sim_options, runs, "runs", OPTION_TEXT, "FILE", "Write every attempt, as CSV"),
     OPTION(sim_options, report, "report", OPTION_TEXT, "FILE", "Write a page of charts, as HTML"),
     OPTION(sim_options, window_ms, "window", OPTION_DURATION, "T", "How far back usage counts (7d)",
@@ -119,8 +123,9 @@ static void print_figures(const struct score *scores, size_t count)
     struct figure figures[DISCIPLINE_COUNT][FIGURES] = {0};
     struct buffer headings = {0};
     struct grid grid;
-    print_line("%" PRId64 " jobs on %" PRId64 " GPUs, scored from %s to %s", scores->jobs,
-               scores->gpus, show_wait(scores->from_s).text, show_wait(scores->to_s).text);
+    print_line("%" PRId64 " jobs on %" PRId64 " %ss, scored from %s to %s", scores->jobs,
+               scores->gpus, unit_noun(scores->unit), show_wait(scores->from_s).text,
+               show_wait(scores->to_s).text);
     print_line("%s", "");
     buffer_add_text(&headings, "POLICY");
     for (size_t i = 0; i < count; i++) {
@@ -137,12 +142,15 @@ static void print_figures(const struct score *scores, size_t count)
     buffer_close(&headings);
 }
 
-static void print_teams(const struct score *score)
+static void print_teams(const struct score *score, struct arena *arena)
 {
     struct grid grid;
     print_line("%s", "");
-    grid_init(&grid,
-              "TEAM,>SHARE,>OWED GPU-H,>DELIVERED,>OF OWED,>WAIT P50,>WAIT P90,>PREEMPTIONS");
+    grid_init(
+        &grid,
+        arena_printf(arena,
+                     "TEAM,>SHARE,>OWED %s-H,>DELIVERED,>OF OWED,>WAIT P50,>WAIT P90,>PREEMPTIONS",
+                     unit_heading(score->unit)));
     for (size_t i = 0; i < score->n_teams; i++) {
         const struct team_score *team = &score->teams[i];
         grid_text(&grid, team->team);
@@ -178,6 +186,7 @@ static bool run_sim(struct cli *cli)
     if (!read_rules(options, &rules, &cli->error))
         return false;
     bool ok = scenario_read(&scenario, directory, &cli->error) &&
+              read_placement(options->placement, &scenario.placement, &cli->error) &&
               simulate(cli, &scenario, rules, options->runs, scores);
     for (struct world_rules other = rules; ok && options->compare && count < DISCIPLINE_COUNT;
          count++) {
@@ -195,13 +204,13 @@ static bool run_sim(struct cli *cli)
     } else {
         print_figures(scores, count);
         if (!options->compare)
-            print_teams(scores);
+            print_teams(scores, &cli->arena);
     }
     return true;
 }
 
 struct generate_options {
-    struct amount seed, days, teams, nodes, gpus, load;
+    struct amount seed, days, teams, nodes, gpus, load, small, slowdown;
     struct words gaming;
     bool control;
 };
@@ -218,8 +227,12 @@ static const struct option_row generate_options[] = {
            "Work submitted, over capacity (1.1)"),
     OPTION(generate_options, gaming, "gaming", OPTION_WORDS, "HOW",
            "Add a team that games: priority, placeholders, full-runtime or split"),
+    OPTION(generate_options, small, "small", OPTION_COUNT, "PERCENT",
+           "Of the jobs, those that need only 0.1 to 0.5 of a GPU (0)"),
+    OPTION(generate_options, slowdown, "slowdown", OPTION_COUNT, "PERCENT",
+           "How much longer those take for sharing it (0)"),
     OPTION(generate_options, control, "control", OPTION_SWITCH, NULL,
-           "Those teams do the same work, but play fair"),
+           "The same work, but all play fair, and small jobs take whole GPUs"),
     {0},
 };
 
@@ -233,7 +246,9 @@ static bool run_generate(struct cli *cli)
         .nodes = given_or(options->nodes, 64),
         .gpus_per_node = given_or(options->gpus, 8),
         .milli_load = given_or(options->load, 1100),
-        .gamers_behave = options->control,
+        .is_control = options->control,
+        .small_pct = options->small.value,
+        .slowdown_pct = options->slowdown.value,
     };
     for (size_t i = 0; i < options->gaming.count; i++) {
         int64_t gaming;

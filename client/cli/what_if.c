@@ -7,6 +7,7 @@
 #include "client/cli/print.h"
 #include "config/budgets.h"
 #include "core/pool.h"
+#include "core/rate.h"
 #include "sim/figures.h"
 #include "sim/what_if.h"
 #include "wire/ledger_views.h"
@@ -45,17 +46,29 @@ static bool gather_tree(struct cli *cli, const char *pool, struct scenario *scen
 static bool gather_nodes(struct cli *cli, const char *pool, struct scenario *scenario)
 {
     struct nodes_view view;
-    if (!cli_read(cli, QUERY_NODES, NULL, NULL, &nodes_view_schema, &view))
+    struct pools_view pools;
+    int64_t unit = UNIT_GPUS;
+    if (!cli_read(cli, QUERY_NODES, NULL, NULL, &nodes_view_schema, &view) ||
+        !cli_read(cli, QUERY_POOLS, NULL, NULL, &pools_view_schema, &pools))
         return false;
+    for (size_t i = 0; i < pools.n_pools; i++) {
+        if (strcmp(pools.pools[i].name, pool) != 0)
+            continue;
+        unit = pools.pools[i].unit;
+        scenario->placement = pools.pools[i].placement;
+    }
     for (size_t i = 0; i < view.n_nodes; i++) {
         const struct node_view *node = &view.nodes[i];
         if (strcmp(node->pool, pool) == 0 && node->state != NODE_STATUS_LOST &&
-            node->milli_gpus >= WHOLE_GPU)
+            (unit == UNIT_CORES ? node->milli_cpus : node->milli_gpus) >= THOUSAND)
             VECTOR_PUSH(&scenario->nodes,
-                        (struct scenario_node){node->name, node->milli_gpus / WHOLE_GPU});
+                        (struct scenario_node){
+                            node->name, node->milli_gpus / WHOLE_GPU,
+                            .cpus = unit == UNIT_CORES ? node->milli_cpus / THOUSAND : 0});
     }
     return scenario->nodes.count ||
-           REFUSE(&cli->error, "the pool %s has no GPUs to replay its jobs on", pool);
+           REFUSE(&cli->error, "the pool %s has no %ss to replay its jobs on", pool,
+                  unit_noun(unit));
 }
 
 /* The simulator counts whole seconds. A job that has not ended runs for as long as it has so far,
@@ -67,10 +80,12 @@ static struct scenario_job replayed(struct scenario *scenario, const struct work
     return (struct scenario_job){arena_printf(&scenario->arena, "%" PRId64, job->id),
                                  arena_copy_text(&scenario->arena, job->budget),
                                  max_i64(job->ready_ms - origin_ms, 0) / SECOND_MS,
-                                 divide_up(job->milli_gpus, WHOLE_GPU),
+                                 job->milli_gpus,
                                  divide_up(max_i64(work_ms, 1), SECOND_MS),
                                  divide_up(job->min_runtime_ms, SECOND_MS),
-                                 job->priority};
+                                 job->priority,
+                                 .milli_cpus = job->milli_cpus,
+                                 .nodes = job->nodes};
 }
 
 /* Cuts the period down to the part that the cluster has jobs for. */
@@ -159,7 +174,7 @@ static bool run_what_if(struct cli *cli)
     ok = ok && gather_jobs(cli, (struct workload_query){pool, origin_ms, 0}, &period, &scenario) &&
          what_if_play(&scenario, &proposal, &rules, (period.from_ms - origin_ms) / SECOND_MS,
                       &result, &cli->arena, &cli->error);
-    int64_t gpus = scenario_gpus(&scenario);
+    struct shown size = show_rate(scenario_size(&scenario) * THOUSAND, scenario_unit(&scenario));
     scenario_close(&scenario);
     if (!ok)
         return false;
@@ -174,8 +189,8 @@ static bool run_what_if(struct cli *cli)
         print_json(&what_if_schema, &result);
         return true;
     }
-    print_line("Replayed %" PRId64 " jobs on the %" PRId64 " GPUs of the pool %s, now -> proposed",
-               result.jobs, gpus, pool);
+    print_line("Replayed %" PRId64 " jobs on the %s of the pool %s, now -> proposed", result.jobs,
+               size.text, pool);
     print_line("Waits are of allocated jobs %s", period_show(period, &cli->arena));
     print_line("%s", "");
     print_rows(&result);

@@ -8,6 +8,11 @@ const char *unit_noun(int64_t unit)
     return unit == UNIT_CORES ? "core" : "GPU";
 }
 
+const char *unit_heading(int64_t unit)
+{
+    return unit == UNIT_CORES ? "CORE" : "GPU";
+}
+
 struct shown show_rate(int64_t rate, int64_t unit)
 {
     struct shown shown = show_decimal(rate, THOUSAND);

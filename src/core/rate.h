@@ -35,6 +35,9 @@ struct shown show_rate(int64_t rate, int64_t unit);
 /* "GPU" or "core". */
 const char *unit_noun(int64_t unit);
 
+/* "GPU" or "CORE". */
+const char *unit_heading(int64_t unit);
+
 static inline int64_t terms_unit(const struct terms *terms)
 {
     return terms_count_cores(terms) ? UNIT_CORES : UNIT_GPUS;

@@ -29,6 +29,7 @@ void figures_of(const struct score *score, struct figure figures[FIGURES])
         {"Debug wait, p90", show_wait(score->debug_waits.p90_s)},
         {"Longest half-pool wait", show_wait(score->half_pool_waits.max_s)},
         {"Preemptions", show_decimal(score->preemptions, 1)},
+        {"All jobs done after", show_wait(score->last_end_s)},
     };
     memcpy(figures, all, sizeof all);
 }

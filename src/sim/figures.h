@@ -4,7 +4,7 @@
 
 #include "sim/score.h"
 
-enum { FIGURES = 10 };
+enum { FIGURES = 11 };
 
 struct figure {
     const char *name;

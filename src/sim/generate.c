@@ -58,7 +58,7 @@ static struct scenario_job draw_job(struct team *team)
 {
     struct dice *dice = &team->dice;
     struct scenario_job job = {.budget = team->users[dice_between(dice, 0, USERS_PER_TEAM - 1)]};
-    job.gpus = draw_gpus(team);
+    job.milli_gpus = draw_gpus(team) * WHOLE_GPU;
     bool brief = dice_chance(dice, 55);
     job.duration_s =
         brief ? draw_between(dice, 20, DEBUG_S) : draw_between(dice, DEBUG_S, 2 * DAY_S);
@@ -76,10 +76,10 @@ static void add_job(struct team *team, struct scenario_job job)
 
 static void add_pieces(struct team *team, struct scenario_job job)
 {
-    int64_t work_s = job.gpus * job.duration_s;
-    job.gpus = min_i64(job.gpus, team->recipe->gpus_per_node);
-    int64_t pieces = min_i64(divide_up(work_s, job.gpus * DEBUG_S), PIECES_MAX);
-    job.duration_s = divide_up(work_s, job.gpus * pieces);
+    int64_t work_s = job.milli_gpus * job.duration_s;
+    job.milli_gpus = min_i64(job.milli_gpus, team->recipe->gpus_per_node * WHOLE_GPU);
+    int64_t pieces = min_i64(divide_up(work_s, job.milli_gpus * DEBUG_S), PIECES_MAX);
+    job.duration_s = divide_up(work_s, job.milli_gpus * pieces);
     job.min_runtime_s = DEBUG_S;
     for (int64_t i = 0; i < pieces; i++)
         add_job(team, job);
@@ -100,9 +100,21 @@ static void add_placeholders(struct team *team)
     int64_t nodes = (int64_t)ceil(2 * team->gpus / (double)recipe->gpus_per_node);
     for (int64_t i = 0; i < nodes; i++)
         add_job(team, (struct scenario_job){.budget = team->users[0],
-                                            .gpus = recipe->gpus_per_node,
+                                            .milli_gpus = recipe->gpus_per_node * WHOLE_GPU,
                                             .duration_s = recipe->days * DAY_S,
                                             .min_runtime_s = FULL_RUNTIME_S});
+}
+
+/* Returns its work on a GPU of its own, so that sharing or not makes the same jobs. */
+static double make_small(struct team *team, struct scenario_job *job)
+{
+    static const int64_t parts[] = {100, 250, 250, 500, 500};
+    const struct recipe *recipe = team->recipe;
+    int64_t part = parts[dice_between(&team->dice, 0, COUNT_OF(parts) - 1)],
+            alone_s = job->duration_s;
+    job->milli_gpus = recipe->is_control ? WHOLE_GPU : part;
+    job->duration_s += recipe->is_control ? 0 : alone_s * recipe->slowdown_pct / 100;
+    return (double)alone_s;
 }
 
 /* Each day brings between a fifth and nine fifths of the team's usual work. */
@@ -116,7 +128,9 @@ static void add_days(struct team *team)
         while (work_s > 0) {
             struct scenario_job job = draw_job(team);
             job.submit_s = day * DAY_S + dice_between(&team->dice, 0, DAY_S - 1);
-            work_s -= (double)(job.gpus * job.duration_s);
+            work_s -= recipe->small_pct && dice_chance(&team->dice, (int)recipe->small_pct)
+                          ? make_small(team, &job)
+                          : (double)(job.milli_gpus * job.duration_s) / WHOLE_GPU;
             submit(team, job);
         }
     }
@@ -127,12 +141,13 @@ static void add_giants(struct team *team)
 {
     const struct recipe *recipe = team->recipe;
     for (int64_t day = GIANT_EVERY_DAYS / 2; day < recipe->days; day += GIANT_EVERY_DAYS)
-        add_job(team, (struct scenario_job){
-                          .budget = team->users[0],
-                          .submit_s = day * DAY_S + dice_between(&team->dice, 0, DAY_S - 1),
-                          .gpus = divide_up(recipe->nodes, 2) * recipe->gpus_per_node,
-                          .duration_s = FULL_RUNTIME_S,
-                          .min_runtime_s = FULL_RUNTIME_S});
+        add_job(team,
+                (struct scenario_job){
+                    .budget = team->users[0],
+                    .submit_s = day * DAY_S + dice_between(&team->dice, 0, DAY_S - 1),
+                    .milli_gpus = divide_up(recipe->nodes, 2) * recipe->gpus_per_node * WHOLE_GPU,
+                    .duration_s = FULL_RUNTIME_S,
+                    .min_runtime_s = FULL_RUNTIME_S});
 }
 
 static struct team open_team(struct scenario *scenario, const struct recipe *recipe,
@@ -159,6 +174,8 @@ static bool check_recipe(const struct recipe *recipe, struct error *error)
                        error) &&
            check_range("the pool's number of GPUs", recipe->nodes * recipe->gpus_per_node, 1,
                        POOL_GPUS_MAX, error) &&
+           check_range("the per cent of small jobs", recipe->small_pct, 0, 100, error) &&
+           check_range("their slowdown, in per cent,", recipe->slowdown_pct, 0, 1000, error) &&
            check_range("the load, in thousandths,", recipe->milli_load, 1, 10 * THOUSAND, error);
 }
 
@@ -169,9 +186,9 @@ bool scenario_generate(struct scenario *scenario, const struct recipe *recipe, s
         return false;
     struct arena *arena = &scenario->arena;
     for (int64_t i = 0; i < recipe->nodes; i++)
-        VECTOR_PUSH(
-            &scenario->nodes,
-            (struct scenario_node){arena_printf(arena, "n%" PRId64, i + 1), recipe->gpus_per_node});
+        VECTOR_PUSH(&scenario->nodes,
+                    (struct scenario_node){arena_printf(arena, "n%" PRId64, i + 1),
+                                           .gpus = recipe->gpus_per_node});
 
     struct team *teams = ARENA_NEW(arena, struct team, recipe->teams + GAMING_COUNT + 1);
     size_t count = 0;
@@ -182,7 +199,7 @@ bool scenario_generate(struct scenario *scenario, const struct recipe *recipe, s
         if (!recipe->gamers[gaming])
             continue;
         teams[count] = open_team(scenario, recipe, gaming_labels[gaming], -1 - gaming);
-        teams[count++].gaming = recipe->gamers_behave ? -1 : gaming;
+        teams[count++].gaming = recipe->is_control ? -1 : gaming;
     }
 
     int64_t weights = 0;

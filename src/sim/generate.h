@@ -22,7 +22,10 @@ struct recipe {
     int64_t milli_load; /* Work submitted over capacity, in thousandths. */
     /* One more team for each, named after it. */
     bool gamers[GAMING_COUNT];
-    bool gamers_behave; /* They are there, with the same work, and play fair: the control. */
+    /* Jobs that need only part of a GPU, and how much longer they take for sharing it. */
+    int64_t small_pct, slowdown_pct;
+    bool is_control; /* The same work, but the gamers play fair and the small jobs take whole GPUs.
+                      */
 };
 
 /* Refuses a recipe that is out of range or would make too many jobs. Close the scenario either way.

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/text.h"
+#include "core/rate.h"
 #include "sim/figures.h"
 #include "sim/output.h"
 
@@ -126,15 +127,15 @@ static void add_occupancy(struct buffer *out, const struct score *score)
 {
     const int bottom = 10 + PLOT_HEIGHT;
     open_chart(out, "Occupancy over time",
-               "GPUs held by <span class=\"a\">&#9632;</span> allocated and <span "
+               "Held by <span class=\"a\">&#9632;</span> allocated and <span "
                "class=\"b\">&#9632;</span> unallocated "
                "jobs, under <span class=\"c\">&#9473;</span> the lesser of demand and capacity.",
                bottom + 25);
     for (int quarter = 0; quarter <= 4; quarter++) {
         double y = bottom - PLOT_HEIGHT * quarter / 4.0;
         add_rule(out, LEFT, y, RIGHT, y);
-        buffer_printf(out, "<text x=\"%d\" y=\"%.1f\" text-anchor=\"end\">%g GPUs</text>\n",
-                      LEFT - 8, y + 4, (double)score->gpus * quarter / 4);
+        buffer_printf(out, "<text x=\"%d\" y=\"%.1f\" text-anchor=\"end\">%g %ss</text>\n",
+                      LEFT - 8, y + 4, (double)score->gpus * quarter / 4, unit_noun(score->unit));
     }
     for (enum layer layer = LAYER_BUSY; layer <= LAYER_ALLOCATED; layer++) {
         buffer_printf(out, "<polygon class=\"%s\" points=\"%d,%d ", layer == LAYER_BUSY ? "b" : "a",
@@ -211,7 +212,7 @@ static void add_waits(struct buffer *out, const struct score *score)
         buffer_printf(out, "<text x=\"%d\" y=\"%.1f\" text-anchor=\"end\">", LEFT - 8, y + 19);
         if (size->from_gpus < size->to_gpus)
             buffer_printf(out, "%" PRId64 " to ", size->from_gpus);
-        buffer_printf(out, "%" PRId64 " GPU%s</text>\n", size->to_gpus,
+        buffer_printf(out, "%" PRId64 " %s%s</text>\n", size->to_gpus, unit_noun(score->unit),
                       size->to_gpus == 1 ? "" : "s");
         add_bar(out, "b", y + 7, 16, wait_x(size->waits.p90_s, longest_s));
         add_bar(out, "a", y + 7, 16, wait_x(size->waits.p50_s, longest_s));
@@ -234,8 +235,8 @@ bool report_save(const char *path, const char *title, const struct score *scores
     add_html(&page, title);
     buffer_printf(&page,
                   "</h1>\n<p>%" PRId64 " jobs from %zu teams on %" PRId64
-                  " GPUs, scored over %s. The charts are of the policy <b>%s</b>.</p>\n",
-                  scores->jobs, scores->n_teams, scores->gpus,
+                  " %ss, scored over %s. The charts are of the policy <b>%s</b>.</p>\n",
+                  scores->jobs, scores->n_teams, scores->gpus, unit_noun(scores->unit),
                   show_wait(scores->to_s - scores->from_s).text, scores->policy);
     add_figures(&page, scores, count);
     add_occupancy(&page, scores);

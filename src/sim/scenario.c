@@ -14,12 +14,24 @@
 
 #define SCENARIO_SECONDS_MAX (DURATION_MAX_MS / SECOND_MS / 2)
 
-enum { NODE_NAME, NODE_GPUS };
-enum { JOB_NAME, JOB_SUBMIT, JOB_BUDGET, JOB_GPUS, JOB_DURATION, JOB_MIN_RUNTIME, JOB_PRIORITY };
+enum { NODE_NAME, NODE_GPUS, NODE_CPUS, NODE_GPU_MEMORY };
+enum {
+    JOB_NAME,
+    JOB_SUBMIT,
+    JOB_BUDGET,
+    JOB_GPUS,
+    JOB_DURATION,
+    JOB_MIN_RUNTIME,
+    JOB_PRIORITY,
+    JOB_CPUS,
+    JOB_GPU_MEMORY,
+    JOB_PLACEMENT
+};
 
-static const char *const node_columns[] = {"node", "gpus"};
-static const char *const job_columns[] = {"job",        "submit_s",      "budget",  "gpus",
-                                          "duration_s", "min_runtime_s", "priority"};
+static const char *const node_columns[] = {"node", "gpus", "cpus", "gpu_memory"};
+static const char *const job_columns[] = {"job",        "submit_s",      "budget",   "gpus",
+                                          "duration_s", "min_runtime_s", "priority", "cpus",
+                                          "gpu_memory", "placement"};
 
 struct name_seen {
     size_t line;
@@ -67,18 +79,52 @@ static bool read_number(const struct table *table, size_t column, int64_t high, 
     return true;
 }
 
+/* An empty cell is 0. */
+static bool read_memory(const struct table *table, size_t column, int64_t *mib, struct error *error)
+{
+    const char *text = table_text(table, column);
+    return !*text || parse_memory(text, mib, error) || table_blame(table, column, error);
+}
+
+/* A whole number is read as one, so that 1,000 stays a thousand. */
+static bool read_thousandths(const struct table *table, size_t column, int64_t *value,
+                             struct error *error)
+{
+    if (!read_number(table, column, INT32_MAX, value, error))
+        return table_number(table, column, THOUSAND, value, NULL, error);
+    *value *= THOUSAND;
+    return true;
+}
+
+/* A job that gives its GPU memory needs no number of GPUs. */
+static bool read_size(const struct table *table, struct scenario_job *job, struct error *error)
+{
+    const char *placement = table_text(table, JOB_PLACEMENT);
+    if (*placement && (job->placement = label_find(placement_labels, placement)) < 0)
+        return TABLE_FAIL(table, JOB_PLACEMENT, error, "\"%.64s\" is neither pack nor spread",
+                          placement);
+    return read_memory(table, JOB_GPU_MEMORY, &job->gpu_memory_mib, error) &&
+           ((job->gpu_memory_mib && !*table_text(table, JOB_GPUS)) ||
+            read_thousandths(table, JOB_GPUS, &job->milli_gpus, error)) &&
+           (!*table_text(table, JOB_CPUS) ||
+            read_thousandths(table, JOB_CPUS, &job->milli_cpus, error));
+}
+
 static bool take_node(void *context, const struct table *table, struct error *error)
 {
     struct reader *reader = context;
-    struct scenario_node node = {read_name(reader, table, NODE_NAME, error), 0};
-    if (!node.name || !read_number(table, NODE_GPUS, NODE_GPUS_MAX, &node.gpus, error))
+    struct scenario_node node = {.name = read_name(reader, table, NODE_NAME, error)};
+    if (!node.name || !read_number(table, NODE_GPUS, NODE_GPUS_MAX, &node.gpus, error) ||
+        (*table_text(table, NODE_CPUS) &&
+         !read_number(table, NODE_CPUS, NODE_CORES_MAX, &node.cpus, error)) ||
+        !read_memory(table, NODE_GPU_MEMORY, &node.gpu_memory_mib, error))
         return false;
     VECTOR_PUSH(&reader->scenario->nodes, node);
     return true;
 }
 
 /* The core's own refusals, each laid at the column that caused it. */
-static bool try_job(struct stage *stage, const struct scenario_job *job, const struct table *table,
+static bool try_job(struct stage *stage, struct scenario_job *job, const struct table *table,
                     struct error *error)
 {
     const struct state *state = &stage->state;
@@ -93,6 +139,8 @@ static bool try_job(struct stage *stage, const struct scenario_job *job, const s
         error_wrap(error, "job %s", job->name);
         return table_blame(table, budget->children ? JOB_BUDGET : JOB_GPUS, error);
     }
+    job->milli_gpus = record.terms.milli_gpus;
+    job->milli_cpus = record.terms.milli_cpus;
     if (job->min_runtime_s && !account_has_share(budget->accounts.items[0]))
         return TABLE_FAIL(table, JOB_BUDGET, error,
                           "job %s would wait for ever: \"%s\" has a share of 0, and runs only jobs "
@@ -109,7 +157,7 @@ static bool take_job(void *context, const struct table *table, struct error *err
         .budget = arena_copy_text(&reader->scenario->arena, table_text(table, JOB_BUDGET)),
     };
     if (!job.name || !read_number(table, JOB_SUBMIT, SCENARIO_SECONDS_MAX, &job.submit_s, error) ||
-        !read_number(table, JOB_GPUS, INT32_MAX, &job.gpus, error) ||
+        !read_size(table, &job, error) ||
         !read_number(table, JOB_DURATION, SCENARIO_SECONDS_MAX, &job.duration_s, error) ||
         !read_number(table, JOB_MIN_RUNTIME, MIN_RUNTIME_MAX_MS / SECOND_MS, &job.min_runtime_s,
                      error) ||
@@ -169,7 +217,7 @@ static bool read_all(struct reader *reader, const char *directory, struct error 
     const struct budget_weight *budgets;
     size_t count;
     if (!read_rows(reader, arena_printf(&reader->arena, "%s/nodes.csv", directory), node_columns,
-                   COUNT_OF(node_columns), COUNT_OF(node_columns), take_node, error) ||
+                   NODE_CPUS, COUNT_OF(node_columns), take_node, error) ||
         !budgets_read(arena_printf(&reader->arena, "%s/budgets.csv", directory), &budgets, &count,
                       &scenario->arena, error))
         return false;
@@ -235,8 +283,9 @@ bool scenario_write(const struct scenario *scenario, const char *directory, stru
         csv_add_text(&text, job->name);
         buffer_printf(&text, ",%" PRId64 ",", job->submit_s);
         csv_add_text(&text, job->budget);
-        buffer_printf(&text, ",%" PRId64 ",%" PRId64 ",%" PRId64 ",%" PRId64 "\n", job->gpus,
-                      job->duration_s, job->min_runtime_s, job->priority);
+        buffer_printf(&text, ",%s,%" PRId64 ",%" PRId64 ",%" PRId64 "\n",
+                      show_decimal(job->milli_gpus, WHOLE_GPU).text, job->duration_s,
+                      job->min_runtime_s, job->priority);
     }
     return save(&text, directory, "jobs.csv", error);
 }
@@ -256,4 +305,22 @@ int64_t scenario_gpus(const struct scenario *scenario)
     for (size_t i = 0; i < scenario->nodes.count; i++)
         gpus += scenario->nodes.items[i].gpus;
     return gpus;
+}
+
+static int64_t count_cpus(const struct scenario *scenario)
+{
+    int64_t cpus = 0;
+    for (size_t i = 0; i < scenario->nodes.count; i++)
+        cpus += scenario->nodes.items[i].cpus;
+    return cpus;
+}
+
+int64_t scenario_unit(const struct scenario *scenario)
+{
+    return !scenario_gpus(scenario) && count_cpus(scenario) ? UNIT_CORES : UNIT_GPUS;
+}
+
+int64_t scenario_size(const struct scenario *scenario)
+{
+    return scenario_unit(scenario) == UNIT_CORES ? count_cpus(scenario) : scenario_gpus(scenario);
 }

@@ -10,12 +10,14 @@
 struct scenario_node {
     const char *name;
     int64_t gpus;
+    int64_t cpus, gpu_memory_mib; /* 0 if they are not given. */
 };
 
 struct scenario_job {
     const char *name;
     const char *budget;
-    int64_t submit_s, gpus, duration_s, min_runtime_s, priority;
+    int64_t submit_s, milli_gpus, duration_s, min_runtime_s, priority;
+    int64_t milli_cpus, nodes, gpu_memory_mib, placement; /* As in struct submit. */
 };
 
 /* Zero is empty. */
@@ -24,6 +26,7 @@ struct scenario {
     VECTOR(struct budget_weight) budgets;
     VECTOR(struct scenario_job) jobs; /* In order of submission; a job's id is its index + 1. */
     struct arena arena;
+    int64_t placement; /* The pool's. */
 };
 
 /* A job that the cluster would refuse, or could never run, is an error with its file, line and
@@ -37,5 +40,17 @@ void scenario_close(struct scenario *scenario);
 
 void scenario_sort_jobs(struct scenario *scenario);
 int64_t scenario_gpus(const struct scenario *scenario);
+
+/* An enum unit: nodes that have CPUs and no GPUs make a CPU pool. */
+int64_t scenario_unit(const struct scenario *scenario);
+
+/* Its GPUs, or the cores of a CPU pool. */
+int64_t scenario_size(const struct scenario *scenario);
+
+/* As in core/rate.h. */
+static inline int64_t scenario_job_rate(const struct scenario_job *job)
+{
+    return job->milli_gpus ? job->milli_gpus : job->milli_cpus * max_i64(job->nodes, 1);
+}
 
 #endif

@@ -54,11 +54,13 @@ static const struct field score_fields[] = {
     FIELD(15, score, preemptions),
     LIST(16, score, teams, .schema = &team_score_schema),
     LIST(17, score, sizes, .schema = &size_score_schema),
+    FIELD(18, score, unit, .labels = unit_labels),
+    FIELD(19, score, last_end_s),
 };
 SCHEMA(score);
 
-/* GPU-seconds in each scored hour, kept as steps so that a long span costs no more than a short
- * one. */
+/* Rate times seconds in each scored hour, kept as steps so that a long span costs no more than a
+ * short one. */
 struct series {
     int64_t *within, *level_change;
 };
@@ -88,29 +90,29 @@ static int64_t clip(const struct score *score, int64_t at_s)
     return min_i64(max_i64(at_s, score->from_s), score->to_s) - score->from_s;
 }
 
-static void series_step(struct series series, int64_t at_s, int64_t gpus)
+static void series_step(struct series series, int64_t at_s, int64_t rate)
 {
-    series.within[at_s / HOUR_S] += gpus * (HOUR_S - at_s % HOUR_S);
-    series.level_change[at_s / HOUR_S + 1] += gpus;
+    series.within[at_s / HOUR_S] += rate * (HOUR_S - at_s % HOUR_S);
+    series.level_change[at_s / HOUR_S + 1] += rate;
 }
 
 static void series_add(const struct score *score, struct series series, int64_t from_s,
-                       int64_t to_s, int64_t gpus)
+                       int64_t to_s, int64_t rate)
 {
-    series_step(series, clip(score, from_s), gpus);
-    series_step(series, clip(score, to_s), -gpus);
+    series_step(series, clip(score, from_s), rate);
+    series_step(series, clip(score, to_s), -rate);
 }
 
 /* The mean GPUs of the hour. Call it for each hour in order. */
 static double series_next(struct series series, size_t hour)
 {
     series.level_change[hour + 1] += series.level_change[hour];
-    return (double)series.level_change[hour] + (double)series.within[hour] / HOUR_S;
+    return ((double)series.level_change[hour] + (double)series.within[hour] / HOUR_S) / THOUSAND;
 }
 
-static double gpu_hours(const struct score *score, int64_t from_s, int64_t to_s, int64_t gpus)
+static double gpu_hours(const struct score *score, int64_t from_s, int64_t to_s, int64_t rate)
 {
-    return (double)((clip(score, to_s) - clip(score, from_s)) * gpus) / HOUR_S;
+    return (double)((clip(score, to_s) - clip(score, from_s)) * rate) / HOUR_S / THOUSAND;
 }
 
 static struct team_score *find_team(struct scoring *scoring, const char *budget)
@@ -172,19 +174,23 @@ static void score_occupancy(struct scoring *scoring, const struct schedule *sche
     struct scorecard card = {0};
     double lost = 0;
     for (size_t i = 0; i < scoring->scenario->jobs.count; i++)
-        series_add(score, demand, jobs[i].submit_s, scoring->jobs[i].last_end_s, jobs[i].gpus);
+        series_add(score, demand, jobs[i].submit_s, scoring->jobs[i].last_end_s,
+                   scenario_job_rate(&jobs[i]));
     for (size_t i = 0; i < schedule->runs.count; i++) {
         const struct run *run = &schedule->runs.items[i];
         const struct scenario_job *job = &jobs[run->job];
         struct team_score *team = scoring->jobs[run->job].team;
         int64_t worked_until_s = run->completed ? run->end_s : run->stop_s;
-        series_add(score, held[job->min_runtime_s > 0], run->start_s, run->end_s, job->gpus);
+        series_add(score, held[job->min_runtime_s > 0], run->start_s, run->end_s,
+                   scenario_job_rate(job));
         if (job->min_runtime_s)
-            team->delivered_gpu_hours += gpu_hours(score, run->start_s, run->end_s, job->gpus);
+            team->delivered_gpu_hours +=
+                gpu_hours(score, run->start_s, run->end_s, scenario_job_rate(job));
         if (run->attempt > 1)
-            lost += gpu_hours(score, run->start_s,
-                              min_i64(run->start_s + restart_s, worked_until_s), job->gpus);
-        lost += gpu_hours(score, worked_until_s, run->end_s, job->gpus);
+            lost +=
+                gpu_hours(score, run->start_s, min_i64(run->start_s + restart_s, worked_until_s),
+                          scenario_job_rate(job));
+        lost += gpu_hours(score, worked_until_s, run->end_s, scenario_job_rate(job));
         team->preemptions += !run->completed;
         score->preemptions += !run->completed;
     }
@@ -211,7 +217,8 @@ static double owed_gpu_hours(struct scoring *scoring, const struct team_score *t
     for (size_t i = 0; i < scoring->scenario->jobs.count; i++) {
         const struct scenario_job *job = &scoring->scenario->jobs.items[i];
         if (job->min_runtime_s && scoring->jobs[i].team == team)
-            series_add(score, demand, job->submit_s, scoring->jobs[i].last_end_s, job->gpus);
+            series_add(score, demand, job->submit_s, scoring->jobs[i].last_end_s,
+                       scenario_job_rate(job));
     }
     double owed = 0;
     for (size_t i = 0; i < score->n_hours; i++)
@@ -248,8 +255,9 @@ static struct waits waits_of(const struct scoring *scoring, struct job_filter fi
     size_t count = 0;
     for (size_t i = 0; i < scoring->scenario->jobs.count; i++) {
         const struct scenario_job *job = &scoring->scenario->jobs.items[i];
+        int64_t size = divide_up(scenario_job_rate(job), THOUSAND);
         if (job->min_runtime_s && job->submit_s >= scoring->score->from_s &&
-            job->gpus >= filter.from_gpus && (!filter.to_gpus || job->gpus <= filter.to_gpus) &&
+            size >= filter.from_gpus && (!filter.to_gpus || size <= filter.to_gpus) &&
             (!filter.team || scoring->jobs[i].team == filter.team) &&
             (!filter.min_runtime_max_s || job->min_runtime_s <= filter.min_runtime_max_s))
             scoring->sample[count++] = scoring->jobs[i].first_start_s - job->submit_s;
@@ -266,7 +274,9 @@ static void score_waits(struct scoring *scoring)
     struct score *score = scoring->score;
     int64_t node_gpus = 0;
     for (size_t i = 0; i < scoring->scenario->nodes.count; i++)
-        node_gpus = max_i64(node_gpus, scoring->scenario->nodes.items[i].gpus);
+        node_gpus =
+            max_i64(node_gpus, score->unit == UNIT_CORES ? scoring->scenario->nodes.items[i].cpus
+                                                         : scoring->scenario->nodes.items[i].gpus);
     score->waits = waits_of(scoring, (struct job_filter){0});
     score->debug_waits = waits_of(
         scoring, (struct job_filter){.to_gpus = node_gpus,
@@ -292,7 +302,8 @@ struct score score_schedule(const struct scenario *scenario, const struct world_
     size_t jobs = scenario->jobs.count;
     struct score score = {.policy = discipline_labels[rules->discipline],
                           .jobs = (int64_t)jobs,
-                          .gpus = scenario_gpus(scenario)};
+                          .gpus = scenario_size(scenario),
+                          .unit = scenario_unit(scenario)};
     struct scoring scoring = {scenario, &score, arena, ARENA_NEW(arena, struct job_facts, jobs),
                               ARENA_NEW(arena, int64_t, jobs)};
     for (size_t i = 0; i < schedule->runs.count; i++) {
@@ -306,5 +317,7 @@ struct score score_schedule(const struct scenario *scenario, const struct world_
     score_occupancy(&scoring, schedule, rules->restart_s);
     score_owed(&scoring);
     score_waits(&scoring);
+    for (size_t i = 0; i < jobs; i++)
+        score.last_end_s = max_i64(score.last_end_s, scoring.jobs[i].last_end_s);
     return score;
 }

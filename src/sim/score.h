@@ -46,6 +46,8 @@ struct score {
     size_t n_sizes;
     struct hour_score *hours; /* Not in JSON. */
     size_t n_hours;
+    int64_t unit;       /* An enum unit. In a CPU pool, every figure of GPUs is of cores. */
+    int64_t last_end_s; /* When all the work was done. */
 };
 
 extern const struct schema waits_schema, team_score_schema, size_score_schema, score_schema;

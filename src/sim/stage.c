@@ -22,13 +22,18 @@ bool stage_apply(struct stage *stage, int64_t actor, enum command_type type, con
                          error);
 }
 
-static bool add_node(struct stage *stage, size_t index, int64_t gpus, struct error *error)
+static bool add_node(struct stage *stage, size_t index, const struct scenario_node *node,
+                     struct error *error)
 {
     /* A scenario's own names need not be ones that a cluster would take. */
     struct node_add add = {arena_printf(&stage->state.scratch, "n%zu", index + 1), ""};
     return stage_apply(stage, STAGE_USER, COMMAND_NODE_ADD, &add, error) &&
            stage_apply(stage, STAGE_NODES + (int64_t)index, COMMAND_NODE_JOIN,
-                       &(struct node_join){.gpus = gpus, .host = ""}, error);
+                       &(struct node_join){.gpus = node->gpus,
+                                           .milli_cpus = node->cpus * THOUSAND,
+                                           .host = "",
+                                           .gpu_memory_mib = node->gpu_memory_mib},
+                       error);
 }
 
 bool stage_open(struct stage *stage, const struct scenario *scenario, int64_t window_ms,
@@ -38,19 +43,23 @@ bool stage_open(struct stage *stage, const struct scenario *scenario, int64_t wi
     stage->archive = (struct archive){.put = put_nothing, .remove = remove_nothing};
     state_init(&stage->state, &stage->archive);
     state_begin(&stage->state, STAGE_EPOCH_MS);
-    bool ok =
-        stage_apply(stage, STAGE_LEADER, COMMAND_CLUSTER_INIT,
-                    &(struct cluster_init){"sim", 0, "nobody"}, error) &&
-        stage_apply(stage, STAGE_USER, COMMAND_POOL_SET,
-                    &(struct pool_set){.name = DEFAULT_POOL, .site = "", .window_ms = window_ms},
-                    error) &&
-        stage_apply(
-            stage, STAGE_USER, COMMAND_BUDGET_SET,
-            &(struct budget_set){scenario->budgets.items, scenario->budgets.count, "", false},
-            error);
+    bool ok = stage_apply(stage, STAGE_LEADER, COMMAND_CLUSTER_INIT,
+                          &(struct cluster_init){"sim", 0, "nobody"}, error) &&
+              stage_apply(stage, STAGE_USER, COMMAND_POOL_SET,
+                          &(struct pool_set){.name = DEFAULT_POOL,
+                                             .site = "",
+                                             .window_ms = window_ms,
+                                             .has_unit = true,
+                                             .unit = scenario_unit(scenario),
+                                             .placement = scenario->placement},
+                          error) &&
+              stage_apply(
+                  stage, STAGE_USER, COMMAND_BUDGET_SET,
+                  &(struct budget_set){scenario->budgets.items, scenario->budgets.count, "", false},
+                  error);
     stage->state.cluster.settings.job_retention_ms = CLUSTER_TIME_MAX_MS;
     for (size_t i = 0; ok && i < scenario->nodes.count; i++)
-        ok = add_node(stage, i, scenario->nodes.items[i].gpus, error);
+        ok = add_node(stage, i, &scenario->nodes.items[i], error);
     state_commit(&stage->state);
     return ok;
 }
@@ -67,7 +76,11 @@ struct submit stage_submission(const struct scenario_job *job, int64_t grace_s)
         .name = "",
         .budget = job->budget,
         .pool = "",
-        .milli_gpus = job->gpus * WHOLE_GPU,
+        .milli_gpus = job->milli_gpus,
+        .nodes = job->nodes,
+        .milli_cpus = job->milli_cpus,
+        .gpu_memory_mib = job->gpu_memory_mib,
+        .placement = job->placement,
         .min_runtime_ms = job->min_runtime_s * SECOND_MS,
         .has_grace = true,
         .grace_ms = grace_s * SECOND_MS,

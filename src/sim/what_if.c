@@ -97,6 +97,7 @@ static void set_up(struct comparison *comparison, struct trial *trial)
     const char **leaves = ARENA_NEW(comparison->arena, const char *, state->budgets.count);
     trial->n_budgets = state->budgets.count;
     trial->outcomes = ARENA_NEW(comparison->arena, struct outcome_of_tree, trial->n_budgets);
+    trial->scenario.placement = workload->placement;
     for (size_t i = 0; i < workload->nodes.count; i++)
         VECTOR_PUSH(&trial->scenario.nodes, workload->nodes.items[i]);
     for (size_t id = 1; id < trial->n_budgets; id++) {

@@ -113,7 +113,7 @@ static bool start(struct world *world, const struct job *job)
         ARENA_NEW(&world->schedule->arena, struct run_member, attempt->n_members);
     for (size_t rank = 0; rank < attempt->n_members; rank++)
         members[rank] = (struct run_member){(size_t)attempt->members[rank].node - 1,
-                                            attempt->members[rank].share.milli_gpus / WHOLE_GPU};
+                                            attempt->members[rank].share.milli_gpus};
     struct run run = {index, attempt->number, world->now_s,      -1, 0,
                       true,  members,         attempt->n_members};
     run.end_s = world->now_s + restart_s(world, &run) + process->left_s;
@@ -281,7 +281,8 @@ bool schedule_save(const struct schedule *schedule, const struct scenario *scena
             csv_add_text(&text, scenario->jobs.items[run->job].name);
             buffer_printf(&text, ",%" PRId64 ",", run->attempt);
             csv_add_text(&text, scenario->nodes.items[run->members[rank].node].name);
-            buffer_printf(&text, ",%" PRId64 ",%" PRId64 ",", run->members[rank].gpus,
+            buffer_printf(&text, ",%s,%" PRId64 ",",
+                          show_decimal(run->members[rank].milli_gpus, WHOLE_GPU).text,
                           run->start_s);
             if (run->stop_s >= 0)
                 buffer_add_int(&text, run->stop_s);

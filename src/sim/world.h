@@ -21,7 +21,7 @@ struct world_rules {
 
 struct run_member {
     size_t node; /* In the scenario. */
-    int64_t gpus;
+    int64_t milli_gpus;
 };
 
 /* One attempt. */

@@ -133,6 +133,8 @@ static const struct field workload_job_fields[] = {
     FIELD(6, workload_job, priority),
     FIELD(7, workload_job, ran_ms),
     FIELD(8, workload_job, ended),
+    FIELD(9, workload_job, milli_cpus),
+    FIELD(10, workload_job, nodes),
 };
 SCHEMA(workload_job);
 

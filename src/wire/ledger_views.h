@@ -121,6 +121,7 @@ struct workload_job {
     int64_t milli_gpus, min_runtime_ms, priority;
     int64_t ran_ms; /* So far. */
     bool ended;
+    int64_t milli_cpus, nodes; /* In a CPU pool. */
 };
 
 /* The jobs that became ready since then, and have run or are waiting to. */

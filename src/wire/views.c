@@ -192,6 +192,11 @@ static const struct field pool_view_fields[] = {
     FIELD(10, pool_view, probation_ms),
     FIELD(11, pool_view, idle_after_ms),
     LIST(12, pool_view, topology),
+    FIELD(13, pool_view, unit, .labels = unit_labels),
+    FIELD(14, pool_view, placement, .labels = placement_labels),
+    FIELD(15, pool_view, milli_cpus, .flags = THOUSANDTHS),
+    FIELD(16, pool_view, milli_cpus_used, .flags = THOUSANDTHS),
+    FIELD(17, pool_view, shell_runtime_ms),
 };
 SCHEMA(pool_view);
 

@@ -165,6 +165,9 @@ struct pool_view {
     int64_t auto_drain, probation_ms, idle_after_ms;
     const char **topology;
     size_t n_topology;
+    int64_t unit, placement;             /* An enum unit, and an enum placement. */
+    int64_t milli_cpus, milli_cpus_used; /* Of a CPU pool. */
+    int64_t shell_runtime_ms;            /* The longest minimum runtime of a shell. */
 };
 
 struct pools_view {

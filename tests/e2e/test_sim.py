@@ -147,7 +147,7 @@ def test_files_from_a_spreadsheet_give_the_same_result(tmp_path):
     ("6,soon,vision,1,60,0", "7:2", "soon"),
     ("6,0,vision,1,-60,0", "7:5", "negative"),
     ("6,0,vision,1,60,28801", "7:6", "28800"),
-    ("6,0,vision,0,60,0", "7:4", "at least 1"),
+    ("6,0,vision,0,60,0", "7:4", "needs a CPU pool"),
     ("5,0,vision,1,60,0", "7:1", "line 6"),
     ("Total,0,vision,1,60,0", "7:1", "sum of the other rows"),
 ])

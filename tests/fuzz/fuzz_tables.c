@@ -54,7 +54,8 @@ static void check_scenario(void)
     bool ok = fuzz_outcome(scenario_read(&scenario, fuzz_directory(), &error), &error);
     for (size_t i = 0; ok && i < scenario.jobs.count; i++) {
         const struct scenario_job *job = &scenario.jobs.items[i];
-        ALLOT_ASSERT(job->gpus > 0 && job->gpus <= scenario_gpus(&scenario));
+        ALLOT_ASSERT(scenario_job_rate(job) > 0 &&
+                     scenario_job_rate(job) <= scenario_size(&scenario) * THOUSAND);
         ALLOT_ASSERT(job->submit_s >= (i ? job[-1].submit_s : 0));
     }
     scenario_close(&scenario);

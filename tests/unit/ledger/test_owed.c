@@ -38,7 +38,7 @@ static void transcribe(struct lab *lab, struct scenario *scenario, struct schedu
         VECTOR_PUSH(&scenario->jobs,
                     (struct scenario_job){.budget = state_budget(lab->state, job->budget)->path,
                                           .submit_s = second_of(job->submit_ms),
-                                          .gpus = job->terms.milli_gpus / WHOLE_GPU,
+                                          .milli_gpus = job->terms.milli_gpus,
                                           .min_runtime_s = job->terms.min_runtime_ms / SECOND_MS});
         for (int64_t number = 1; number <= job->attempts; number++) {
             const struct attempt *attempt =
@@ -73,7 +73,7 @@ static void test_the_simulator_scores_the_same_history_alike(void **state)
         VECTOR_PUSH(&scenario.budgets, budgets[i]);
     }
     for (int i = 0; i < 2; i++)
-        VECTOR_PUSH(&scenario.nodes, (struct scenario_node){"n", 8});
+        VECTOR_PUSH(&scenario.nodes, (struct scenario_node){"n", .gpus = 8});
     while (lab->now_ms < LAB_EPOCH_MS + 5 * DAY_MS) {
         asker_submit(asker, LAB_ADMIN, budgets[dice_roll(&dice) % COUNT_OF(budgets)].budget,
                      sizes[dice_roll(&dice) % COUNT_OF(sizes)],
