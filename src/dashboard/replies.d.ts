@@ -104,6 +104,15 @@ interface Bar {
     outcome: string | null;
 }
 
+interface Berth {
+    booking: number;
+    name: string | null;
+    budget: string | null;
+    reason: string | null;
+    from_ms: number;
+    until_ms: number;
+}
+
 interface Row {
     name: string;
     state: string;
@@ -112,6 +121,8 @@ interface Row {
     empty_by_ms: number | null;
     cut_ms: number | null;
     bars: Bar[];
+    bookings: Berth[];
+    interruptible: boolean;
 }
 
 interface Timeline {
@@ -142,6 +153,9 @@ interface JobBasics {
     held: boolean;
     idle: boolean;
     idle_ms: number | null;
+    begin_ms: number | null;
+    start_by_ms: number | null;
+    booking: number | null;
 }
 
 interface JobSummary extends JobBasics { start_ms: number | null }
@@ -164,6 +178,8 @@ interface Job extends JobBasics {
     directory: string | null;
     memory_mib: number | null;
     priority: number;
+    require: string[];
+    within: string | null;
     grace_ms: number;
     time_limit_ms: number | null;
 }
@@ -207,6 +223,11 @@ interface Machine {
     gpu_model: string | null;
     gpu_utilisation: number | null;
     devices?: Device[];
+    labels: string[];
+    interruptible: boolean;
+    booking: number | null;
+    booked_from_ms: number | null;
+    booked_until_ms: number | null;
 }
 
 interface Line { seq: number; time_ms: number; kind: string; prev: string; [field: string]: any }

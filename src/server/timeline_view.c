@@ -112,8 +112,11 @@ static void draw_node(struct drawing *drawing, const struct node *node, struct t
         .empty_by_ms = status == NODE_STATUS_DRAINING
                            ? contract_node_empty_by_ms(asking->state, node, drawing->now_ms)
                            : 0,
+        .interruptible = node_is_interruptible(node),
         .bars = drawing->bars,
     };
+    if (node->evicted_ms > drawing->now_ms)
+        row->empty_by_ms = node->evicted_ms;
     struct reading stays = {record_key(RECORD_STAY, node->id), 1, &stay_schema, false};
     reading_step(&stays, asking, (int64_t)drawing->past_bars_max + 1, take_stay, drawing);
     for (size_t i = 0; i < live; i++)
@@ -125,6 +128,50 @@ static void draw_node(struct drawing *drawing, const struct node *node, struct t
                                  .allocated = terms_allocated(&job->terms),
                                  .rate = terms_rate(&job->terms) / job->terms.nodes,
                                  .start_ms = job->pledge->start_ms});
+}
+
+struct berthing {
+    struct timeline_row *row; /* NULL for a node that is not on the page. */
+    struct timeline_berth *berths;
+};
+
+static void add_berth(const struct state *state, struct berthing *node, const struct berth *berth,
+                      const struct booking *booking)
+{
+    if (node->row && node->row->n_bookings < TIMELINE_BERTHS_MAX &&
+        berth->from_ms < booking->until_ms)
+        node->berths[node->row->n_bookings++] = (struct timeline_berth){
+            booking->id,
+            booking->name,
+            booking->maintenance ? "" : state_budget(state, booking->budget)->path,
+            booking->reason,
+            berth->from_ms,
+            booking->until_ms};
+}
+
+/* Those that are open come first, soonest first, and then the latest of those that are over. */
+static void draw_bookings(const struct drawing *drawing, const struct pool *pool,
+                          const struct node **nodes, struct timeline_row *rows, size_t count)
+{
+    const struct state *state = drawing->asking->state;
+    struct arena *arena = drawing->asking->arena;
+    struct berthing *by_id = ARENA_NEW(arena, struct berthing, state->nodes.count + 1);
+    for (size_t i = 0; i < count; i++) {
+        struct berthing *node = &by_id[nodes[i]->id];
+        *node = (struct berthing){&rows[i],
+                                  ARENA_NEW(arena, struct timeline_berth, TIMELINE_BERTHS_MAX)};
+        rows[i].bookings = node->berths;
+        for (size_t j = 0; j < nodes[i]->berths.count; j++)
+            add_berth(state, node, nodes[i]->berths.items[j], nodes[i]->berths.items[j]->booking);
+    }
+    for (size_t i = state->bookings.count; i--;) {
+        const struct booking *booking = state->bookings.items[i];
+        if (booking->pool != pool->id || !booking_is_over(booking) || !booking->from_ms ||
+            booking->until_ms < drawing->since_ms)
+            continue;
+        for (size_t j = 0; j < booking->n_berths; j++)
+            add_berth(state, &by_id[booking->berths[j].node], &booking->berths[j], booking);
+    }
 }
 
 /* Keeps the first few in order as it goes, which costs less than sorting a large pool. */
@@ -174,6 +221,8 @@ bool answer_timeline(struct asking *asking, const void *query, void *view)
         if (page->skipped + (int64_t)page->n_nodes < page->matching)
             page->next = rows[i].name;
     }
+    if (asking->state->bookings.count)
+        draw_bookings(&drawing, pool, chosen, rows, page->n_nodes);
     page->nodes = rows;
     return true;
 }

@@ -57,6 +57,16 @@ static const struct field timeline_bar_fields[] = {
 };
 static SCHEMA(timeline_bar);
 
+static const struct field timeline_berth_fields[] = {
+    FIELD(1, timeline_berth, booking),
+    FIELD(2, timeline_berth, name, .flags = NULL_IF_ZERO),
+    FIELD(3, timeline_berth, budget, .flags = NULL_IF_ZERO),
+    FIELD(4, timeline_berth, reason, .flags = NULL_IF_ZERO),
+    FIELD(5, timeline_berth, from_ms),
+    FIELD(6, timeline_berth, until_ms),
+};
+static SCHEMA(timeline_berth);
+
 static const struct field timeline_row_fields[] = {
     FIELD(1, timeline_row, name),
     FIELD(2, timeline_row, state, .labels = node_status_labels),
@@ -65,6 +75,8 @@ static const struct field timeline_row_fields[] = {
     FIELD(5, timeline_row, empty_by_ms, .flags = NULL_IF_ZERO),
     FIELD(6, timeline_row, cut_ms, .flags = NULL_IF_ZERO),
     LIST(7, timeline_row, bars, .schema = &timeline_bar_schema),
+    LIST(8, timeline_row, bookings, .schema = &timeline_berth_schema),
+    FIELD(9, timeline_row, interruptible),
 };
 static SCHEMA(timeline_row);
 

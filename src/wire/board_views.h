@@ -8,6 +8,7 @@
 enum {
     ACTIVITY_POINTS_MAX = 240,
     TIMELINE_NODES_MAX = 64,
+    TIMELINE_BERTHS_MAX = 32,      /* Of one node. */
     TIMELINE_PAST_BARS_MAX = 2048, /* Shared out evenly among a page's nodes. */
 };
 
@@ -69,15 +70,27 @@ struct timeline_bar {
     int64_t outcome; /* Of a live one, why it is being stopped. */
 };
 
+/* A booking's hold on one node. */
+struct timeline_berth {
+    int64_t booking;
+    const char *name;
+    const char *budget; /* "" for maintenance. */
+    const char *reason;
+    int64_t from_ms, until_ms;
+};
+
 struct timeline_row {
     const char *name;
     int64_t state; /* An enum node_status. */
     int64_t milli_size;
-    const char *reason; /* Of a drain, or else its fault. */
-    int64_t empty_by_ms;
-    int64_t cut_ms; /* Bars that ended by then were left out, for being too many. */
+    const char *reason;  /* Of a drain, or else its fault. */
+    int64_t empty_by_ms; /* For a drain or an eviction. */
+    int64_t cut_ms;      /* Bars that ended by then were left out, for being too many. */
     const struct timeline_bar *bars;
     size_t n_bars;
+    const struct timeline_berth *bookings;
+    size_t n_bookings;
+    bool interruptible;
 };
 
 struct timeline_view {

@@ -106,6 +106,47 @@ static void pages_nodes_in_natural_order_and_keeps_the_latest_bars(void **state)
     assert_int_equal(view.nodes[0].cut_ms, 0);
 }
 
+static void shows_bookings_before_and_after_their_time(void **state)
+{
+    struct asker *asker = *state;
+    struct lab *lab = &asker->lab;
+    int64_t from_ms = lab->now_ms + HOUR_MS;
+    lab_set_budget(lab, "a", WEIGHT_ONE);
+    struct reserve block = {.name = "demo",
+                            .budget = "a",
+                            .pool = "",
+                            .reason = "",
+                            .milli_gpus = 16 * WHOLE_GPU,
+                            .from_ms = from_ms,
+                            .for_ms = HOUR_MS};
+    lab_do(lab, LAB_ADMIN, COMMAND_RESERVE, &block);
+    struct reserve repair = {.name = "",
+                             .budget = "",
+                             .pool = "",
+                             .reason = "fans",
+                             .maintenance = true,
+                             .nodes = (const char *[]){"n2"},
+                             .n_nodes = 1,
+                             .from_ms = from_ms + 3 * HOUR_MS,
+                             .for_ms = HOUR_MS};
+    lab_do(lab, LAB_ADMIN, COMMAND_RESERVE, &repair);
+
+    for (size_t over = 0; over < 2; over++, lab_wait(lab, 3 * HOUR_MS)) {
+        struct timeline_view view = ask_timeline(asker, (struct timeline_query){.search = "2"});
+        assert_int_equal(view.nodes[0].n_bookings, 2);
+        const struct timeline_berth *berths = view.nodes[0].bookings;
+        assert_string_equal(berths[over].budget, "a");
+        assert_int_equal(berths[over].from_ms, from_ms);
+        assert_int_equal(berths[over].until_ms, from_ms + HOUR_MS);
+        assert_string_equal(berths[!over].budget, "");
+        assert_string_equal(berths[!over].reason, "fans");
+    }
+    struct timeline_view view =
+        ask_timeline(asker, (struct timeline_query){.since_ms = from_ms + 2 * HOUR_MS});
+    assert_int_equal(view.nodes[0].n_bookings, 0);
+    assert_int_equal(view.nodes[1].n_bookings, 1);
+}
+
 static bool count_record(void *count, struct bytes key, struct bytes value)
 {
     (void)key, (void)value;
@@ -179,6 +220,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         ASKER_TEST(shows_the_past_the_present_and_a_promise),
         ASKER_TEST(pages_nodes_in_natural_order_and_keeps_the_latest_bars),
+        ASKER_TEST(shows_bookings_before_and_after_their_time),
         ASKER_TEST(forgets_a_job_when_it_expires),
         ASKER_TEST(keeps_an_hour_of_activity_without_entries),
     };

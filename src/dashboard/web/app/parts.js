@@ -15,7 +15,7 @@ const TONES = {
     running: "active", starting: "active", leader: "active",
     succeeded: "good", up: "good", follower: "good",
     stopping: "warn", preempted: "warn", held: "warn", draining: "warn", drained: "warn",
-    repairing: "warn", candidate: "warn",
+    repairing: "warn", candidate: "warn", maintenance: "warn", evicted: "warn",
     failed: "bad", lost: "bad", unreachable: "bad", faulty: "bad", down: "bad", timed_out: "bad",
     node_failed: "bad", not_launched: "bad",
     queued: "waiting", new: "waiting",

@@ -50,6 +50,10 @@ function remark(job) {
         return badge("held", `idle for ${duration(job.idle_ms ?? 0)}`);
     if (job.promised_start_ms)
         return h("strong", null, `promised by ${moment(job.promised_start_ms, now())}`);
+    if (job.begin_ms && job.begin_ms > now())
+        return `not before ${moment(job.begin_ms, now())}`;
+    if (job.booking)
+        return `in booking ${job.booking}`;
     if (!job.min_runtime_ms)
         return "unallocated";
     if (job.state === "queued")

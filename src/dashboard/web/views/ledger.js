@@ -11,6 +11,8 @@ import {
 } from "../app/parts.js";
 
 const PAGE_LINES = 50;
+// A larger number of milliseconds is a time, and not a duration.
+const EARLIEST_MS = Date.UTC(2000, 0);
 const COLUMNS = ["seq", "time_ms", "kind", "prev", "budget", "budget_id", "by"];
 
 /** @param {Line} line */
@@ -22,7 +24,8 @@ const held = line => line.milli_gpus ? count(line.milli_gpus / 1000, "GPU") : co
  */
 const TELLERS = new Map(Object.entries({
     usage: (/** @type {Line} */ line) => [jobLink(line.job), ` of ${line.user} held ${held(line)} for `,
-        duration(line.to_ms - line.from_ms), !line.allocated && ", free of charge"],
+        duration(line.to_ms - line.from_ms), line.booking ? `, in booking ${line.booking}` : !line.allocated && ", free of charge"],
+    booked: line => `booking ${line.booking} held ${held(line)} for ${duration(line.to_ms - line.from_ms)}`,
     usage_end: line => [jobLink(line.job), ` of ${line.user} ended attempt ${line.attempt}`],
     preemption: line => [jobLink(line.job), " made way for ", jobLink(line.for_job), ` (${words(line.ground)})`],
     promise: line => [jobLink(line.job), ` will start by ${moment(line.start_by_ms, now(), true)}`],
@@ -30,9 +33,16 @@ const TELLERS = new Map(Object.entries({
     node: line => [nodeLink(line.node), `: ${words(line.event)}`, line.reason && ` (${line.reason})`],
 }));
 
+/** @param {string} name @param {unknown} value */
+function showValue(name, value) {
+    if (typeof value !== "number" || !name.endsWith("_ms"))
+        return typeof value === "string" ? value : JSON.stringify(value);
+    return value > EARLIEST_MS ? moment(value, now()) : duration(value);
+}
+
 /** @param {Line} line */
 const fields = line => Object.entries(line).filter(([name]) => !COLUMNS.includes(name)).map(([name, value]) =>
-    [h("span.quiet", null, `${words(name)} `), name === "job" ? jobLink(value, String(value)) : String(value), " "]);
+    [h("span.quiet", null, `${words(name.replace(/_ms$/, ""))} `), name === "job" ? jobLink(value, String(value)) : showValue(name, value), " "]);
 
 /** @param {Line} line */
 const showLine = line => inform(`Line ${number(line.seq)}`, h("pre.output", null, JSON.stringify(line, null, 2)));

@@ -3,7 +3,7 @@ import { context, hasRole } from "../app/context.js";
 import { ask } from "../app/dialogs.js";
 import { h } from "../app/dom.js";
 import { memory, number } from "../app/format.js";
-import { badge, card, facts, heading, jobLink, prose, table } from "../app/parts.js";
+import { badge, card, facts, heading, jobLink, prose, table, time } from "../app/parts.js";
 import { link } from "../app/router.js";
 import { trouble } from "./nodes.js";
 
@@ -69,6 +69,9 @@ export const node = {
                 ["Cores", `${number(node.cpus_used)} of ${number(node.cpus)} held`],
                 ["Memory", `${memory(node.memory_mib_used)} of ${memory(node.memory_mib)} held`],
                 ["Promised to", node.promised_to && jobLink(node.promised_to)],
+                ["Booked", node.booking && [time(node.booked_from_ms), " to ", time(node.booked_until_ms)]],
+                ["Spot", node.interruptible && "it takes only unallocated work"],
+                ["Labels", !!node.labels.length && node.labels.map(label => [h("code", null, label), " "])],
                 ["Not enforced", node.unenforced],
             ]))),
     ],

@@ -10,7 +10,7 @@ import { link } from "../app/router.js";
 const PAGE_NODES = 96;
 const CELLS_MAX = 16;
 // The worst first.
-const STATES = ["lost", "unreachable", "faulty", "repairing", "draining", "drained", "new", "up"];
+const STATES = ["lost", "unreachable", "faulty", "repairing", "evicted", "draining", "drained", "maintenance", "new", "up"];
 
 /**
  * What is wrong with it, and what happens next.
@@ -35,6 +35,7 @@ function nodeCard(node) {
         : node.cpus ? `${number(node.cpus_used)} of ${count(node.cpus, "core")}` : "It has not joined yet";
     const notes = [
         node.gpu_model, node.gpu_utilisation !== null && `${node.gpu_utilisation}% busy`,
+        node.interruptible && "spot", node.booked_from_ms && (node.booked_from_ms > now() ? `booked from ${moment(node.booked_from_ms, now())}` : "booked"),
         node.promised_to && `promised to job ${node.promised_to}`,
     ];
     return h("a.card.node", { key: node.name, href: link("nodes", node.name), class: node.state },

@@ -84,7 +84,7 @@ function drawPiece(frame, row, piece) {
  * @param {Frame} frame @param {Row} row
  */
 function closures(frame, row) {
-    const closed = row.state !== "up" && across(frame, row.empty_by_ms ?? frame.now, frame.to);
+    const closed = !["up", "maintenance"].includes(row.state) && across(frame, row.empty_by_ms ?? frame.now, frame.to);
     const cut = row.cut_ms && across(frame, frame.from, row.cut_ms);
     const label = row.empty_by_ms ? `empty by ${moment(row.empty_by_ms, frame.now)}` : row.state;
     return [
@@ -92,6 +92,19 @@ function closures(frame, row) {
         closed && h("span.closure", { style: closed, title: row.reason },
                     h("span", null, label, row.reason && `: ${row.reason}`)),
     ];
+}
+
+/**
+ * Jobs are drawn over a booking, and its label over them.
+ * @param {Frame} frame @param {Berth} berth
+ */
+function booking(frame, { booking, name, budget, reason, from_ms, until_ms }) {
+    const place = across(frame, from_ms, until_ms);
+    const label = budget ? `booked: ${name ?? booking}` : `maintenance${reason ? `: ${reason}` : ""}`;
+    const period = `${moment(from_ms, frame.now)} to ${moment(until_ms, frame.now)}`;
+    return place && h(budget ? "span.booked" : "span.closure",
+        { key: booking, style: { ...place, ...teamColour(budget ?? "") } },
+        h("span", { title: `${label}, ${period}` }, label, budget && h("small", null, budget)));
 }
 
 /** @param {Frame} frame */
@@ -145,8 +158,8 @@ function plot(timeline, frame) {
         h("div.gridlines", null, ticksFor(frame.from, frame.to, frame.width).map(
             ({ value }) => h("i", { style: across(frame, value, value) ?? {} }))),
         rows.map(({ row, pieces }) => h("div.row", { key: row.name },
-            h("div.name", null, nodeLink(row.name), row.state !== "up" && badge(row.state)),
-            h("div.lanes", null, closures(frame, row), pieces.flatMap(piece => drawPiece(frame, row, piece))))),
+            h("div.name", null, nodeLink(row.name), row.state !== "up" ? badge(row.state) : row.interruptible && h("small.quiet", null, "spot")),
+            h("div.lanes", null, closures(frame, row), row.bookings.map(berth => booking(frame, berth)), pieces.flatMap(piece => drawPiece(frame, row, piece))))),
         h("div.future"),
         described && tip(described.bar, described.node));
 }
@@ -161,7 +174,7 @@ const legend = ({ params }) => h("header", null,
         params.job && h("a.key", { href: amended({ job: null }), "aria-current": "true" }, `job ${params.job} ×`)),
     h("div.legend.neutral", null,
         legendKey("solid", "Protected"), legendKey("tint", "Preemptible"), legendKey("hatched", "Unallocated"),
-        legendKey("tint cut", "Preempted"), legendKey("promised", "Promised"), legendKey("closure", "Out of service")));
+        legendKey("tint cut", "Preempted"), legendKey("promised", "Promised"), legendKey("booked", "Booked"), legendKey("closure", "Out of service")));
 
 /** @type {View<Data>} */
 export const timeline = {
