@@ -46,8 +46,8 @@ include(cmake/dependencies.cmake)
 include(cmake/targets.cmake)
 
 # Each room is a library that links only the rooms it may use: see docs/architecture.md.
-set(rooms src/base src/config src/core src/policy src/wire storage raft src/dashboard src/server src/executor
-          src/sim src/slurm client)
+set(rooms src/base src/config src/core src/policy src/wire storage raft src/dashboard
+          src/http src/server src/executor src/sim src/slurm client)
 if(ALLOT_TESTS)
   enable_testing()
   list(APPEND rooms tests bench)

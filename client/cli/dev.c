@@ -52,16 +52,20 @@ bool dev_load_client(struct dev *dev)
 }
 
 bool dev_ask_role(struct dev *dev, const struct daemon *replica, int64_t deadline_ms,
-                  const char **address, const char **role)
+                  const char **address, const char **role, const char **http)
 {
     struct cli *cli = dev->cli;
     struct server_config server;
-    *address = "";
+    *address = *http = "";
     *role = "down";
     if (!server_config_load(replica->config, &server, &cli->arena, &cli->error))
         return false;
     const struct replica_config *self = server_config_self(&server);
     *address = self->address;
+    if (*server.http && strcmp(server.http, "off") != 0)
+        *http = *server.http_url ? server.http_url
+                                 : arena_printf(&cli->arena, "http%s://%s",
+                                                *server.http_certificate ? "s" : "", server.http);
     if (daemon_state(replica) != DAEMON_RUNNING)
         return FAIL(&cli->error, ERROR_UNAVAILABLE, "%s is not running", replica->name);
 
@@ -74,9 +78,12 @@ bool dev_ask_role(struct dev *dev, const struct daemon *replica, int64_t deadlin
     struct client *client = client_open(&only, &cli->error);
     bool ok = client && client_call(client, &request, &cli->arena, &cli->error);
     client_close(client);
-    for (size_t i = 0; ok && i < view.n_replicas; i++)
-        if (view.replicas[i].id == self->id)
+    for (size_t i = 0; ok && i < view.n_replicas; i++) {
+        if (view.replicas[i].id == self->id) {
             *role = view.replicas[i].role;
+            *http = view.replicas[i].http;
+        }
+    }
     /* The replica that this one replaces may not have stopped yet. */
     return ok && (strcmp(*role, "down") != 0 ||
                   FAIL(&cli->error, ERROR_UNAVAILABLE, "%s is not a member yet", replica->name));
@@ -101,7 +108,7 @@ struct member_view {
     const char *name;
     int64_t pid; /* 0 unless the process exists. */
     const char *address, *role;
-    const char *log;
+    const char *log, *http;
 };
 
 static const struct field member_view_fields[] = {
@@ -110,6 +117,7 @@ static const struct field member_view_fields[] = {
     FIELD(3, member_view, address, .flags = OMIT_IF_ZERO),
     FIELD(4, member_view, role, .flags = OMIT_IF_ZERO),
     FIELD(5, member_view, log),
+    FIELD(6, member_view, http, .flags = OMIT_IF_ZERO),
 };
 static SCHEMA(member_view);
 
@@ -127,12 +135,13 @@ static SCHEMA(lab_view);
 static void print_members(const struct member_view *members, size_t count)
 {
     struct grid grid;
-    grid_init(&grid, "NAME,>PID,ROLE,ADDRESS,LOG");
+    grid_init(&grid, "NAME,>PID,ROLE,ADDRESS,HTTP,LOG");
     for (const struct member_view *member = members; member < members + count; member++) {
         grid_text(&grid, member->name);
         grid_number(&grid, member->pid ? member->pid : -1, 1);
         grid_text(&grid, member->role ? member->role : member->pid ? "executor" : "down");
         grid_text(&grid, member->address ? member->address : "");
+        grid_text(&grid, member->http ? member->http : "");
         grid_text(&grid, member->log);
     }
     grid_finish(&grid);
@@ -154,7 +163,7 @@ static bool run_status(struct cli *cli)
             int64_t now_ms = monotonic_ms();
             int64_t part_ms = (dev.deadline_ms - now_ms) / (int64_t)(n_replicas - i);
             if (!dev_ask_role(&dev, daemon, now_ms + min_i64(part_ms, ROLE_TIMEOUT_MS),
-                              &member->address, &member->role) &&
+                              &member->address, &member->role, &member->http) &&
                 daemon_state(daemon) == DAEMON_RUNNING)
                 print_note("%s: %s", daemon->name, cli->error.message);
         }

@@ -29,7 +29,7 @@ bool dev_load_client(struct dev *dev);
 
 /* Asks one replica for its own role. Both results are set even if it does not answer. */
 bool dev_ask_role(struct dev *dev, const struct daemon *replica, int64_t deadline_ms,
-                  const char **address, const char **role);
+                  const char **address, const char **role, const char **http);
 
 bool dev_up(struct cli *cli);
 

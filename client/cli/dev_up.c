@@ -72,10 +72,10 @@ static bool call(struct dev *dev, struct request request)
 
 static bool await_replica(struct dev *dev, const struct daemon *replica)
 {
-    const char *address, *role;
+    const char *address, *role, *http;
     for (int64_t slice_ms = 0; tend(dev);) {
         if (daemon_state(replica) == DAEMON_STOPPED || lab_is_removed(&dev->lab, replica) ||
-            dev_ask_role(dev, replica, next_slice(dev, &slice_ms), &address, &role))
+            dev_ask_role(dev, replica, next_slice(dev, &slice_ms), &address, &role, &http))
             return true;
         if (!may_retry(dev))
             break;

@@ -103,6 +103,10 @@ void lab_scan(struct lab *lab)
 static bool write_replicas(struct lab *lab, struct server_config config, struct error *error)
 {
     for (size_t i = 0; i < config.n_replicas; i++) {
+        int port;
+        if (!port_reserve(&port, error))
+            return false;
+        config.http = arena_printf(lab->arena, "127.0.0.1:%d", port);
         config.name = config.replicas[i].name;
         const char *directory = inside(lab, config.name);
         if (!directory_make(directory, DIRECTORY_MODE, error) ||

@@ -5,10 +5,10 @@
 
 #include "base/system.h"
 #include "client/cli/catalog.h"
-#include "client/cli/chain.h"
 #include "client/cli/ledger_csv.h"
 #include "client/cli/period.h"
 #include "client/cli/print.h"
+#include "core/chain.h"
 
 struct export_options {
     struct amount after, through;

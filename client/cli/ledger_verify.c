@@ -5,11 +5,11 @@
 #include <unistd.h>
 
 #include "base/system.h"
-#include "client/cli/chain.h"
 #include "client/cli/ledger.h"
 #include "client/cli/period.h"
 #include "client/cli/print.h"
 #include "client/cli/recount.h"
+#include "core/chain.h"
 
 enum { READ_BYTES = 256 * 1024, LINE_BYTES_MAX = 4 << 20 };
 

@@ -102,11 +102,16 @@ struct shown show_moment(int64_t at_ms, int64_t now_ms)
     return shown;
 }
 
-void print_config(const struct schema *schema, const void *config)
+void print_make_private(void)
 {
     struct stat status;
     if (fstat(STDOUT_FILENO, &status) == 0 && S_ISREG(status.st_mode))
         fchmod(STDOUT_FILENO, status.st_mode & S_IRWXU);
+}
+
+void print_config(const struct schema *schema, const void *config)
+{
+    print_make_private();
     struct buffer text = {0};
     binding_write(&text, schema, config);
     print_bytes(buffer_bytes(&text));

@@ -15,7 +15,10 @@ void print_bytes(struct bytes bytes);
 void print_json(const struct schema *schema, const void *object);
 void print_json_array(const struct schema *schema, const void *items, size_t count);
 
-/* As YAML. It holds a key, so a file that standard output goes to is first made private. */
+/* Before printing a secret: a file that standard output goes to becomes its owner's alone. */
+void print_make_private(void);
+
+/* As YAML, and privately, since it holds a key. */
 void print_config(const struct schema *schema, const void *config);
 
 /* Fails if anything printed so far could not be written. */

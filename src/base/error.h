@@ -12,10 +12,11 @@ enum error_code {
     ERROR_USAGE = 2,       /* A command line that makes no sense. */
     ERROR_UNAVAILABLE = 3, /* No quorum, or no connection: a write's outcome is unknown. */
     ERROR_NOT_FOUND = 4,
-    ERROR_DENIED = 5,    /* The identity is not valid, or lacks the role. */
-    ERROR_BUSY = 6,      /* Overloaded, and nothing was done: retry after a pause. */
-    ERROR_MALFORMED = 7, /* Bytes or a file that cannot be read. */
-    ERROR_SYSTEM = 8,    /* The operating system or a library failed. */
+    ERROR_DENIED = 5,     /* The identity is not valid, or lacks the role. */
+    ERROR_BUSY = 6,       /* Overloaded, and nothing was done: retry after a pause. */
+    ERROR_MALFORMED = 7,  /* Bytes or a file that cannot be read. */
+    ERROR_SYSTEM = 8,     /* The operating system or a library failed. */
+    ERROR_SIGNED_OUT = 9, /* The token that an HTTP request came with has ended. */
 };
 
 enum { ERROR_MESSAGE_MAX = 1024 };

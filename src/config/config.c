@@ -38,6 +38,12 @@ static const struct field server_config_fields[] = {
     FIELD(14, server_config, backup_directory, .flags = OMIT_IF_ZERO),
     FIELD(15, server_config, backup_every_ms, .flags = OMIT_IF_ZERO | DURATION),
     FIELD(16, server_config, backup_keep, .flags = OMIT_IF_ZERO),
+    FIELD(17, server_config, http, .flags = OMIT_IF_ZERO),
+    FIELD(18, server_config, http_url, .flags = OMIT_IF_ZERO),
+    FIELD(19, server_config, http_certificate, .flags = OMIT_IF_ZERO),
+    FIELD(20, server_config, http_key, .flags = OMIT_IF_ZERO),
+    FIELD(21, server_config, http_behind_proxy, .flags = OMIT_IF_ZERO),
+    FIELD(22, server_config, http_timeout_ms, .flags = OMIT_IF_ZERO | DURATION),
 };
 SCHEMA(server_config);
 
@@ -223,6 +229,10 @@ bool server_config_load(const char *path, struct server_config *config, struct a
         return PART_FAIL(part_under(root, "backup_every"), error, "backup_every: this is under 1s");
     if (*config->backup_directory)
         config->backup_directory = beside(path, config->backup_directory, arena);
+    if (*config->http_certificate)
+        config->http_certificate = beside(path, config->http_certificate, arena);
+    if (*config->http_key)
+        config->http_key = beside(path, config->http_key, arena);
     if (config->election_timeout_ms &&
         (config->election_timeout_ms < 20 || config->election_timeout_ms > 10 * MINUTE_MS))
         return PART_FAIL(part_under(root, "election_timeout"), error,

@@ -34,6 +34,11 @@ struct server_config {
     bool join;                    /* It joins a cluster that exists, and founds none. */
     const char *backup_directory; /* For scheduled backups; "" for none. */
     int64_t backup_every_ms, backup_keep;
+    /* These are in docs/http.md, and http/endpoint.h checks them. */
+    const char *http; /* Where to listen, or "off". */
+    const char *http_url, *http_certificate, *http_key;
+    bool http_behind_proxy;
+    int64_t http_timeout_ms;
 };
 
 struct executor_config {

@@ -28,6 +28,7 @@
 #include "core/spot.h"
 #include "core/submit.h"
 #include "core/timetable.h"
+#include "core/token.h"
 #include "core/update.h"
 #include "core/upkeep.h"
 #include "core/user.h"
@@ -88,6 +89,10 @@ static const struct command_rule rules[] = {
                             .apply = key_rotate_apply},
     [COMMAND_KEY_CONFIRM] = {"confirm a key", SENDER_USER, false, &empty_schema, NULL,
                              .apply = key_confirm_apply},
+    [COMMAND_TOKEN_CREATE] = {"create a token", SENDER_USER, false, &token_create_schema,
+                              token_create_check, .apply = token_create_apply},
+    [COMMAND_TOKEN_REVOKE] = {"revoke a token", SENDER_USER, false, &token_revoke_schema,
+                              token_revoke_check, .apply = token_revoke_apply},
     [COMMAND_LIMITS_SET] = {"set users' limits", SENDER_ADMINISTRATOR, false, &limits_set_schema,
                             limits_set_check, .apply = limits_set_apply},
     [COMMAND_BUDGET_MOVE] = {"move a budget", SENDER_MANAGER, false, &budget_move_schema,

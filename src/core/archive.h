@@ -30,6 +30,7 @@ enum record_kind {
     RECORD_REQUEST_LINE = 71, /* identity, place in the line: ticket */
     RECORD_LEDGER = 72,       /* seq: blob, the line without its newline */
     RECORD_ARRAY = 73,        /* first job: counter of its jobs that have not expired */
+    RECORD_WALLET = 78,       /* identity: wallet */
     RECORD_STAY = 79,         /* node, INT64_MAX less its end, job, attempt: stay */
     RECORD_DRILL = 80,        /* 0: drill */
     RECORD_SEATS = 90,        /* seats */

@@ -63,6 +63,8 @@ enum command_type {
     COMMAND_RESERVE = 50,         /* reserve */
     COMMAND_BOOKING_CANCEL = 51,  /* booking_cancel */
     COMMAND_BOOKINGS_TEND = 52,   /* bookings_tend; from the leader */
+    COMMAND_TOKEN_CREATE = 53,    /* token_create, in core/token.h */
+    COMMAND_TOKEN_REVOKE = 54,    /* token_revoke */
 };
 
 /* What an accepted command answers. A retry under the same request id gets the same. */

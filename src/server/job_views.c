@@ -1,24 +1,20 @@
-/* The queries about jobs. */
+/* The queries about one job. */
 #include "server/queries.h"
 
 #include <string.h>
 
-#include "base/log.h"
-#include "core/budget.h"
 #include "core/history.h"
 #include "core/identity.h"
 #include "core/launch_options.h"
 #include "core/loss.h"
-#include "core/pool.h"
 #include "core/recovery.h"
 #include "core/submit.h"
 #include "policy/explain.h"
 #include "server/heartbeat.h"
 #include "server/privacy.h"
-#include "wire/codec.h"
 
-/* Together these keep the loop from being held for more than a few milliseconds. */
-enum { PAGE_JOBS_MAX = 2000, PAGE_VISITS_MAX = 10000, SHOWN_ATTEMPTS_MAX = 10000 };
+/* This keeps the loop from being held for more than a few milliseconds. */
+enum { SHOWN_ATTEMPTS_MAX = 10000 };
 
 static int64_t protected_until_ms(const struct job *job)
 {
@@ -45,7 +41,7 @@ static size_t count_options(const struct job *job)
     return job->choice ? job->choice->n_options : 0;
 }
 
-static const struct option_view *view_options(struct asking *asking, const struct job *job)
+static const struct option_view *view_options(const struct asking *asking, const struct job *job)
 {
     struct option_view *views =
         job->choice ? ARENA_NEW(asking->arena, struct option_view, count_options(job)) : NULL;
@@ -63,51 +59,15 @@ static int64_t option_had(const struct job *job)
     return job->choice && has_one ? job->option + 1 : 0;
 }
 
-/* One that waits is in the pool of each of its options. */
-static bool is_in_pool(const struct job *job, const struct pool *pool)
+struct job_summary job_summarise(const struct asking *asking, const struct job *job)
 {
-    for (size_t i = 0; job->state == JOB_QUEUED && i < count_options(job); i++)
-        if (job->choice->options[i].pool == pool->id)
-            return true;
-    return job->pool == pool->id;
-}
-
-struct listing {
-    struct asking *asking;
-    const struct jobs_query *query;
-    const struct budget *budget;
-    const struct identity *user;
-    const struct pool *pool;
-    struct job_summary *jobs;
-    size_t count, limit, visits;
-    int64_t last; /* The id last visited. */
-};
-
-static bool is_full(const struct listing *listing)
-{
-    return listing->count == listing->limit || listing->visits == PAGE_VISITS_MAX;
-}
-
-static void visit(struct listing *listing, const struct job *job)
-{
-    const struct state *state = listing->asking->state;
-    const struct budget *budget = state_budget(state, job->budget);
-    listing->visits++;
-    listing->last = job->id;
-    if ((listing->budget && !budget_is_within(budget, listing->budget)) ||
-        (listing->user && job->user != listing->user->id) ||
-        (listing->pool && !is_in_pool(job, listing->pool)) ||
-        (*listing->query->name && strcmp(job->name, listing->query->name) != 0) ||
-        (listing->query->array && job->array != listing->query->array) ||
-        (listing->query->states && !((uint64_t)listing->query->states >> job->state & 1)))
-        return;
-    int64_t idle_ms =
-        heartbeat_idle_ms(asking_fleet(listing->asking), job, listing->asking->outlook.now_ms);
-    listing->jobs[listing->count++] = (struct job_summary){
+    const struct state *state = asking->state;
+    int64_t idle_ms = heartbeat_idle_ms(asking_fleet(asking), job, asking->outlook.now_ms);
+    return (struct job_summary){
         .id = job->id,
         .name = job->name,
         .state = job->state,
-        .budget = budget->path,
+        .budget = state_budget(state, job->budget)->path,
         .user = state_identity(state, job->user)->name,
         .pool = state_pool(state, job->pool)->name,
         .milli_gpus = job->terms.milli_gpus,
@@ -127,77 +87,13 @@ static void visit(struct listing *listing, const struct job *job)
         .preemptions = job->preemptions,
         .held = job->held,
         .booking = job->terms.booking,
-        .options = view_options(listing->asking, job),
+        .options = view_options(asking, job),
         .n_options = count_options(job),
         .array = job->array,
         .array_index = job->array ? job->array_index : -1,
         .begin_ms = job->begin_ms,
         .start_by_ms = job->start_by_ms,
     };
-}
-
-static void visit_live_before(struct listing *listing, int64_t id)
-{
-    while (!is_full(listing)) {
-        const struct job *job = job_table_next(&listing->asking->state->jobs, listing->last);
-        if (!job || job->id >= id)
-            return;
-        visit(listing, job);
-    }
-}
-
-static bool visit_ended(void *context, struct bytes key, struct bytes value)
-{
-    (void)key;
-    struct listing *listing = context;
-    struct job job;
-    struct error error;
-    if (!codec_decode(value, &job_schema, CODEC_STRICT, &job, listing->asking->arena, &error))
-        log_fatal("a stored job cannot be read: %s", error.message);
-    visit_live_before(listing, job.id);
-    if (!is_full(listing))
-        visit(listing, &job);
-    return !is_full(listing);
-}
-
-static bool find_filters(struct listing *listing)
-{
-    const struct jobs_query *query = listing->query;
-    const struct state *state = listing->asking->state;
-    struct error *error = listing->asking->error;
-    listing->budget = *query->budget ? budget_lookup(state, query->budget, error) : NULL;
-    if (*query->budget && !listing->budget)
-        return false;
-    listing->pool = *query->pool ? pool_lookup(state, query->pool, error) : NULL;
-    if (*query->pool && !listing->pool)
-        return false;
-    listing->user = identity_find(state, IDENTITY_USER, query->user);
-    if (*query->user && !listing->user)
-        return FAIL(error, ERROR_NOT_FOUND, "there is no user \"%.256s\"", query->user);
-    return true;
-}
-
-bool answer_jobs(struct asking *asking, const void *query, void *view)
-{
-    struct listing listing = {.asking = asking, .query = query};
-    if (!find_filters(&listing))
-        return false;
-    int64_t last_job = asking->state->cluster.last_job;
-    listing.last = min_i64(max_i64(listing.query->after, 0), last_job);
-    listing.limit = (size_t)(listing.query->limit > 0 ? min_i64(listing.query->limit, PAGE_JOBS_MAX)
-                                                      : PAGE_JOBS_MAX);
-    listing.jobs = ARENA_NEW(asking->arena, struct job_summary,
-                             min_i64((int64_t)listing.limit, last_job - listing.last));
-    if (listing.query->all) {
-        struct record_key from = record_key(RECORD_ENDED_JOB, listing.last + 1);
-        records_scan(asking->machine->records, record_key_bytes(&from), 1, visit_ended, &listing);
-    }
-    visit_live_before(&listing, INT64_MAX);
-    *(struct jobs_page *)view =
-        (struct jobs_page){listing.jobs, listing.count,
-                           is_full(&listing) && listing.last < last_job ? listing.last : 0,
-                           asking->outlook.now_ms, last_job};
-    return true;
 }
 
 static struct attempt_view view_attempt(struct asking *asking, const struct job *job,

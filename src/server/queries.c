@@ -8,6 +8,7 @@
 #include "server/chores.h"
 #include "wire/booking_views.h"
 #include "wire/role_views.h"
+#include "wire/tokens.h"
 
 static const struct query_rule rules[] = {
     [QUERY_JOBS] = {"list jobs", SENDER_USER, &jobs_query_schema, &jobs_page_schema, answer_jobs},
@@ -29,6 +30,8 @@ static const struct query_rule rules[] = {
                        answer_dry_run},
     [QUERY_USERS] = {"list users", SENDER_USER, &users_query_schema, &users_page_schema,
                      answer_users},
+    [QUERY_TOKENS] = {"list tokens", SENDER_USER, &tokens_query_schema, &tokens_view_schema,
+                      answer_tokens},
     [QUERY_REHEARSAL] = {"try a change to the budgets", SENDER_MANAGER, &rehearsal_query_schema,
                          &rehearsal_view_schema, answer_rehearsal},
     [QUERY_ACTIVITY] = {"see a pool's activity", SENDER_USER, &activity_query_schema,

@@ -42,8 +42,11 @@ const struct query_rule *query_rule(int64_t kind);
 void query_answer(const struct asking *asking, struct pending pending, int64_t kind,
                   const void *query);
 
-/* In job_views.c. */
+/* In job_listing.c. */
 bool answer_jobs(struct asking *asking, const void *query, void *view);
+
+/* In job_views.c. */
+struct job_summary job_summarise(const struct asking *asking, const struct job *job);
 bool answer_job(struct asking *asking, const void *query, void *view);
 bool answer_why(struct asking *asking, const void *query, void *view);
 bool answer_dry_run(struct asking *asking, const void *query, void *view);
@@ -60,7 +63,8 @@ bool answer_rehearsal(struct asking *asking, const void *query, void *view);
 bool answer_bookings(struct asking *asking, const void *query, void *view);
 bool answer_offer(struct asking *asking, const void *query, void *view);
 
-/* In user_views.c. */
+/* In user_views.c and token_views.c. */
+bool answer_tokens(struct asking *asking, const void *query, void *view);
 bool answer_users(struct asking *asking, const void *query, void *view);
 
 /* In cluster_views.c. */

@@ -67,7 +67,7 @@ bool relay_open(struct caller *client, const struct message *message, struct err
     struct buffer body = {0}, frame = {0};
     codec_encode(&body, &stream_dial_schema, &dial);
     struct message request = {MESSAGE_STREAM_OPEN, message->call, buffer_bytes(&body),
-                              .request_id = ""};
+                              .request_id = "", .token = message->token};
     message_encode(&frame, request, NULL, NULL);
     caller_route(client, &request, buffer_bytes(&frame));
     buffer_close(&body);

@@ -6,6 +6,7 @@
 #include "core/history.h"
 #include "core/identity.h"
 #include "core/level.h"
+#include "core/token.h"
 #include "server/heartbeat.h"
 #include "server/leader.h"
 #include "server/queries.h"
@@ -238,9 +239,14 @@ static bool take(struct leader *leader, struct session *session, const struct me
                     "Allot " ALLOT_VERSION " knows no request of kind %" PRId64, message->kind);
 
     const struct identity *actor = session_identity(session, &leader->machine->state, error);
-    if (actor)
+    /* The replica that took a token may be behind. Its key says nothing of the user's own. */
+    if (actor && message->token > 0 &&
+        !token_check_live(&leader->machine->state, actor, message->token, leader_time_ms(leader),
+                          &leader->scratch, error))
+        return false;
+    if (actor && !message->token)
         renewal_consider(leader, session, actor);
-    else if (message->kind == MESSAGE_HELLO)
+    else if (!actor && message->kind == MESSAGE_HELLO)
         muster_hail_stranger(leader, session);
     bool is_node = actor && actor->kind == IDENTITY_NODE;
     bool welcomed = is_node && fleet_hear(leader, session, actor->node);

@@ -86,7 +86,8 @@ static struct replica_view view_line(const struct server *server, const struct r
                                 member->id,
                                 stage_labels[line->is_voter ? STAGE_VOTING : STAGE_JOINING],
                                 line->is_voter,
-                                -1};
+                                -1,
+                                line->status.http};
     if (!own->has_joined && !server->config->join)
         view.stage = "founding";
     if (!line->heard_ms)

@@ -65,6 +65,7 @@ void server_add_status(const struct server *server, struct peer_status *status)
     status->wall_ms = wall_ms();
     status->upkeep = upkeep_status(server->upkeep);
     status->state_hash = state_hash_value(&server->machine.hash);
+    status->http = http_url(server->gateway.http);
     status->outvoted_index = server->outvoted_index;
     status->marks = server->machine.hash.marks;
     status->n_marks = server->machine.hash.n_marks;
@@ -87,6 +88,7 @@ static void on_restore(void *context, struct records *records)
     clock_follow(&server->clock, server->machine.state.cluster.now_ms, monotonic_ms());
     upkeep_follow(server->upkeep);
     admission_review(server->callers->admission, true);
+    feed_restart(&server->gateway.feed, &server->machine.state);
 }
 
 static void on_apply(void *context, int64_t index, struct bytes entry)
@@ -100,6 +102,7 @@ static void on_apply(void *context, int64_t index, struct bytes entry)
         clock_follow(&server->clock, server->machine.state.cluster.now_ms, monotonic_ms());
     upkeep_follow(server->upkeep);
     mesh_applied(server->mesh, index);
+    gateway_applied(server, index);
     admission_review(server->callers->admission, false);
     directory_review(server);
 }
@@ -144,6 +147,7 @@ static void on_changed(void *context, const struct replica_status *status)
         server->leader = leader_open(&server->machine, &server->clock, &server->host);
     if (new_leader)
         callers_leader_changed(server->callers);
+    http_notify(server->gateway.http);
 }
 
 static void on_accepted(void *context, struct channel *channel)
@@ -222,7 +226,8 @@ static bool read_identities(struct server *server, struct error *error)
 bool server_check(const struct server_config *config, struct error *error)
 {
     struct server server = {.config = config};
-    return read_identities(&server, error) && tenure_check(config, error);
+    return read_identities(&server, error) && tenure_check(config, error) &&
+           http_check(config, error);
 }
 
 static bool open_replica(struct server *server, struct error *error)
@@ -263,7 +268,8 @@ bool server_open(struct server *server, uv_loop_t *loop, const struct server_con
     uv_timer_init(loop, &server->alarm);
     uv_timer_init(loop, &server->pulse);
     server->kick.data = server->alarm.data = server->pulse.data = server;
-    if (!read_identities(server, error) || !tenure_check(config, error))
+    if (!read_identities(server, error) || !tenure_check(config, error) ||
+        !http_check(config, error))
         return false;
     agreement_check_directory(config);
     server->network = network_open(loop, &server->secret, error);
@@ -277,7 +283,7 @@ bool server_open(struct server *server, uv_loop_t *loop, const struct server_con
         return false;
     const char *address = *config->listen ? config->listen : server->self->address;
     server->listener = listener_open(server->network, address, on_accepted, server, error);
-    if (!server->listener)
+    if (!server->listener || !gateway_open(server, error))
         return false;
     server->pulse_ms = monotonic_ms();
     uv_timer_start(&server->pulse, on_pulse, 0, PULSE_MS);
@@ -288,6 +294,7 @@ bool server_open(struct server *server, uv_loop_t *loop, const struct server_con
 
 void server_close(struct server *server)
 {
+    gateway_close(&server->gateway);
     step_down(server);
     upkeep_close(server);
     if (server->listener)

@@ -3,6 +3,7 @@
 #define ALLOT_SERVER_SERVER_H
 
 #include "config/config.h"
+#include "server/gateway.h"
 #include "server/leader.h"
 #include "wire/peer.h"
 
@@ -36,6 +37,7 @@ struct server {
     int64_t logged_revision;          /* Of the membership. */
     bool is_removed;
     struct upkeep *upkeep;
+    struct gateway gateway;
 };
 
 /* The configuration is borrowed. Close the server, and run the loop, whether this succeeds or not.

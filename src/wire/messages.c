@@ -5,7 +5,7 @@
 static const struct field message_fields[] = {
     FIELD(1, message, kind),       FIELD(2, message, call),        FIELD(3, message, body),
     FIELD(4, message, request_id), FIELD(5, message, stale),       FIELD(6, message, code),
-    FIELD(7, message, text),       FIELD(8, message, replicas_ms),
+    FIELD(7, message, text),       FIELD(8, message, replicas_ms), FIELD(9, message, token),
 };
 SCHEMA(message);
 

@@ -35,6 +35,7 @@ enum message_kind {
     QUERY_TIMELINE = 276,  /* timeline_query -> timeline_view */
     QUERY_BOOKINGS = 277,  /* bookings_query -> bookings_view, in booking_views.h */
     QUERY_OFFER = 278,     /* reserve -> offer_view */
+    QUERY_TOKENS = 279,    /* tokens_query -> tokens_view, in tokens.h */
 
     /* From a client or an executor. */
     MESSAGE_PING = 512,        /* empty -> empty, from the replica dialled, leader or not */
@@ -78,6 +79,9 @@ struct message {
     const char *text;       /* The error's message. */
     int64_t replicas_ms;    /* Of a request: that of the asker's replica_list, 1 for none, 0 for no
                                interest. */
+    /* Of a request that came over HTTP: the id of its token, which the leader checks is still in
+     * force; or -1 if the request itself spends it. */
+    int64_t token;
 };
 
 /* Where the replicas are, since they last changed. */

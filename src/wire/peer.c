@@ -10,6 +10,7 @@ static const struct field peer_status_fields[] = {
     LIST(7, peer_status, marks, .schema = &hash_mark_schema),
     FIELD(8, peer_status, upkeep, .schema = &upkeep_status_schema),
     FIELD(9, peer_status, outvoted_index),
+    FIELD(10, peer_status, http),
 };
 SCHEMA(peer_status);
 

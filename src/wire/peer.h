@@ -27,6 +27,7 @@ struct peer_status {
     size_t n_marks;
     struct upkeep_status upkeep;
     int64_t outvoted_index; /* In its last words, if its state hash differs from the majority's. */
+    const char *http;       /* Its URL, or "". */
 };
 
 struct peer_message {

@@ -6,9 +6,10 @@ const char *const node_status_labels[] = {
 };
 
 static const struct field jobs_query_fields[] = {
-    FIELD(1, jobs_query, all),    FIELD(2, jobs_query, after), FIELD(3, jobs_query, limit),
-    FIELD(4, jobs_query, budget), FIELD(5, jobs_query, user),  FIELD(6, jobs_query, pool),
-    FIELD(7, jobs_query, states), FIELD(8, jobs_query, name),  FIELD(9, jobs_query, array),
+    FIELD(1, jobs_query, all),     FIELD(2, jobs_query, after),         FIELD(3, jobs_query, limit),
+    FIELD(4, jobs_query, budget),  FIELD(5, jobs_query, user),          FIELD(6, jobs_query, pool),
+    FIELD(7, jobs_query, states),  FIELD(8, jobs_query, name),          FIELD(9, jobs_query, array),
+    FIELD(10, jobs_query, search), FIELD(11, jobs_query, newest_first),
 };
 SCHEMA(jobs_query);
 
@@ -52,7 +53,7 @@ SCHEMA(job_summary);
 
 static const struct field jobs_page_fields[] = {
     LIST(1, jobs_page, jobs, .schema = &job_summary_schema),
-    FIELD(2, jobs_page, next),
+    FIELD(2, jobs_page, next, .flags = NULL_IF_ZERO),
     FIELD(3, jobs_page, now_ms),
     FIELD(4, jobs_page, last_job),
 };
@@ -277,6 +278,7 @@ static const struct field replica_view_fields[] = {
     FIELD(10, replica_view, stage),
     FIELD(11, replica_view, voter),
     FIELD(12, replica_view, round_trip_ms, .flags = NULL_IF_NEGATIVE),
+    FIELD(13, replica_view, http, .flags = NULL_IF_ZERO),
 };
 SCHEMA(replica_view);
 

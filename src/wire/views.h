@@ -13,7 +13,9 @@ struct jobs_query {
     const char *user, *pool;
     int64_t states; /* A bit for each enum job_state wanted; 0 is any. */
     const char *name;
-    int64_t array; /* The id of its first job. */
+    int64_t array;      /* The id of its first job. */
+    const char *search; /* An id, or a part of the name, user or budget in any case. */
+    bool newest_first;
 };
 
 struct option_view {
@@ -247,6 +249,7 @@ struct replica_view {
     const char *stage;     /* "founding", "joining", "voting" or "leaving". */
     bool voter;            /* It counts towards a quorum now. */
     int64_t round_trip_ms; /* From the replica that answers; -1 if not measured. */
+    const char *http;      /* Its URL; "" if it has none, or was never heard from. */
 };
 
 struct cluster_view {

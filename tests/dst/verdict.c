@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "client/cli/chain.h"
+#include "core/chain.h"
 #include "core/history.h"
 #include "wire/codec.h"
 

@@ -88,6 +88,9 @@ TABLE = {
     "COMMAND_KEY_CONFIRM": (ANY_USER, {}),
     "COMMAND_LIMITS_SET": (ADMINISTRATOR, {1: "by-manager", 3: {1: 5}}),
     "COMMAND_USER_REVOKE": (ADMINISTRATOR, {1: "by-manager"}),
+    "COMMAND_TOKEN_CREATE": (ANY_USER, {2: "script", 3: b"x" * 32}),
+    "QUERY_TOKENS": (AUDITOR | OWNER, {1: "owner"}),
+    "COMMAND_TOKEN_REVOKE": (OWNER, {1: "owner", 4: True}),
     "QUERY_USERS": (ITS_MANAGER | AUDITOR | OWNER, {1: "owner"}),
 
     "QUERY_REHEARSAL": (ITS_MANAGER, {1: wire.BUDGET_SET, 2: msgpack.packb(WEIGHT)}),

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "base/log.h"
-#include "client/cli/chain.h"
 #include "core/audit.h"
+#include "core/chain.h"
 #include "core/claim.h"
 #include "core/drill.h"
 #include "core/seats.h"
@@ -18,6 +18,7 @@
 #include "wire/codec.h"
 #include "wire/ledger_views.h"
 #include "wire/role_views.h"
+#include "wire/tokens.h"
 #include "wire/views.h"
 
 enum { STEPS_MAX = 24 };
@@ -92,6 +93,12 @@ static struct script examples(struct arena *arena)
         step_of(ROOT, COMMAND_LIMITS_SET, &(struct limits_set){"bob", true, {1, 1, 1}}, arena),
         step_of(BOB, COMMAND_KEY_ROTATE, &(struct key_rotate){IDENTITY_USER, .name = "bob"}, arena),
         step_of(BOB, COMMAND_KEY_CONFIRM, NULL, arena),
+        step_of(BOB, COMMAND_TOKEN_CREATE, &(struct token_create){TOKEN_LINK, .digest = {{1}}},
+                arena),
+        step_of(BOB, COMMAND_TOKEN_CREATE,
+                &(struct token_create){TOKEN_SESSION, .digest = {{2}}, .from = 1}, arena),
+        step_of(BOB, COMMAND_TOKEN_REVOKE, &(struct token_revoke){.all = true}, arena),
+        step_of(BOB, QUERY_TOKENS, &(struct tokens_query){0}, arena),
         step_of(BOB, QUERY_USERS, &(struct users_query){0}, arena),
         step_of(THE_LEADER, 0, &(struct entry){ENTRY_FORMAT, 1, &command, 1}, arena),
         step_of(THE_LEADER, COMMAND_CLUSTER_INIT, &(struct cluster_init){"eve", 1, ""}, arena),

@@ -19,6 +19,7 @@
 #include "wire/messages.h"
 #include "wire/peer.h"
 #include "wire/role_views.h"
+#include "wire/tokens.h"
 #include "wire/upkeep.h"
 #include "wire/views.h"
 
@@ -43,9 +44,9 @@ static const struct schema *const schemas[] = {
     &usage_view_schema,         &owed_view_schema,
     &windows_view_schema,       &workload_page_schema,
     &users_page_schema,         &rehearsal_view_schema,
-    &upkeep_view_schema,        &activity_view_schema,
-    &timeline_view_schema,      &bookings_view_schema,
-    &offer_view_schema,
+    &upkeep_view_schema,        &tokens_view_schema,
+    &activity_view_schema,      &timeline_view_schema,
+    &bookings_view_schema,      &offer_view_schema,
 };
 
 static void seed_packets(void)

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "base/dice.h"
-#include "client/cli/chain.h"
 #include "client/cli/recount.h"
+#include "core/chain.h"
 #include "tests/unit/ledger/asker.h"
 #include "tests/unit/unit.h"
 

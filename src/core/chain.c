@@ -1,4 +1,4 @@
-#include "client/cli/chain.h"
+#include "core/chain.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 /* Checks a ledger's lines in order: each `seq` and `prev`, that each of an attempt's usage lines
  * starts where its last one ended, and that the chain passes through any heads kept elsewhere. Its
  * memory follows the attempts that are running at one time, not the length of the ledger. */
-#ifndef ALLOT_CLI_CHAIN_H
-#define ALLOT_CLI_CHAIN_H
+#ifndef ALLOT_CORE_CHAIN_H
+#define ALLOT_CORE_CHAIN_H
 
 #include "base/arena.h"
 #include "base/digest.h"
