@@ -213,6 +213,8 @@ struct generate_options {
     struct amount seed, days, teams, nodes, gpus, load, small, slowdown;
     struct words gaming;
     bool control;
+    struct amount pools, rack_size;
+    struct words flexible;
 };
 
 static const struct option_row generate_options[] = {
@@ -221,10 +223,16 @@ static const struct option_row generate_options[] = {
     OPTION(generate_options, days, "days", OPTION_COUNT, "N", "Of submissions (28)"),
     OPTION(generate_options, teams, "teams", OPTION_COUNT, "N",
            "Honest teams, beside one of half-pool jobs (8)"),
-    OPTION(generate_options, nodes, "nodes", OPTION_COUNT, "N", "In the pool (64)"),
+    OPTION(generate_options, nodes, "nodes", OPTION_COUNT, "N", "In all (64)"),
     OPTION(generate_options, gpus, "gpus", OPTION_COUNT, "N", "On each node (8)"),
     OPTION(generate_options, load, "load", OPTION_THOUSANDTHS, "X",
            "Work submitted, over capacity (1.1)"),
+    OPTION(generate_options, pools, "pools", OPTION_COUNT, "N",
+           "Divide the nodes and the jobs among this many (1)"),
+    OPTION(generate_options, rack_size, "rack-size", OPTION_COUNT, "N",
+           "Put the nodes in racks of this many"),
+    OPTION(generate_options, flexible, "flexible", OPTION_WORDS, "WHAT",
+           "Give jobs several options: pools or sizes; may be repeated"),
     OPTION(generate_options, gaming, "gaming", OPTION_WORDS, "HOW",
            "Add a team that games: priority, placeholders, full-runtime or split"),
     OPTION(generate_options, small, "small", OPTION_COUNT, "PERCENT",
@@ -249,7 +257,16 @@ static bool run_generate(struct cli *cli)
         .is_control = options->control,
         .small_pct = options->small.value,
         .slowdown_pct = options->slowdown.value,
+        .pools = given_or(options->pools, 1),
+        .rack_size = options->rack_size.value,
     };
+    for (size_t i = 0; i < options->flexible.count; i++) {
+        int64_t what;
+        if (!find_label(flexibility_labels, "flexible", options->flexible.items[i], &what,
+                        &cli->error))
+            return false;
+        recipe.flexible[what] = true;
+    }
     for (size_t i = 0; i < options->gaming.count; i++) {
         int64_t gaming;
         if (!find_label(gaming_labels, "gaming", options->gaming.items[i], &gaming, &cli->error))

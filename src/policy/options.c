@@ -37,9 +37,8 @@ bool options_are_settled(const struct pass *pass, const struct job *job)
                            (job->pledge && has_given_notice(pass->plan, job)));
 }
 
-bool options_offer(struct pass *pass, const struct job *job, order_offer *offer)
+size_t options_in_pool(struct pass *pass, const struct job *job, const struct job **views)
 {
-    const struct job *views[OPTIONS_MAX];
     size_t count = 0;
     for (size_t i = 0; i < job->choice->n_options; i++) {
         if (job->choice->options[i].pool != pass->pool->id)
@@ -47,6 +46,13 @@ bool options_offer(struct pass *pass, const struct job *job, order_offer *offer)
         views[count] = option_view(pass->state, job_principal(job), (int64_t)i, pass->arena);
         count += !gate_against(pass, views[count]);
     }
+    return count;
+}
+
+bool options_offer(struct pass *pass, const struct job *job, order_offer *offer)
+{
+    const struct job *views[OPTIONS_MAX];
+    size_t count = options_in_pool(pass, job, views);
     if (terms_allocated(&job->terms))
         return placement_try_any(pass, views, count);
     for (size_t i = 0; i < count; i++)

@@ -12,7 +12,10 @@ bool options_are_settled(const struct pass *pass, const struct job *job);
 void plan_sort_ceded(struct plan *plan);
 bool plan_has_ceded(const struct plan *plan, const struct job *job);
 
-/* Offers a place to those of its options that are in the pool. True if one was placed. */
+/* Fills `views` with the job under each of its options in the pool that the gates let by. */
+size_t options_in_pool(struct pass *pass, const struct job *job, const struct job **views);
+
+/* Offers a place to those. True if one was placed. */
 bool options_offer(struct pass *pass, const struct job *job, order_offer *offer);
 
 /* Notes what the decision that is about to be made does for a job, if it has options. */

@@ -1,6 +1,8 @@
 #include "sim/baselines.h"
 
 #include "core/account.h"
+#include "core/options.h"
+#include "policy/options.h"
 #include "policy/placement.h"
 
 const char *const discipline_labels[] = {"allot",       "fifo",          "priority",
@@ -28,7 +30,7 @@ static size_t choose(enum discipline discipline, struct pass *pass, const struct
     size_t best = count;
     int64_t best_rank = 0;
     for (size_t i = 0; i < count; i++) {
-        if (firsts[i] &&
+        if (firsts[i] && !firsts[i]->choice &&
             (terms_rate(&firsts[i]->terms) > pass->rooms.idle ||
              rooms_offering(&pass->rooms, &firsts[i]->terms, REACH_FREE) < firsts[i]->terms.nodes))
             firsts[i] = NULL;
@@ -42,6 +44,18 @@ static size_t choose(enum discipline discipline, struct pass *pass, const struct
         }
     }
     return best;
+}
+
+/* False if no job behind it in its queue could be placed either. */
+static bool serve(struct pass *pass, const struct job *job)
+{
+    if (!job->choice)
+        return placement_take_free(pass, job);
+    const struct job *views[OPTIONS_MAX];
+    bool settled = options_are_settled(pass, job);
+    for (size_t i = 0, count = options_in_pool(pass, job, views); !settled && i < count; i++)
+        settled = placement_take_free(pass, views[i]);
+    return settled;
 }
 
 void discipline_plan(enum discipline discipline, struct plan *plan, const struct state *state,
@@ -62,5 +76,5 @@ void discipline_plan(enum discipline discipline, struct plan *plan, const struct
         if (queue->jobs->pool == pool->id)
             firsts[count++] = queue->jobs;
     for (size_t next; (next = choose(discipline, &pass, firsts, count)) < count;)
-        firsts[next] = placement_take_free(&pass, firsts[next]) ? firsts[next]->next : NULL;
+        firsts[next] = serve(&pass, firsts[next]) ? firsts[next]->next : NULL;
 }

@@ -26,6 +26,7 @@ void figures_of(const struct score *score, struct figure figures[FIGURES])
         {"Owed time delivered, worst team", show_percent(score->worst_team_pct)},
         {"Wait, median", show_wait(score->waits.p50_s)},
         {"Wait, p90", show_wait(score->waits.p90_s)},
+        {"Wait, p99", show_wait(score->waits.p99_s)},
         {"Debug wait, p90", show_wait(score->debug_waits.p90_s)},
         {"Longest half-pool wait", show_wait(score->half_pool_waits.max_s)},
         {"Preemptions", show_decimal(score->preemptions, 1)},

@@ -4,7 +4,7 @@
 
 #include "sim/score.h"
 
-enum { FIGURES = 11 };
+enum { FIGURES = 12 };
 
 struct figure {
     const char *name;

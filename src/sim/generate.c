@@ -4,6 +4,7 @@
 
 #include "base/dice.h"
 #include "core/check.h"
+#include "sim/generate_shapes.h"
 
 enum {
     HOUR_S = 3600,
@@ -51,7 +52,8 @@ static int64_t draw_gpus(struct team *team)
         size++;
     if (size < 3)
         return min_i64(INT64_C(1) << size, recipe->gpus_per_node);
-    return min_i64(INT64_C(1) << (size - 3), divide_up(recipe->nodes, 4)) * recipe->gpus_per_node;
+    return min_i64(INT64_C(1) << (size - 3), divide_up(recipe_pool_nodes(recipe), 4)) *
+           recipe->gpus_per_node;
 }
 
 static struct scenario_job draw_job(struct team *team)
@@ -141,13 +143,13 @@ static void add_giants(struct team *team)
 {
     const struct recipe *recipe = team->recipe;
     for (int64_t day = GIANT_EVERY_DAYS / 2; day < recipe->days; day += GIANT_EVERY_DAYS)
-        add_job(team,
-                (struct scenario_job){
-                    .budget = team->users[0],
-                    .submit_s = day * DAY_S + dice_between(&team->dice, 0, DAY_S - 1),
-                    .milli_gpus = divide_up(recipe->nodes, 2) * recipe->gpus_per_node * WHOLE_GPU,
-                    .duration_s = FULL_RUNTIME_S,
-                    .min_runtime_s = FULL_RUNTIME_S});
+        add_job(team, (struct scenario_job){.budget = team->users[0],
+                                            .submit_s = day * DAY_S +
+                                                        dice_between(&team->dice, 0, DAY_S - 1),
+                                            .milli_gpus = divide_up(recipe_pool_nodes(recipe), 2) *
+                                                          recipe->gpus_per_node * WHOLE_GPU,
+                                            .duration_s = FULL_RUNTIME_S,
+                                            .min_runtime_s = FULL_RUNTIME_S});
 }
 
 static struct team open_team(struct scenario *scenario, const struct recipe *recipe,
@@ -182,7 +184,7 @@ static bool check_recipe(const struct recipe *recipe, struct error *error)
 bool scenario_generate(struct scenario *scenario, const struct recipe *recipe, struct error *error)
 {
     *scenario = (struct scenario){0};
-    if (!check_recipe(recipe, error))
+    if (!check_recipe(recipe, error) || !recipe_check_shapes(recipe, error))
         return false;
     struct arena *arena = &scenario->arena;
     for (int64_t i = 0; i < recipe->nodes; i++)
@@ -215,5 +217,6 @@ bool scenario_generate(struct scenario *scenario, const struct recipe *recipe, s
     if (scenario->jobs.count > JOBS_MAX)
         return REFUSE(error, "that makes over %d jobs: ask for fewer days or nodes", JOBS_MAX);
     scenario_sort_jobs(scenario);
+    scenario_add_shapes(scenario, recipe);
     return true;
 }

@@ -16,6 +16,10 @@ enum gaming {
 };
 extern const char *const gaming_labels[];
 
+/* What a job leaves open: any pool, its own first; or half or a quarter of its GPUs. */
+enum flexibility { FLEXIBLE_POOLS, FLEXIBLE_SIZES, FLEXIBLE_COUNT };
+extern const char *const flexibility_labels[];
+
 struct recipe {
     int64_t seed;
     int64_t days, teams, nodes, gpus_per_node;
@@ -26,6 +30,8 @@ struct recipe {
     int64_t small_pct, slowdown_pct;
     bool is_control; /* The same work, but the gamers play fair and the small jobs take whole GPUs.
                       */
+    int64_t pools, rack_size; /* The second is 0 for no racks. */
+    bool flexible[FLEXIBLE_COUNT];
 };
 
 /* Refuses a recipe that is out of range or would make too many jobs. Close the scenario either way.

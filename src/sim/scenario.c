@@ -14,7 +14,7 @@
 
 #define SCENARIO_SECONDS_MAX (DURATION_MAX_MS / SECOND_MS / 2)
 
-enum { NODE_NAME, NODE_GPUS, NODE_CPUS, NODE_GPU_MEMORY };
+enum { NODE_NAME, NODE_GPUS, NODE_CPUS, NODE_GPU_MEMORY, NODE_SHAPE };
 enum {
     JOB_NAME,
     JOB_SUBMIT,
@@ -25,13 +25,15 @@ enum {
     JOB_PRIORITY,
     JOB_CPUS,
     JOB_GPU_MEMORY,
-    JOB_PLACEMENT
+    JOB_PLACEMENT,
+    JOB_SHAPE
 };
 
-static const char *const node_columns[] = {"node", "gpus", "cpus", "gpu_memory"};
-static const char *const job_columns[] = {"job",        "submit_s",      "budget",   "gpus",
-                                          "duration_s", "min_runtime_s", "priority", "cpus",
-                                          "gpu_memory", "placement"};
+static const char *const node_columns[] = {"node", "gpus", "cpus", "gpu_memory",
+                                           NODE_SHAPE_COLUMNS};
+static const char *const job_columns[] = {"job",        "submit_s",      "budget",         "gpus",
+                                          "duration_s", "min_runtime_s", "priority",       "cpus",
+                                          "gpu_memory", "placement",     JOB_SHAPE_COLUMNS};
 
 struct name_seen {
     size_t line;
@@ -117,7 +119,8 @@ static bool take_node(void *context, const struct table *table, struct error *er
     if (!node.name || !read_number(table, NODE_GPUS, NODE_GPUS_MAX, &node.gpus, error) ||
         (*table_text(table, NODE_CPUS) &&
          !read_number(table, NODE_CPUS, NODE_CORES_MAX, &node.cpus, error)) ||
-        !read_memory(table, NODE_GPU_MEMORY, &node.gpu_memory_mib, error))
+        !read_memory(table, NODE_GPU_MEMORY, &node.gpu_memory_mib, error) ||
+        !node_shape_read(table, NODE_SHAPE, &node.shape, &reader->scenario->arena, error))
         return false;
     VECTOR_PUSH(&reader->scenario->nodes, node);
     return true;
@@ -137,9 +140,14 @@ static bool try_job(struct stage *stage, struct scenario_job *job, const struct 
         !submit_resolve(state, state_identity(state, STAGE_USER), &submit, &record,
                         &stage->state.scratch, error)) {
         error_wrap(error, "job %s", job->name);
-        return table_blame(table, budget->children ? JOB_BUDGET : JOB_GPUS, error);
+        return table_blame(table,
+                           budget->children
+                               ? JOB_BUDGET
+                               : job_shape_blame(&job->shape, JOB_SHAPE, JOB_GPUS, error),
+                           error);
     }
-    job->milli_gpus = record.terms.milli_gpus;
+    if (!job->shape.n_other_sizes)
+        job->milli_gpus = record.terms.milli_gpus;
     job->milli_cpus = record.terms.milli_cpus;
     if (job->min_runtime_s && !account_has_share(budget->accounts.items[0]))
         return TABLE_FAIL(table, JOB_BUDGET, error,
@@ -163,6 +171,7 @@ static bool take_job(void *context, const struct table *table, struct error *err
                      error) ||
         (*table_text(table, JOB_PRIORITY) &&
          !read_number(table, JOB_PRIORITY, PRIORITY_MAX, &job.priority, error)) ||
+        !job_shape_read(table, JOB_SHAPE, &job.shape, &reader->scenario->arena, error) ||
         !try_job(&reader->stage, &job, table, error))
         return false;
     VECTOR_PUSH(&reader->scenario->jobs, job);
@@ -257,15 +266,32 @@ static bool save(struct buffer *text, const char *directory, const char *name, s
     return ok;
 }
 
+static bool has_shapes(const struct scenario *scenario)
+{
+    bool any = false;
+    for (size_t i = 0; i < scenario->nodes.count; i++)
+        any |= scenario->nodes.items[i].shape.pool || scenario->nodes.items[i].shape.n_labels;
+    for (size_t i = 0; i < scenario->jobs.count; i++)
+        any |= scenario->jobs.items[i].shape.n_other_sizes > 0;
+    return any;
+}
+
 bool scenario_write(const struct scenario *scenario, const char *directory, struct error *error)
 {
     struct buffer text = {0};
     if (!directory_make(directory, 0777, error))
         return false;
-    buffer_add_text(&text, "node,gpus\n");
+    bool shaped = has_shapes(scenario);
+    buffer_add_text(&text, "node,gpus");
+    if (shaped)
+        node_shape_write(NULL, &text);
+    buffer_add_byte(&text, '\n');
     for (size_t i = 0; i < scenario->nodes.count; i++) {
         csv_add_text(&text, scenario->nodes.items[i].name);
-        buffer_printf(&text, ",%" PRId64 "\n", scenario->nodes.items[i].gpus);
+        buffer_printf(&text, ",%" PRId64, scenario->nodes.items[i].gpus);
+        if (shaped)
+            node_shape_write(&scenario->nodes.items[i].shape, &text);
+        buffer_add_byte(&text, '\n');
     }
     if (!save(&text, directory, "nodes.csv", error))
         return false;
@@ -277,15 +303,21 @@ bool scenario_write(const struct scenario *scenario, const char *directory, stru
     }
     if (!save(&text, directory, "budgets.csv", error))
         return false;
-    buffer_add_text(&text, "job,submit_s,budget,gpus,duration_s,min_runtime_s,priority\n");
+    buffer_add_text(&text, "job,submit_s,budget,gpus,duration_s,min_runtime_s,priority");
+    if (shaped)
+        job_shape_write(NULL, &text);
+    buffer_add_byte(&text, '\n');
     for (size_t i = 0; i < scenario->jobs.count; i++) {
         const struct scenario_job *job = &scenario->jobs.items[i];
         csv_add_text(&text, job->name);
         buffer_printf(&text, ",%" PRId64 ",", job->submit_s);
         csv_add_text(&text, job->budget);
-        buffer_printf(&text, ",%s,%" PRId64 ",%" PRId64 ",%" PRId64 "\n",
+        buffer_printf(&text, ",%s,%" PRId64 ",%" PRId64 ",%" PRId64,
                       show_decimal(job->milli_gpus, WHOLE_GPU).text, job->duration_s,
                       job->min_runtime_s, job->priority);
+        if (shaped)
+            job_shape_write(&job->shape, &text);
+        buffer_add_byte(&text, '\n');
     }
     return save(&text, directory, "jobs.csv", error);
 }

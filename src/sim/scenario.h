@@ -6,11 +6,13 @@
 
 #include "base/arena.h"
 #include "core/commands.h"
+#include "sim/shapes.h"
 
 struct scenario_node {
     const char *name;
     int64_t gpus;
     int64_t cpus, gpu_memory_mib; /* 0 if they are not given. */
+    struct node_shape shape;
 };
 
 struct scenario_job {
@@ -18,6 +20,7 @@ struct scenario_job {
     const char *budget;
     int64_t submit_s, milli_gpus, duration_s, min_runtime_s, priority;
     int64_t milli_cpus, nodes, gpu_memory_mib, placement; /* As in struct submit. */
+    struct job_shape shape;
 };
 
 /* Zero is empty. */

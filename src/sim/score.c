@@ -15,6 +15,7 @@ static const struct field waits_fields[] = {
     FIELD(2, waits, p50_s, .flags = NULL_IF_NEGATIVE),
     FIELD(3, waits, p90_s, .flags = NULL_IF_NEGATIVE),
     FIELD(4, waits, max_s, .flags = NULL_IF_NEGATIVE),
+    FIELD(5, waits, p99_s, .flags = NULL_IF_NEGATIVE),
 };
 SCHEMA(waits);
 
@@ -56,6 +57,7 @@ static const struct field score_fields[] = {
     LIST(17, score, sizes, .schema = &size_score_schema),
     FIELD(18, score, unit, .labels = unit_labels),
     FIELD(19, score, last_end_s),
+    FIELD(20, score, turnarounds, .schema = &waits_schema),
 };
 SCHEMA(score);
 
@@ -76,6 +78,7 @@ struct scoring {
     struct arena *arena;
     struct job_facts *jobs;
     int64_t *sample;
+    const struct schedule *schedule;
 };
 
 static struct series series_new(const struct scoring *scoring)
@@ -181,16 +184,14 @@ static void score_occupancy(struct scoring *scoring, const struct schedule *sche
         const struct scenario_job *job = &jobs[run->job];
         struct team_score *team = scoring->jobs[run->job].team;
         int64_t worked_until_s = run->completed ? run->end_s : run->stop_s;
-        series_add(score, held[job->min_runtime_s > 0], run->start_s, run->end_s,
-                   scenario_job_rate(job));
+        series_add(score, held[job->min_runtime_s > 0], run->start_s, run->end_s, run->rate);
         if (job->min_runtime_s)
-            team->delivered_gpu_hours +=
-                gpu_hours(score, run->start_s, run->end_s, scenario_job_rate(job));
+            team->delivered_gpu_hours += gpu_hours(score, run->start_s, run->end_s, run->rate);
         if (run->attempt > 1)
-            lost +=
-                gpu_hours(score, run->start_s, min_i64(run->start_s + restart_s, worked_until_s),
-                          scenario_job_rate(job));
-        lost += gpu_hours(score, worked_until_s, run->end_s, scenario_job_rate(job));
+            lost += gpu_hours(score, run->start_s,
+                              min_i64(run->start_s + restart_s, worked_until_s), run->rate);
+        lost += gpu_hours(score, worked_until_s, run->end_s, run->rate);
+        series_add(score, demand, run->start_s, run->end_s, run->rate - scenario_job_rate(job));
         team->preemptions += !run->completed;
         score->preemptions += !run->completed;
     }
@@ -220,6 +221,13 @@ static double owed_gpu_hours(struct scoring *scoring, const struct team_score *t
             series_add(score, demand, job->submit_s, scoring->jobs[i].last_end_s,
                        scenario_job_rate(job));
     }
+    /* While it runs on another size, that is all that a job wants. */
+    for (size_t i = 0; i < scoring->schedule->runs.count; i++) {
+        const struct run *run = &scoring->schedule->runs.items[i];
+        const struct scenario_job *job = &scoring->scenario->jobs.items[run->job];
+        if (job->min_runtime_s && scoring->jobs[run->job].team == team)
+            series_add(score, demand, run->start_s, run->end_s, run->rate - scenario_job_rate(job));
+    }
     double owed = 0;
     for (size_t i = 0; i < score->n_hours; i++)
         owed += owed_in_hour(series_next(demand, i), team->share, (double)score->gpus);
@@ -243,6 +251,7 @@ static void score_owed(struct scoring *scoring)
 struct job_filter {
     const struct team_score *team; /* NULL for any. */
     int64_t from_gpus, to_gpus, min_runtime_max_s;
+    bool to_end;
 };
 
 static int compare_waits(const void *a, const void *b)
@@ -260,13 +269,16 @@ static struct waits waits_of(const struct scoring *scoring, struct job_filter fi
             size >= filter.from_gpus && (!filter.to_gpus || size <= filter.to_gpus) &&
             (!filter.team || scoring->jobs[i].team == filter.team) &&
             (!filter.min_runtime_max_s || job->min_runtime_s <= filter.min_runtime_max_s))
-            scoring->sample[count++] = scoring->jobs[i].first_start_s - job->submit_s;
+            scoring->sample[count++] =
+                (filter.to_end ? scoring->jobs[i].last_end_s : scoring->jobs[i].first_start_s) -
+                job->submit_s;
     }
     if (!count)
-        return (struct waits){0, -1, -1, -1};
+        return (struct waits){0, -1, -1, -1, -1};
     qsort(scoring->sample, count, sizeof *scoring->sample, compare_waits);
     return (struct waits){(int64_t)count, scoring->sample[percentile_rank(count, 50)],
-                          scoring->sample[percentile_rank(count, 90)], scoring->sample[count - 1]};
+                          scoring->sample[percentile_rank(count, 90)],
+                          scoring->sample[percentile_rank(count, 99)], scoring->sample[count - 1]};
 }
 
 static void score_waits(struct scoring *scoring)
@@ -278,6 +290,7 @@ static void score_waits(struct scoring *scoring)
             max_i64(node_gpus, score->unit == UNIT_CORES ? scoring->scenario->nodes.items[i].cpus
                                                          : scoring->scenario->nodes.items[i].gpus);
     score->waits = waits_of(scoring, (struct job_filter){0});
+    score->turnarounds = waits_of(scoring, (struct job_filter){.to_end = true});
     score->debug_waits = waits_of(
         scoring, (struct job_filter){.to_gpus = node_gpus,
                                      .min_runtime_max_s = DEBUG_MIN_RUNTIME_MAX_MS / SECOND_MS});
@@ -304,8 +317,12 @@ struct score score_schedule(const struct scenario *scenario, const struct world_
                           .jobs = (int64_t)jobs,
                           .gpus = scenario_size(scenario),
                           .unit = scenario_unit(scenario)};
-    struct scoring scoring = {scenario, &score, arena, ARENA_NEW(arena, struct job_facts, jobs),
-                              ARENA_NEW(arena, int64_t, jobs)};
+    struct scoring scoring = {scenario,
+                              &score,
+                              arena,
+                              ARENA_NEW(arena, struct job_facts, jobs),
+                              ARENA_NEW(arena, int64_t, jobs),
+                              schedule};
     for (size_t i = 0; i < schedule->runs.count; i++) {
         const struct run *run = &schedule->runs.items[i];
         if (run->attempt == 1)

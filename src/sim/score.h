@@ -8,7 +8,7 @@
 /* To the first start, of allocated jobs submitted after the warm-up. */
 struct waits {
     int64_t jobs;
-    int64_t p50_s, p90_s, max_s;
+    int64_t p50_s, p90_s, p99_s, max_s;
 };
 
 struct team_score {
@@ -46,8 +46,9 @@ struct score {
     size_t n_sizes;
     struct hour_score *hours; /* Not in JSON. */
     size_t n_hours;
-    int64_t unit;       /* An enum unit. In a CPU pool, every figure of GPUs is of cores. */
-    int64_t last_end_s; /* When all the work was done. */
+    int64_t unit;             /* An enum unit. In a CPU pool, every figure of GPUs is of cores. */
+    int64_t last_end_s;       /* When all the work was done. */
+    struct waits turnarounds; /* As `waits`, but to the job's end. */
 };
 
 extern const struct schema waits_schema, team_score_schema, size_score_schema, score_schema;

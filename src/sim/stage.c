@@ -22,16 +22,34 @@ bool stage_apply(struct stage *stage, int64_t actor, enum command_type type, con
                          error);
 }
 
+/* With the settings of the default one. */
+static bool add_pool(struct stage *stage, const char *name, struct error *error)
+{
+    const struct pool *usual = state_pool(&stage->state, 1);
+    struct pool_set set = {name,
+                           "",
+                           usual->window_ms,
+                           .has_unit = true,
+                           .unit = usual->unit,
+                           .placement = usual->placement};
+    return pool_lookup(&stage->state, name, error) ||
+           stage_apply(stage, STAGE_USER, COMMAND_POOL_SET, &set, error);
+}
+
 static bool add_node(struct stage *stage, size_t index, const struct scenario_node *node,
                      struct error *error)
 {
     /* A scenario's own names need not be ones that a cluster would take. */
-    struct node_add add = {arena_printf(&stage->state.scratch, "n%zu", index + 1), ""};
-    return stage_apply(stage, STAGE_USER, COMMAND_NODE_ADD, &add, error) &&
+    struct node_add add = {arena_printf(&stage->state.scratch, "n%zu", index + 1),
+                           node->shape.pool ? node->shape.pool : ""};
+    return add_pool(stage, add.pool, error) &&
+           stage_apply(stage, STAGE_USER, COMMAND_NODE_ADD, &add, error) &&
            stage_apply(stage, STAGE_NODES + (int64_t)index, COMMAND_NODE_JOIN,
                        &(struct node_join){.gpus = node->gpus,
                                            .milli_cpus = node->cpus * THOUSAND,
                                            .host = "",
+                                           .labels = node->shape.labels,
+                                           .n_labels = node->shape.n_labels,
                                            .gpu_memory_mib = node->gpu_memory_mib},
                        error);
 }
@@ -72,10 +90,9 @@ void stage_close(struct stage *stage)
 struct submit stage_submission(const struct scenario_job *job, int64_t grace_s)
 {
     static const char *command[] = {"true"};
-    return (struct submit){
+    struct submit submit = {
         .name = "",
         .budget = job->budget,
-        .pool = "",
         .milli_gpus = job->milli_gpus,
         .nodes = job->nodes,
         .milli_cpus = job->milli_cpus,
@@ -87,4 +104,6 @@ struct submit stage_submission(const struct scenario_job *job, int64_t grace_s)
         .priority = job->priority,
         .launch = {command, COUNT_OF(command), .directory = ""},
     };
+    job_shape_apply(&job->shape, &submit);
+    return submit;
 }

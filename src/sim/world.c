@@ -3,7 +3,9 @@
 #include <stdlib.h>
 
 #include "core/attempt.h"
+#include "core/rate.h"
 #include "policy/heap.h"
+#include "policy/round.h"
 #include "sim/output.h"
 #include "sim/stage.h"
 
@@ -15,7 +17,7 @@ enum { ATTEMPTS_MAX = 100000 };
 
 /* A job's processes, as their executors see them. */
 struct process {
-    int64_t left_s; /* Of its work, as of the start of its attempt. */
+    int64_t left_s; /* Of its work, on its first size, as of the start of its attempt. */
     size_t run;     /* Its latest, in the schedule. */
     bool running;
     struct event *next; /* Any other event of this job has been overtaken. */
@@ -33,8 +35,9 @@ struct world {
     struct schedule *schedule;
     struct error *error;
     struct stage stage;
-    struct plan plan;
-    uint64_t planned_revision;
+    struct round round;
+    uint64_t planned_revisions[POOLS_MAX]; /* These two by pool id - 1. */
+    int64_t pool_wakes_s[POOLS_MAX];
     struct process *processes;
     struct heap *events;
     struct event *spare_events;
@@ -101,6 +104,14 @@ static int64_t restart_s(const struct world *world, const struct run *run)
     return run->attempt > 1 ? world->rules->restart_s : 0;
 }
 
+/* The rate that the job's duration is for. On another of its sizes it takes longer in proportion.
+ */
+static int64_t usual_rate(const struct world *world, const struct run *run)
+{
+    const struct scenario_job *job = &world->scenario->jobs.items[run->job];
+    return job->shape.n_other_sizes ? scenario_job_rate(job) : run->rate;
+}
+
 static bool start(struct world *world, const struct job *job)
 {
     size_t index = (size_t)job->id - 1;
@@ -114,9 +125,10 @@ static bool start(struct world *world, const struct job *job)
     for (size_t rank = 0; rank < attempt->n_members; rank++)
         members[rank] = (struct run_member){(size_t)attempt->members[rank].node - 1,
                                             attempt->members[rank].share.milli_gpus};
-    struct run run = {index, attempt->number, world->now_s,      -1, 0,
-                      true,  members,         attempt->n_members};
-    run.end_s = world->now_s + restart_s(world, &run) + process->left_s;
+    struct run run = {index,   attempt->number,    world->now_s,           -1, 0, true,
+                      members, attempt->n_members, terms_rate(&job->terms)};
+    run.end_s = world->now_s + restart_s(world, &run) +
+                divide_up(process->left_s * usual_rate(world, &run), run.rate);
     process->run = world->schedule->runs.count;
     process->running = true;
     VECTOR_PUSH(&world->schedule->runs, run);
@@ -132,7 +144,8 @@ static void notice(struct world *world, size_t job)
         return;
     run->completed = false;
     run->end_s = world->now_s + world->rules->exit_delay_s;
-    world->processes[job].left_s -= max_i64(run->stop_s - run->start_s - restart_s(world, run), 0);
+    world->processes[job].left_s -= max_i64(run->stop_s - run->start_s - restart_s(world, run), 0) *
+                                    run->rate / usual_rate(world, run);
     expect_next(world, job);
 }
 
@@ -195,31 +208,57 @@ static bool submit_next(struct world *world)
     return stage_apply(&world->stage, STAGE_USER, COMMAND_SUBMIT, &submit, world->error);
 }
 
-/* Plans as the leader does: when the pool has changed, or the time that the policy named has come.
- */
+static void plan_pool(const void *rules, struct plan *plan, const struct state *state,
+                      const struct pool *pool, const struct outlook *outlook)
+{
+    discipline_plan(((const struct world_rules *)rules)->discipline, plan, state, pool, outlook);
+}
+
+/* As the leader does: a pool is planned when it has changed, or the time that the policy named has
+ * come. */
+static bool find_pools_due(struct world *world)
+{
+    const struct state *state = &world->stage.state;
+    bool any = false;
+    world->wake_s = NEVER;
+    for (size_t i = 0; i < state->pools.count; i++) {
+        uint64_t revision = state->pools.items[i]->revision;
+        any |= world->round.due[i] =
+            revision != world->planned_revisions[i] || world->pool_wakes_s[i] <= world->now_s;
+        world->planned_revisions[i] = revision;
+        world->wake_s = min_i64(world->wake_s, world->pool_wakes_s[i]);
+    }
+    return any;
+}
+
+static bool apply_plan(struct world *world, size_t pool)
+{
+    const struct plan *plan = &world->round.plans[pool];
+    world->pool_wakes_s[pool] =
+        plan->wake_ms ? divide_up(plan->wake_ms - STAGE_EPOCH_MS, SECOND_MS) : NEVER;
+    for (size_t i = 0; i < plan->decisions.count; i++) {
+        const struct decision *decision = &plan->decisions.items[i];
+        if (!stage_apply(&world->stage, STAGE_LEADER, decision->type, &decision->body,
+                         world->error)) {
+            error_wrap(world->error,
+                       "at %" PRId64 " s the state machine refused the policy's decision",
+                       world->now_s);
+            return false;
+        }
+    }
+    return true;
+}
+
 static bool decide(struct world *world)
 {
     struct state *state = &world->stage.state;
-    const struct pool *pool = state_pool(state, 1);
-    while (pool->revision != world->planned_revision || world->wake_s <= world->now_s) {
-        world->planned_revision = pool->revision;
-        discipline_plan(world->rules->discipline, &world->plan, state, pool,
-                        &(struct outlook){.now_ms = state->cluster.now_ms});
-        world->wake_s = world->plan.wake_ms
-                            ? divide_up(world->plan.wake_ms - STAGE_EPOCH_MS, SECOND_MS)
-                            : NEVER;
+    while (find_pools_due(world)) {
+        round_plan(&world->round, state, &(struct outlook){.now_ms = state->cluster.now_ms});
         state_commit(state);
         state_begin(state, state->cluster.now_ms);
-        for (size_t i = 0; i < world->plan.decisions.count; i++) {
-            const struct decision *decision = &world->plan.decisions.items[i];
-            if (!stage_apply(&world->stage, STAGE_LEADER, decision->type, &decision->body,
-                             world->error)) {
-                error_wrap(world->error,
-                           "at %" PRId64 " s the state machine refused the policy's decision",
-                           world->now_s);
+        for (size_t i = 0; i < state->pools.count; i++)
+            if (world->round.due[i] && !apply_plan(world, i))
                 return false;
-            }
-        }
         if (!obey(world))
             return false;
     }
@@ -248,6 +287,8 @@ bool world_play(const struct scenario *scenario, const struct world_rules *rules
 {
     size_t jobs = scenario->jobs.count;
     struct world world = {scenario, rules, schedule, error, .wake_s = NEVER};
+    world.round.planner = plan_pool;
+    world.round.context = rules;
     *schedule = (struct schedule){0};
     world.processes = ARENA_NEW(&world.arena, struct process, jobs);
     world.events = heap_new(&world.arena, jobs, event_before);
@@ -258,7 +299,7 @@ bool world_play(const struct scenario *scenario, const struct world_rules *rules
             rules->progress(rules->context, world.completed, jobs, world.now_s);
     }
     stage_close(&world.stage);
-    plan_close(&world.plan);
+    round_close(&world.round);
     arena_close(&world.arena);
     return ok;
 }

@@ -32,6 +32,7 @@ struct run {
     bool completed;
     const struct run_member *members;
     size_t n_members;
+    int64_t rate; /* Of all of them, as in core/rate.h. */
 };
 
 /* Zero is empty. */
