@@ -37,6 +37,9 @@ const struct option_row draft_options[] = {
            "CPUs on each node (default: in proportion to its GPUs, or 1)", .positive = true),
     OPTION(draft, memory_mib, "mem", OPTION_MEMORY, "SIZE",
            "Memory on each node, such as 20G (default: likewise)", .positive = true),
+    OPTION(draft, all_memory, "all-mem", OPTION_SWITCH, NULL, "All of each node's memory"),
+    OPTION(draft, exclusive, "exclusive", OPTION_SWITCH, NULL,
+           "All of each node's GPUs and CPUs, which it is charged for"),
     OPTION(draft, require, "require", OPTION_WORDS, "KEY=VALUE",
            "Only nodes with this label, or one of KEY=A|B; may be repeated"),
     OPTION(draft, within, "within", OPTION_TEXT, "KEY",
@@ -49,8 +52,8 @@ const struct option_row draft_options[] = {
            "Time from the stop notice to the kill (default: the pool's)"),
     OPTION(draft, signal, "signal", OPTION_TEXT, "NAME[@T]",
            "The stop notice (default: TERM), and how long before --time"),
-    OPTION(draft, launcher, "launcher", OPTION_TEXT, "ray",
-           "Start Ray on its nodes, and run the command once, against that"),
+    OPTION(draft, launcher, "launcher", OPTION_TEXT, "HOW",
+           "Run the command on its first node only: once, or ray to start Ray on all first"),
     OPTION(draft, no_resume, "no-resume", OPTION_SWITCH, NULL, "Do not requeue it when preempted"),
     OPTION(draft, on_lost, "on-lost", OPTION_TEXT, "HOW",
            "If its node is lost: requeue (the default), or wait, to never run twice"),
@@ -58,6 +61,8 @@ const struct option_row draft_options[] = {
            "Requeue it after this many failures; preemptions are not counted"),
     OPTION(draft, after, "after", OPTION_WORDS, "JOB[:HOW],...",
            "Wait until that job has ended: ok (the default), failed or any"),
+    OPTION(draft, singleton, "singleton", OPTION_SWITCH, NULL,
+           "Wait until your earlier jobs of the same name have ended"),
     OPTION(draft, array, "array", OPTION_TEXT, "INDEXES",
            "One job for each index, such as 0-999%50 or 1,5,10-20:2"),
     OPTION(draft, held, "hold", OPTION_SWITCH, NULL,
@@ -287,6 +292,11 @@ bool draft_finish(const struct draft *draft, const struct client_config *config,
     launch_take_umask(&submit->launch);
     shape_read_constraint(draft, submit, arena);
     submit->script = draft->script;
+    submit->exclusive = draft->exclusive;
+    submit->all_memory = draft->all_memory;
+    submit->singleton = draft->singleton;
+    if (draft->all_memory && draft->memory_mib.given)
+        return FAIL(error, ERROR_USAGE, "give --mem or --all-mem, not both");
     submit->wait_if_lost = draft->on_lost && strcmp(draft->on_lost, "wait") == 0;
     if (draft->on_lost && !submit->wait_if_lost && strcmp(draft->on_lost, "requeue") != 0)
         return FAIL(error, ERROR_USAGE, "--on-lost takes requeue or wait, not \"%.64s\"",

@@ -16,7 +16,7 @@ struct draft {
     bool no_resume, clean_environment;
     struct words environment, after;
     struct amount retries;
-    bool held;
+    bool held, exclusive, all_memory, singleton;
     const char *array, *signal, *launcher;
     const char *on_lost, *reservation;
     const char *output, *error;

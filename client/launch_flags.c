@@ -49,10 +49,10 @@ bool launch_read_signal(const char *text, struct launch *launch, struct arena *a
 bool launch_read_launcher(const char *text, struct launch *launch, struct error *error)
 {
     launch->launcher = label_find(launcher_labels, text);
-    return launch->launcher >= 0 ||
-           FAIL(error, ERROR_USAGE,
-                "--launcher: \"%.64s\" is not ray or none; torchrun, Lightning and JAX need none",
-                text);
+    return launch->launcher >= 0 || FAIL(error, ERROR_USAGE,
+                                         "--launcher: \"%.64s\" is not ray, once or none; "
+                                         "torchrun, Lightning and JAX need none",
+                                         text);
 }
 
 /* umask(2) can read it only by changing it, under the feet of the caller's other threads. */

@@ -12,6 +12,7 @@
 
 #include "client/resolve.h"
 #include "wire/codec.h"
+#include "wire/console.h"
 #include "wire/frame.h"
 
 enum { READ_BYTES = 16 * 1024 }; /* The largest TLS record. */
@@ -23,8 +24,8 @@ struct link {
     const char *address;
     struct resolved resolved;
     size_t turn, tried;
-    int socket; /* While resolving, the lookup's. */
-    SSL *session;
+    int socket;            /* While resolving, the lookup's. */
+    SSL *session;          /* NULL on a Unix socket. */
     struct buffer in, out; /* Decrypted, and encrypted. */
     size_t taken, sent, received;
     struct arena arena; /* Of the last message. */
@@ -38,6 +39,14 @@ struct link *link_open(struct tls *tls, const struct credential *credential, con
     link->turn = turn;
     link->socket = -1;
     link->session = tls_dial(tls, credential, PROTOCOL_CLIENT);
+    return link;
+}
+
+struct link *link_adopt(int socket)
+{
+    struct link *link = must_alloc(sizeof *link);
+    link->stage = STAGE_OPEN;
+    link->socket = socket;
     return link;
 }
 
@@ -72,8 +81,9 @@ size_t link_received(const struct link *link)
 
 struct pollfd link_poll(const struct link *link)
 {
-    bool writing = link->stage == STAGE_CONNECTING || link->out.size ||
-                   (link->stage == STAGE_OPEN && BIO_pending(SSL_get_wbio(link->session)));
+    bool writing =
+        link->stage == STAGE_CONNECTING || link->out.size ||
+        (link->stage == STAGE_OPEN && link->session && BIO_pending(SSL_get_wbio(link->session)));
     return (struct pollfd){.fd = link->socket, .events = writing ? POLLIN | POLLOUT : POLLIN};
 }
 
@@ -198,7 +208,10 @@ void link_send(struct link *link, struct bytes frame)
     buffer_add(&whole, &header, FRAME_HEADER_BYTES);
     buffer_add(&whole, frame.data, frame.size);
     /* Writing to memory fails only if the session has, which the next read reports. */
-    SSL_write(link->session, whole.data, (int)whole.size);
+    if (link->session)
+        SSL_write(link->session, whole.data, (int)whole.size);
+    else
+        buffer_add(&link->out, whole.data, whole.size);
     buffer_close(&whole);
 }
 
@@ -221,8 +234,34 @@ static enum link_event take_message(struct link *link, struct message *message, 
     return LINK_FAILED;
 }
 
+static enum link_event next_packet(struct link *link, struct message *message, struct error *error)
+{
+    struct bytes frame;
+    for (size_t end = 0;
+         frame_next(buffer_bytes(&link->out), &end, REQUEST_BYTES_MAX, &frame) !=
+             FRAME_INCOMPLETE &&
+         (send(link->socket, frame.data, frame.size, MSG_NOSIGNAL | MSG_DONTWAIT) >= 0 ||
+          errno != EAGAIN);
+         end = 0)
+        buffer_consume(&link->out, end);
+    uint8_t *packet = buffer_reserve(&link->in, CONSOLE_FRAME_BYTES_MAX);
+    ssize_t got = recv(link->socket, packet, CONSOLE_FRAME_BYTES_MAX, MSG_DONTWAIT);
+    /* A peer that closes with packets unread causes one ECONNRESET, ahead of what it had sent. */
+    if (got < 0 && (errno == EAGAIN || errno == ECONNRESET))
+        return LINK_WAITING;
+    link->received += (size_t)max_i64(got, 0);
+    arena_reset(&link->arena);
+    if (got > 0 && codec_decode((struct bytes){packet, (size_t)got}, &message_schema, CODEC_LENIENT,
+                                message, &link->arena, error))
+        return LINK_MESSAGE;
+    error_set(error, ERROR_UNAVAILABLE, "the connection was closed");
+    return LINK_FAILED;
+}
+
 enum link_event link_next(struct link *link, struct message *message, struct error *error)
 {
+    if (!link->session)
+        return next_packet(link, message, error);
     if (link->stage != STAGE_OPEN)
         return establish(link, error) ? LINK_WAITING : LINK_FAILED;
     flush(link);

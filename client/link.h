@@ -16,6 +16,8 @@ enum link_event { LINK_WAITING, LINK_MESSAGE, LINK_FAILED };
  * which to try first. */
 struct link *link_open(struct tls *tls, const struct credential *credential, const char *address,
                        size_t turn);
+/* The same over a Unix socket that carries a frame in each packet. It takes the socket. */
+struct link *link_adopt(int socket);
 void link_close(struct link *link);
 
 /* Whether the handshake is done. */

@@ -9,6 +9,7 @@
 #include "client/cli/help.h"
 #include "client/cli/print.h"
 #include "client/cli/renewal.h"
+#include "slurm/stand_ins.h"
 
 enum { EXIT_REFUSED = 1, EXIT_USAGE = 2, EXIT_UNAVAILABLE = 3 };
 
@@ -146,10 +147,13 @@ static int report(const struct cli *cli)
 
 int main(int argc, char **argv)
 {
+    int status;
     hold_standard_descriptors();
+    if (slurm_stand_in(argc, argv, &status))
+        return status;
     struct cli cli = {.started_ms = monotonic_ms()};
     struct words words = {(const char **)argv + 1, argc > 0 ? (size_t)argc - 1 : 0};
-    int status = run(&cli, words) && print_flush(&cli.error) ? cli.exit_status : report(&cli);
+    status = run(&cli, words) && print_flush(&cli.error) ? cli.exit_status : report(&cli);
     renewal_consider(&cli);
     cli_close(&cli);
     return status;

@@ -67,15 +67,11 @@ static bool is_directive(const char *line, const char *mark)
 static bool read_directives(const char *path, char *rest, struct draft *draft, struct arena *arena,
                             struct error *error)
 {
-    bool in_header = true, saw_slurm = false;
+    bool in_header = true;
     size_t number = 1;
     for (char *line; (line = strsep(&rest, "\n")); number++) {
         line += strspn(line, blanks);
         in_header &= !*line || *line == '#';
-        if (is_directive(line, "#SBATCH") && in_header && !saw_slurm) {
-            print_note("%s:%zu: #SBATCH lines are not read; write #ALLOT lines", path, number);
-            saw_slurm = true;
-        }
         if (!is_directive(line, "#ALLOT"))
             continue;
         if (!in_header) {

@@ -13,6 +13,8 @@
 #include "client/cli/job.h"
 #include "client/cli/print.h"
 #include "client/cli/script.h"
+#include "client/cli/translation.h"
+#include "slurm/sbatch.h"
 
 static void echo_time(const char *flag, struct moment moment)
 {
@@ -28,6 +30,12 @@ void submit_echo_times(const struct submit *submit)
     echo_time("--start-by", submit->start_by);
 }
 
+static bool read_for_sbatch(void *cli, int64_t kind, const struct schema *schema, const void *query,
+                            const struct schema *reply_schema, void *reply)
+{
+    return cli_read(cli, kind, schema, query, reply_schema, reply);
+}
+
 bool submit_prepare(struct cli *cli, struct submit *submit)
 {
     struct draft *draft = cli->options;
@@ -36,8 +44,14 @@ bool submit_prepare(struct cli *cli, struct submit *submit)
         return false;
     for (size_t i = cli->n_before_dashes ? 1 : 0; i < cli->operands.count; i++)
         words_add(&draft->arguments, operands[i], &cli->arena);
-    if (!cli_connect(cli) || !draft_finish(draft, &cli->config, submit, &cli->arena, &cli->error))
+    struct sbatch sbatch = {&cli->arena, &cli->error, &cli->config, read_for_sbatch,
+                            .context = cli};
+    bool ok = sbatch_read(&sbatch, draft) && cli_connect(cli) && sbatch_translate(&sbatch, draft);
+    for (size_t i = 0; i < sbatch.options.warnings.count; i++)
+        print_note("%s", sbatch.options.warnings.items[i]);
+    if (!ok || !draft_finish(draft, &cli->config, submit, &cli->arena, &cli->error))
         return false;
+    sbatch_finish(&sbatch, draft, submit);
     submit_echo_times(submit);
     return true;
 }
@@ -52,6 +66,12 @@ bool submit_withdraw(struct cli *cli, int64_t job)
     return false;
 }
 
+static bool explain(struct cli *cli, const struct submit *submit)
+{
+    return submit->launch.n_aliases ? translation_explain(cli, submit)
+                                    : job_explain(cli, QUERY_DRY_RUN, &submit_schema, submit);
+}
+
 static bool run_submit(struct cli *cli)
 {
     struct submit submit;
@@ -59,7 +79,7 @@ static bool run_submit(struct cli *cli)
     if (!submit_prepare(cli, &submit))
         return false;
     if (cli->shared.dry_run)
-        return job_explain(cli, QUERY_DRY_RUN, &submit_schema, &submit);
+        return explain(cli, &submit);
     if (!cli_write(cli, COMMAND_SUBMIT, &submit_schema, &submit, &receipt))
         return false;
     int64_t count = max_i64((int64_t)submit.n_array, 1);
@@ -119,7 +139,7 @@ static bool run_run(struct cli *cli)
     if (!submit_prepare(cli, &submit))
         return false;
     if (cli->shared.dry_run)
-        return job_explain(cli, QUERY_DRY_RUN, &submit_schema, &submit);
+        return explain(cli, &submit);
 
     if (submit.n_array)
         return FAIL(&cli->error, ERROR_USAGE,
@@ -151,7 +171,8 @@ const struct cli_command submit_commands[] = {
         .details =
             "One process starts on each node, in your directory and environment. A script is\n"
             "stored as it is now, and may give these flags in #ALLOT lines before its first\n"
-            "command; a flag on the command line wins.",
+            "command; a flag on the command line wins. One with #SBATCH lines runs as it would\n"
+            "under Slurm, and --dry-run shows what they mean here.",
         .examples = "allot submit --budget nlp --gpus 8 --min-runtime 2h -- python train.py\n"
                     "allot submit --budget nlp --nodes 4 --gpus-per-node 8 --time 1d train.sh\n"
                     "allot submit --dry-run train.sh -- --learning-rate 3e-4",

@@ -22,6 +22,8 @@ static bool add_value(struct buffer *out, char letter, int width,
         buffer_printf(out, "%0*" PRId64, width, numbers[found - letters]);
     else if (letter == 'x' || letter == 'u')
         add_name(out, letter == 'x' ? values->name : values->unix_user);
+    else if (letter == 'N')
+        add_name(out, values->host);
     else if (letter == '%')
         buffer_add_byte(out, '%');
     else
@@ -46,7 +48,8 @@ bool pattern_expand(struct buffer *out, const char *pattern, const struct patter
         if (!add_value(out, *at, (int)width, values))
             return FAIL(error, ERROR_USAGE,
                         "\"%.*s\" stands for nothing: there are %%j (job), %%x (name), %%T "
-                        "(attempt), %%n (rank), %%A (array), %%a (index), %%u (Unix user) and %%%%",
+                        "(attempt), %%n (rank), %%N (host), %%A (array), %%a (index), %%u (Unix "
+                        "user) and %%%%",
                         (int)min_i64(at + 1 - start, WIDTH_MAX), start);
     }
     return true;

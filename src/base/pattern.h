@@ -10,7 +10,7 @@ enum { PATTERN_BYTES_MAX = 4096 };
 struct pattern_values {
     int64_t job, attempt, rank;
     int64_t array, array_index; /* Outside an array these are 0, and %A is the job's id. */
-    const char *name, *unix_user;
+    const char *name, *unix_user, *host;
 };
 
 /* Adds the file's name to `out`. A width before a number's letter, as in %4j, pads it with zeros. A

@@ -67,10 +67,14 @@ static const struct field budget_set_fields[] = {
 SCHEMA(budget_set);
 
 static const struct field launch_fields[] = {
-    LIST(1, launch, arguments),     FIELD(2, launch, directory),   FIELD(3, launch, output),
-    FIELD(4, launch, error),        FIELD(5, launch, terminal),    FIELD(6, launch, rows),
-    FIELD(7, launch, columns),      FIELD(8, launch, has_umask),   FIELD(9, launch, umask),
-    FIELD(10, launch, stop_signal), FIELD(11, launch, warning_ms), FIELD(12, launch, launcher),
+    LIST(1, launch, arguments),    FIELD(2, launch, directory),
+    FIELD(3, launch, output),      FIELD(4, launch, error),
+    FIELD(5, launch, terminal),    FIELD(6, launch, rows),
+    FIELD(7, launch, columns),     FIELD(8, launch, has_umask),
+    FIELD(9, launch, umask),       FIELD(10, launch, stop_signal),
+    FIELD(11, launch, warning_ms), FIELD(12, launch, launcher),
+    LIST(13, launch, aliases),     FIELD(14, launch, warning_is_advice),
+    FIELD(15, launch, truncation),
 };
 SCHEMA(launch);
 
@@ -114,6 +118,9 @@ static const struct field submit_fields[] = {
     FIELD(28, submit, start_by, .schema = &moment_schema),
     FIELD(29, submit, reservation),
     LIST(30, submit, other_sizes, .schema = &job_size_schema),
+    FIELD(31, submit, exclusive),
+    FIELD(32, submit, all_memory),
+    FIELD(33, submit, singleton),
 };
 SCHEMA(submit);
 
@@ -144,6 +151,7 @@ static const struct field report_fields[] = {
     FIELD(7, report, notice_ms), FIELD(8, report, ending),         FIELD(9, report, exit_code),
     FIELD(10, report, detail),   FIELD(11, report, port),          FIELD(12, report, suspect),
     FIELD(13, report, failing),  FIELD(14, report, out_of_memory), FIELD(15, report, unsure),
+    FIELD(16, report, requeue),
 };
 SCHEMA(report);
 

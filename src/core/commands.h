@@ -148,6 +148,12 @@ struct launch {
     int64_t stop_signal; /* An index into stop_signal_labels. */
     int64_t warning_ms;  /* The notice of the time limit comes this long before it. */
     int64_t launcher;    /* An enum launcher. */
+    /* With the launcher `once`: names under which the job's PATH offers the `allot` command. The
+     * first is run in place of the job's own command, which it gets as its arguments. */
+    const char **aliases;
+    size_t n_aliases;
+    bool warning_is_advice; /* That early signal begins no stop. The notice after it is SIGTERM. */
+    int64_t truncation;     /* An enum truncation. */
 };
 
 /* How the other job must end. */
@@ -204,6 +210,8 @@ struct submit {
     const char *reservation; /* The id or name of the booking to run in. "none" is as "". */
     const struct job_size *other_sizes; /* That will do too: core/options.h. */
     size_t n_other_sizes;
+    bool exclusive, all_memory; /* core/whole_nodes.h */
+    bool singleton; /* It waits for every job of its user's that has its name and has not ended. */
 };
 
 enum update_field {
@@ -290,6 +298,7 @@ struct report {
     bool failing;
     bool out_of_memory; /* The kernel killed one of its processes, and that ended it. */
     bool unsure;        /* It is lost, and the node cannot tell that its processes have gone. */
+    bool requeue;       /* The job has asked to be stopped and queued again. */
 };
 
 struct node_report {

@@ -1,5 +1,7 @@
 #include "core/dependency.h"
 
+#include <string.h>
+
 #include "core/check.h"
 #include "core/history.h"
 #include "core/job.h"
@@ -31,10 +33,37 @@ static const char *explain_unmet(const struct dependency *dependency, const stru
                         label_of(job_state_labels, ended->state));
 }
 
+/* Reads the live jobs only until it has seen all of that user's. `found` may be NULL. */
+static size_t find_namesakes(const struct state *state, const struct job *record,
+                             struct dependency *found)
+{
+    size_t count = 0;
+    int64_t unseen = state_identity(state, record->user)->jobs;
+    for (const struct job *job = job_table_next(&state->jobs, 0); job && unseen;
+         job = job_table_next(&state->jobs, job->id)) {
+        unseen -= job->user == record->user;
+        if (job->user != record->user || strcmp(job->name, record->name) != 0)
+            continue;
+        if (found)
+            found[count] = (struct dependency){job->id, AFTER_ANY};
+        count++;
+    }
+    return count;
+}
+
 bool dependencies_find_unmet(const struct state *state, const struct submit *submit,
                              struct job *record, struct arena *arena, struct error *error)
 {
-    record->after = ARENA_NEW(arena, struct dependency, submit->n_after);
+    size_t namesakes = submit->singleton ? find_namesakes(state, record, NULL) : 0;
+    if ((namesakes + submit->n_after) * (submit->n_array ? submit->n_array : 1) > DEPENDENCIES_MAX)
+        return REFUSE(
+            error,
+            "waiting for the %zu jobs of that name makes over %d dependencies: use another "
+            "name, or submit it later",
+            namesakes, DEPENDENCIES_MAX);
+    record->after = ARENA_NEW(arena, struct dependency, namesakes + submit->n_after);
+    if (namesakes)
+        record->n_after = find_namesakes(state, record, record->after);
     for (size_t i = 0; i < submit->n_after; i++) {
         const struct dependency *dependency = &submit->after[i];
         const struct job *other = history_job(state, dependency->job, arena, error);

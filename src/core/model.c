@@ -262,5 +262,6 @@ static const struct field job_fields[] = {
     FIELD(51, job, sized_by_memory),
     LIST(52, job, choice, .schema = &choice_schema),
     FIELD(53, job, option),
+    FIELD(54, job, runs_once),
 };
 SCHEMA(job);

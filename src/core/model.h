@@ -372,6 +372,7 @@ struct job {
     struct choice *choice;         /* None or one. */
     size_t n_choice;
     int64_t option; /* Of those, the one that its pool and terms are. */
+    bool runs_once; /* On rank 0, and its other nodes are held until that ends. */
 
     /* Derived. */
     bool changed;

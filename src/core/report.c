@@ -154,13 +154,18 @@ static void note_end(struct state *state, struct member *member, const struct re
         const char *reason;
         enum outcome outcome = explain_end(state, member, report, &reason);
         /* The terminals of a shell's other ranks would otherwise hold their nodes for ever. */
-        if (!outcome && member == attempt->members && attempt->n_members > 1 && job->is_shell)
+        if (!outcome && member == attempt->members && attempt->n_members > 1 &&
+            (job->is_shell || job->runs_once))
             outcome = OUTCOME_SUCCEEDED;
         if (outcome)
             attempt_stop(state, job, outcome, reason);
         if (outcome && report->noticed)
             attempt->stop_ms = member->start_ms + report->notice_ms;
     }
+    for (size_t rank = 1; job->runs_once && member == attempt->members && rank < attempt->n_members;
+         rank++)
+        if (attempt_assigns(attempt, rank))
+            attempt_summon(state, job, rank);
     attempt_finish_if_ended(state, job);
 }
 
@@ -173,12 +178,26 @@ static void note_failing(struct state *state, struct member *member, struct repo
     attempt_stop(state, member->job, outcome, reason);
 }
 
+/* The request stands whatever the job's processes go on to do, and past its time limit. A stop
+ * that requeues it anyway keeps its own outcome. */
+static void note_requeue(struct state *state, struct member *member)
+{
+    struct job *job = member->job;
+    int64_t outcome = job->attempt->outcome;
+    member->noticed = true;
+    if (!outcome || outcome == OUTCOME_SUCCEEDED || outcome == OUTCOME_FAILED ||
+        outcome == OUTCOME_TIMED_OUT)
+        attempt_stop(state, job, OUTCOME_REQUEUED, "it asked to be requeued");
+}
+
 static void take_report(struct state *state, struct member *member, const struct report *report)
 {
     occupancy_remove(state, member->job);
     note_progress(state, member, report);
     occupancy_add(state, member->job);
     job_touch(state, member->job);
+    if (report->requeue && member->start_ms)
+        note_requeue(state, member);
     if (report->ending)
         note_end(state, member, report);
     else if (report->failing && report->exit_code && member->start_ms &&

@@ -19,6 +19,7 @@
 #include "core/sizing.h"
 #include "core/standing.h"
 #include "core/timetable.h"
+#include "core/whole_nodes.h"
 
 static bool check_launch(const struct submit *submit, struct error *error)
 {
@@ -226,7 +227,7 @@ static const struct budget *choose_budget(const struct state *state, const struc
     return budget;
 }
 
-bool submit_resolve(const struct state *state, const struct identity *user,
+static bool resolve(const struct state *state, const struct identity *user,
                     const struct submit *submit, struct job *job, struct arena *arena,
                     struct error *error)
 {
@@ -254,6 +255,7 @@ bool submit_resolve(const struct state *state, const struct identity *user,
         .held = submit->held,
         .wait_if_lost = submit->wait_if_lost,
         .is_shell = submit->launch.terminal,
+        .runs_once = submit->launch.launcher == LAUNCHER_ONCE,
     };
     constraint_resolve(submit, job, arena);
     if (!(submit_names_booking(submit) ? booked_job_resolve(state, submit, job, error)
@@ -268,11 +270,26 @@ bool submit_resolve(const struct state *state, const struct identity *user,
     return true;
 }
 
+bool submit_resolve(const struct state *state, const struct identity *user,
+                    const struct submit *submit, struct job *job, struct arena *arena,
+                    struct error *error)
+{
+    bool ok = resolve(state, user, submit, job, arena, error);
+    if (!ok || !whole_nodes_wanted(submit) || submit_has_options(submit))
+        return ok;
+    struct submit larger = whole_nodes_enlarge(state, submit, job);
+    if (submit_check_terms(&larger, error) && resolve(state, user, &larger, job, arena, error))
+        return true;
+    error_wrap(error, submit->exclusive ? "on whole nodes" : "with all of each node's memory");
+    return false;
+}
+
 bool submit_apply(struct call *call, const void *body)
 {
     const struct submit *submit = body;
     struct state *state = call->state;
     struct job record;
+    int64_t limit = submit->singleton && submit->n_array ? 1 : submit->array_limit;
     int64_t count = max_i64((int64_t)submit->n_array, 1);
     if (!submit_resolve(state, call->actor, submit, &record, &state->scratch, call->error) ||
         !quota_check_jobs(state, call->actor, count, call->error))
@@ -288,7 +305,7 @@ bool submit_apply(struct call *call, const void *body)
     call->receipt->id = record.id;
     if (submit->n_array) {
         record.array = record.id;
-        record.array_limited = submit->array_limit && submit->array_limit < count;
+        record.array_limited = limit && limit < count;
         counter_add(state->archive, record_key(RECORD_ARRAY, record.id), count, &state->scratch);
     }
 
@@ -296,7 +313,7 @@ bool submit_apply(struct call *call, const void *body)
     for (int64_t i = 0; i < count; i++) {
         record.id = ++state->cluster.last_job;
         record.array_index = submit->n_array ? submit->array[i] : 0;
-        record.throttled = submit->array_limit && i >= submit->array_limit;
+        record.throttled = limit && i >= limit;
         job = job_insert(state, &record);
         job_touch(state, job);
     }

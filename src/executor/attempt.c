@@ -77,7 +77,10 @@ static int64_t stuck_at_ms(const struct attempt *attempt)
  * a time for a report, which is also what wakes a stop that is held back. */
 static void advance(struct attempt *attempt)
 {
-    if (attempt->stop != OUTCOME_NONE && !attempt->ordered_notice && !attempt_has_ended(attempt)) {
+    if (attempt->first_ended) {
+        attempt->ordered_finish = attempt->ordered_finish || give_order(attempt, ORDER_FINISH);
+    } else if (attempt->stop != OUTCOME_NONE && !attempt->ordered_notice &&
+               !attempt_has_ended(attempt)) {
         if (!outcome_awaits_protection(attempt->stop) || !is_protected(attempt)) {
             attempt->ordered_notice = give_order(attempt, ORDER_NOTICE);
         } else if (!attempt->holding_back) {
@@ -129,7 +132,8 @@ static void announce(struct attempt *attempt, const struct record *before, bool 
     attempt->watching = false;
     setting->output_changed(setting->context, attempt);
     if (report_due || now->started != before->started || now->noticed != before->noticed ||
-        now->failing != before->failing || now->ending != before->ending)
+        now->failing != before->failing || now->requeue != before->requeue ||
+        now->ending != before->ending)
         setting->report_due(setting->context, attempt);
 }
 
@@ -139,9 +143,14 @@ static void on_control(uv_poll_t *poll, int status, int events)
     struct attempt *attempt = poll->data;
     struct record before = attempt->record;
     enum control_result result;
-    do
-        result = control_receive_record(control_socket(attempt), &attempt->record, &attempt->text);
-    while (result == CONTROL_RECEIVED);
+    do {
+        struct passed_caller caller;
+        result = control_receive_record(control_socket(attempt), &attempt->record, &attempt->text,
+                                        &caller);
+        if (caller.socket >= 0)
+            attempt->setting->console_wanted(attempt->setting->context, attempt, caller.rank,
+                                             caller.socket);
+    } while (result == CONTROL_RECEIVED);
     if (result == CONTROL_CLOSED || status < 0) {
         disconnect(attempt);
         if (!attempt_has_ended(attempt))
@@ -156,7 +165,7 @@ static void attach(struct attempt *attempt, int socket)
     ALLOT_ASSERT(uv_poll_init(attempt->setting->loop, attempt->control, socket) == 0);
     attempt->control->data = attempt;
     uv_poll_start(attempt->control, UV_READABLE, on_control);
-    attempt->ordered_notice = false;
+    attempt->ordered_notice = attempt->ordered_finish = false;
     if (attempt->doomed)
         give_order(attempt, ORDER_KILL);
 }
@@ -314,6 +323,7 @@ void attempt_assign(struct attempt *attempt, const struct assignment *assignment
     if (assignment->kill_in_ms)
         attempt->grace_ends_ms =
             earlier_ms(attempt->grace_ends_ms, monotonic_ms() + assignment->kill_in_ms);
+    attempt->first_ended = assignment->first_ended;
     advance(attempt);
 }
 

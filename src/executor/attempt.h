@@ -26,6 +26,8 @@ struct attempt_setting {
     void (*report_due)(void *context, struct attempt *attempt);
     /* It has more output, or has ended. Runs before `report_due`. */
     void (*output_changed)(void *context, struct attempt *attempt);
+    /* One of its processes wants a console on that rank. The hook takes the socket. */
+    void (*console_wanted)(void *context, struct attempt *attempt, int64_t rank, int socket);
     void *context;
 };
 
@@ -51,6 +53,7 @@ struct attempt {
     int64_t recover_at_ms; /* When to look for its shim, or clear up after it; 0 is never. */
     bool stuck, swept, doomed, ordered_notice, holding_back, watching;
     int64_t grace_ends_ms; /* If not 0, by then, since the node is being evicted. */
+    bool first_ended, ordered_finish;
 };
 
 struct attempt *attempt_open(const struct attempt_setting *setting, struct attempt_id id);

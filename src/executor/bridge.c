@@ -7,9 +7,11 @@
 
 #include <utlist.h>
 
+#include "wire/codec.h"
 #include "wire/console.h"
+#include "wire/kit.h"
 
-enum { TURN_FRAMES_MAX = 64 };
+enum { TURN_FRAMES_MAX = 64, DIAL_MS_MAX = 5000 };
 
 struct bridge {
     struct bridge *prev, *next;
@@ -18,6 +20,8 @@ struct bridge {
     int socket;
     uv_poll_t poll;
     struct buffer held; /* A frame for which the socket had no room. */
+    bool
+        opening; /* The channel still leads to the replica, as this node: the job may not use it. */
 };
 
 static void free_bridge(uv_handle_t *poll)
@@ -78,11 +82,41 @@ static void on_ready(uv_poll_t *poll, int status, int events)
     watch(bridge);
 }
 
+static void on_hung_up(uv_poll_t *poll, int status, int events)
+{
+    (void)status, (void)events;
+    struct bridge *bridge = poll->data;
+    channel_close(bridge->channel);
+    discard(bridge);
+}
+
+static void take_reply(struct bridge *bridge, struct bytes frame)
+{
+    struct arena arena = {0};
+    struct message message = {0};
+    struct error refusal = {ERROR_UNAVAILABLE, "the leader changed"};
+    bool is_reply =
+        codec_decode(frame, &message_schema, CODEC_LENIENT, &message, &arena, &refusal) &&
+        message.kind == MESSAGE_REPLY;
+    if (is_reply && !message.code) {
+        bridge->opening = false;
+        watch(bridge);
+    } else if (is_reply || message.kind == MESSAGE_RESET) {
+        if (is_reply)
+            error_set(&refusal, (enum error_code)message.code, "%s", message.text);
+        kit_answer(dup(bridge->socket), &refusal);
+        on_hung_up(&bridge->poll, 0, 0);
+    }
+    arena_close(&arena);
+}
+
 static void on_frame(void *context, struct channel *channel, struct bytes frame)
 {
     (void)channel;
     struct bridge *bridge = context;
-    if (frame.size && !offer(bridge, frame)) {
+    if (bridge->opening) {
+        take_reply(bridge, frame);
+    } else if (frame.size && !offer(bridge, frame)) {
         buffer_add(&bridge->held, frame.data, frame.size);
         watch(bridge);
     }
@@ -91,7 +125,8 @@ static void on_frame(void *context, struct channel *channel, struct bytes frame)
 static void on_drained(void *context, struct channel *channel)
 {
     (void)channel;
-    watch(context);
+    if (!((struct bridge *)context)->opening)
+        watch(context);
 }
 
 static void on_closed(void *context, struct channel *channel, const struct error *why)
@@ -100,7 +135,8 @@ static void on_closed(void *context, struct channel *channel, const struct error
     discard(context);
 }
 
-void bridges_add(struct bridges *bridges, uv_loop_t *loop, struct channel *channel, int socket)
+static struct bridge *add(struct bridges *bridges, uv_loop_t *loop, struct channel *channel,
+                          int socket)
 {
     static const struct channel_hooks hooks = {
         .frame = on_frame, .drained = on_drained, .closed = on_closed};
@@ -111,7 +147,34 @@ void bridges_add(struct bridges *bridges, uv_loop_t *loop, struct channel *chann
     channel_adopt(channel, &hooks, bridge, CONSOLE_FRAME_BYTES_MAX);
     DL_APPEND(bridges->list, bridge);
     bridges->count++;
-    watch(bridge);
+    return bridge;
+}
+
+void bridges_add(struct bridges *bridges, uv_loop_t *loop, struct channel *channel, int socket)
+{
+    watch(add(bridges, loop, channel, socket));
+}
+
+void bridges_dial(struct bridges *bridges, uv_loop_t *loop, struct network *network,
+                  const struct credential *credential, const char *address,
+                  const struct stream_request *request, int socket)
+{
+    static const struct error cut_off = {ERROR_UNAVAILABLE, "this node cannot reach a leader"},
+                              full = {ERROR_BUSY, "this node has its limit of streams"};
+    if (!address || bridges->count >= BRIDGES_MAX) {
+        kit_answer(socket, address ? &full : &cut_off);
+        return;
+    }
+    struct channel *channel =
+        channel_dial(network, address, credential, PROTOCOL_CLIENT, DIAL_MS_MAX);
+    struct bridge *bridge = add(bridges, loop, channel, socket);
+    struct buffer frame = {0};
+    message_encode(&frame, (struct message){.kind = MESSAGE_STREAM_OPEN, .call = 1},
+                   &stream_request_schema, request);
+    channel_send(channel, buffer_bytes(&frame));
+    buffer_close(&frame);
+    bridge->opening = true;
+    uv_poll_start(&bridge->poll, UV_DISCONNECT, on_hung_up);
 }
 
 void bridges_close(struct bridges *bridges)

@@ -37,7 +37,7 @@ void console_dismiss(struct console *console, const struct error *why)
     console->gone |= !console->joined;
 }
 
-static void signal_group(const struct console *console, int number)
+void console_signal(const struct console *console, int number)
 {
     /* Before its exec it may not lead a group yet. */
     if (console->pid && kill(-console->pid, number) != 0)
@@ -49,8 +49,8 @@ void console_close(struct console *console)
     console_dismiss(console, NULL);
     watched_close(&console->failure, console->consoles->epoll);
     tether_close(&console->tether);
-    signal_group(console, SIGHUP);
-    signal_group(console, SIGCONT);
+    console_signal(console, SIGHUP);
+    console_signal(console, SIGCONT);
 }
 
 /* A newcomer's screen is empty, so it is sent the unfinished line again, which is usually a prompt,
@@ -142,6 +142,7 @@ static bool begin(struct console *console, const struct console_start *start, st
         return FAIL(error, ERROR_UNAVAILABLE, "the job is not running there");
     console->state.started = console->state_due = true;
     console->patience_ms = start->patience_ms;
+    console->takes_notice = start->takes_notice;
     if (!spawn(console, start, arena, error)) {
         snprintf(console->reason, sizeof console->reason, "%.500s", error->message);
         console->state.ended = true;
@@ -162,7 +163,7 @@ static void grant(struct console *console, const struct console_wish *wish)
     console->state_due |= wish->ping;
     if (wish->signals > console->state.signals && console->state.started) {
         if (wish->signal > 0 && wish->signal < NSIG)
-            signal_group(console, (int)wish->signal);
+            console_signal(console, (int)wish->signal);
         console->state.signals = wish->signals;
         console->state_due = true;
     }

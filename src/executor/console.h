@@ -17,6 +17,7 @@ struct console {
     int64_t heard_ms, patience_ms;
 
     pid_t pid; /* 0 before the start and after the exit, and for the job's terminal. */
+    bool takes_notice;
     struct watched failure;
     struct tether tether;
     struct console_state state;
@@ -35,6 +36,8 @@ static inline bool console_is_jobs(const struct console *console)
 
 /* Closes its descriptors, and hangs up on its process. */
 void console_close(struct console *console);
+
+void console_signal(const struct console *console, int number);
 
 /* Closes the connection, first sending the reason if there is one. */
 void console_dismiss(struct console *console, const struct error *why);

@@ -252,10 +252,19 @@ void consoles_reap(struct consoles *consoles, pid_t pid, int status)
     }
 }
 
+void consoles_warn(struct consoles *consoles, int signal)
+{
+    const struct console *console;
+    DL_FOREACH (consoles->list, console)
+        if (console->takes_notice)
+            console_signal(console, signal);
+}
+
 void consoles_notice(struct consoles *consoles, int signal)
 {
     struct console *console;
     consoles->notice_signal = signal;
+    consoles_warn(consoles, signal);
     DL_FOREACH (consoles->list, console) {
         /* The command that the shell is running stands in for the top process. */
         pid_t foreground = is_shell(console) ? tether_foreground(&console->tether) : 0;

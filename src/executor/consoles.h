@@ -38,6 +38,9 @@ void consoles_serve(struct consoles *consoles);
 /* Any child of the shim has exited, with this status of waitpid's. */
 void consoles_reap(struct consoles *consoles, pid_t pid, int status);
 
+/* Signals the processes that were started to take the notice. */
+void consoles_warn(struct consoles *consoles, int signal);
+
 /* The top process has been sent its stop notice. */
 void consoles_notice(struct consoles *consoles, int signal);
 

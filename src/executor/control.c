@@ -2,8 +2,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/sockios.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
@@ -11,7 +13,7 @@
 
 #include "wire/codec.h"
 
-enum { BACKLOG = 16 };
+enum { BACKLOG = 16, QUEUED_BYTES_MAX = 32 << 10 };
 
 /* A socket's address holds 108 bytes, so it goes through a descriptor of its directory. */
 static int open_socket(const char *root, struct attempt_id id, bool listens, struct error *error)
@@ -86,22 +88,44 @@ bool control_send_record(int socket, const struct record *record)
     return sent;
 }
 
-/* An order with room for one descriptor. */
+/* A packet with room for one descriptor. */
 struct parcel {
     struct msghdr header;
     struct iovec part;
-    uint8_t order;
     _Alignas(struct cmsghdr) char rights[CMSG_SPACE(sizeof(int))];
 };
 
-static void parcel_init(struct parcel *parcel, enum order order)
+static void parcel_init(struct parcel *parcel, void *data, size_t size)
 {
     *parcel = (struct parcel){.header = {.msg_iov = &parcel->part,
                                          .msg_iovlen = 1,
                                          .msg_control = parcel->rights,
                                          .msg_controllen = CMSG_LEN(sizeof(int))},
-                              .part = {&parcel->order, 1},
-                              .order = (uint8_t)order};
+                              .part = {data, size}};
+}
+
+static bool send_with(int socket, void *data, size_t size, int descriptor)
+{
+    struct parcel parcel;
+    parcel_init(&parcel, data, size);
+    struct cmsghdr *rights = CMSG_FIRSTHDR(&parcel.header);
+    *rights = (struct cmsghdr){
+        .cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+    memcpy(CMSG_DATA(rights), &descriptor, sizeof(int));
+    return sendmsg(socket, &parcel.header, MSG_NOSIGNAL) > 0;
+}
+
+/* `passed` is -1 if no descriptor came. */
+static ssize_t receive_with(int socket, void *data, size_t size, int *passed)
+{
+    struct parcel parcel;
+    parcel_init(&parcel, data, size);
+    ssize_t got = recvmsg(socket, &parcel.header, MSG_CMSG_CLOEXEC);
+    const struct cmsghdr *rights = got > 0 ? CMSG_FIRSTHDR(&parcel.header) : NULL;
+    *passed = -1;
+    if (rights && rights->cmsg_len == CMSG_LEN(sizeof(int)))
+        memcpy(passed, CMSG_DATA(rights), sizeof(int));
+    return got;
 }
 
 int control_open_console(int socket)
@@ -109,17 +133,21 @@ int control_open_console(int socket)
     int pair[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, pair) != 0)
         return -1;
-    struct parcel parcel;
-    parcel_init(&parcel, ORDER_CONSOLE);
-    struct cmsghdr *rights = CMSG_FIRSTHDR(&parcel.header);
-    *rights = (struct cmsghdr){
-        .cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
-    memcpy(CMSG_DATA(rights), &pair[1], sizeof(int));
-    bool sent = sendmsg(socket, &parcel.header, MSG_NOSIGNAL) == 1;
+    bool sent = send_with(socket, &(uint8_t){ORDER_CONSOLE}, 1, pair[1]);
     close(pair[1]);
     if (!sent)
         close(pair[0]);
     return sent ? pair[0] : -1;
+}
+
+/* The first byte is one that msgpack never uses, so this cannot be taken for a record. */
+bool control_send_caller(int socket, int caller, int64_t rank)
+{
+    uint8_t packet[1 + sizeof rank] = {0xc1};
+    int queued;
+    memcpy(packet + 1, &rank, sizeof rank);
+    return ioctl(socket, SIOCOUTQ, &queued) == 0 && queued < QUEUED_BYTES_MAX &&
+           send_with(socket, packet, sizeof packet, caller);
 }
 
 static enum control_result result_of(ssize_t got)
@@ -133,22 +161,19 @@ static enum control_result result_of(ssize_t got)
 
 enum control_result control_receive_order(int socket, enum order *order, int *passed)
 {
-    struct parcel parcel;
-    parcel_init(&parcel, 0);
-    enum control_result result = result_of(recvmsg(socket, &parcel.header, MSG_CMSG_CLOEXEC));
-    const struct cmsghdr *rights = result == CONTROL_RECEIVED ? CMSG_FIRSTHDR(&parcel.header) : 0;
-    *order = parcel.order;
-    *passed = -1;
-    if (rights && rights->cmsg_len == CMSG_LEN(sizeof(int)))
-        memcpy(passed, CMSG_DATA(rights), sizeof(int));
+    uint8_t byte = 0;
+    enum control_result result = result_of(receive_with(socket, &byte, 1, passed));
+    *order = byte;
     return result;
 }
 
-enum control_result control_receive_record(int socket, struct record *record, struct arena *arena)
+enum control_result control_receive_record(int socket, struct record *record, struct arena *arena,
+                                           struct passed_caller *caller)
 {
-    uint8_t packet[RECORD_BYTES];
-    ssize_t got = recv(socket, packet, sizeof packet, 0);
-    if (got <= 0)
+    uint8_t packet[RECORD_BYTES] = {0};
+    ssize_t got = receive_with(socket, packet, sizeof packet, &caller->socket);
+    memcpy(&caller->rank, packet + 1, sizeof caller->rank);
+    if (got <= 0 || caller->socket >= 0)
         return result_of(got);
     struct arena fresh = {0};
     struct record received;

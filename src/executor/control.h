@@ -14,6 +14,7 @@ enum order {
     ORDER_WATCH = 3,     /* Send the record once there is output that it has not been sent for. */
     ORDER_END_GRACE = 4, /* Kill now, as at the end of the grace. */
     ORDER_CONSOLE = 8,   /* Serve a client of a console, on the socket that comes with this. */
+    ORDER_FINISH = 9,    /* Rank 0, which it was held for, has ended: kill at once. */
 };
 
 /* These return a non-blocking descriptor, or -1. Connecting to a shim that has gone is
@@ -29,12 +30,23 @@ bool control_send_record(int socket, const struct record *record);
 /* Sends ORDER_CONSOLE. Returns our end of its socket, which does not block, or -1. */
 int control_open_console(int socket);
 
+/* From a shim: a process of its job, on `caller`, wants a console on another rank. This never takes
+ * up the room that a record needs. */
+bool control_send_caller(int socket, int caller, int64_t rank);
+
+struct passed_caller {
+    int socket; /* -1 if a record came instead. */
+    int64_t rank;
+};
+
 enum control_result { CONTROL_NOTHING, CONTROL_RECEIVED, CONTROL_CLOSED };
 
 /* `passed` gets the descriptor that came with it, for the caller to close, or -1. */
 enum control_result control_receive_order(int socket, enum order *order, int *passed);
 
-/* On CONTROL_RECEIVED, the arena has been reset and holds the record's text. */
-enum control_result control_receive_record(int socket, struct record *record, struct arena *arena);
+/* On CONTROL_RECEIVED, the arena has been reset and holds the record's text, or else the
+ * caller's socket is ours. */
+enum control_result control_receive_record(int socket, struct record *record, struct arena *arena,
+                                           struct passed_caller *caller);
 
 #endif

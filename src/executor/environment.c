@@ -5,6 +5,9 @@
 
 #include "core/launch_options.h"
 #include "core/sharing.h"
+#include "executor/program.h"
+#include "executor/spool.h"
+#include "wire/kit.h"
 
 #define JAX_FRACTION "XLA_PYTHON_CLIENT_MEM_FRACTION"
 #define JAX_OTHER_FRACTION "XLA_CLIENT_MEM_FRACTION"
@@ -104,6 +107,20 @@ static void set_torchrun_notice(struct builder *builder, const struct assignment
                  arena_printf(builder->arena, "%s,SIG%s", usual, name));
 }
 
+static void set_kit(struct builder *builder, const struct shim_task *task)
+{
+    const struct assignment *assignment = &task->assignment;
+    struct spool_path kit = spool_live_path(
+        task->root, (struct attempt_id){assignment->job, assignment->attempt}, LIVE_KIT);
+    const char *submitted = (const char *)assignment->environment.data,
+               *path = PROGRAM_PATH_DEFAULT;
+    for (size_t at = 0; at < assignment->environment.size; at += strlen(submitted + at) + 1)
+        if (strncmp(submitted + at, "PATH=", strlen("PATH=")) == 0)
+            path = submitted + at + strlen("PATH=");
+    set_text(builder, KIT_VARIABLE, kit.text);
+    set_text(builder, "PATH", arena_printf(builder->arena, "%s:%s", kit.text, path));
+}
+
 static bool is_among(const char *variable, char *const *others, size_t count)
 {
     size_t through_equals = strcspn(variable, "=") + 1;
@@ -137,10 +154,12 @@ char **environment_build(const struct shim_task *task, const char *stop_file, in
     set_allowance(&builder, assignment);
     set_rendezvous(&builder, assignment);
     set_torchrun_notice(&builder, assignment);
+    if (assignment->launch.launcher == LAUNCHER_ONCE)
+        set_kit(&builder, task);
 
     /* A job that was submitted from inside another must not take these for its own. */
-    static char *const stale[] = {
-        "ALLOT_ARRAY_ID=", "ALLOT_ARRAY_INDEX=", "ALLOT_GPU_FRACTION=", "ALLOT_GPU_MEMORY_MIB="};
+    static char *const stale[] = {"ALLOT_ARRAY_ID=", "ALLOT_ARRAY_INDEX=", "ALLOT_GPU_FRACTION=",
+                                  "ALLOT_GPU_MEMORY_MIB=", KIT_VARIABLE "="};
     size_t n_own = builder.variables.count, size = assignment->environment.size;
     char *submitted = arena_copy(arena, assignment->environment.data, size);
     for (size_t at = 0; at < size; at += strlen(submitted + at) + 1)

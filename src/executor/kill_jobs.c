@@ -11,8 +11,12 @@
 static void await_hang_up(int socket, struct record *record, struct arena *arena)
 {
     struct pollfd watch = {.fd = socket, .events = POLLIN};
-    while (control_receive_record(socket, record, arena) != CONTROL_CLOSED)
+    struct passed_caller caller;
+    while (control_receive_record(socket, record, arena, &caller) != CONTROL_CLOSED) {
+        if (caller.socket >= 0)
+            close(caller.socket);
         poll(&watch, 1, -1);
+    }
     close(socket);
 }
 

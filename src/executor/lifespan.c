@@ -28,7 +28,8 @@ static void send_notice(struct shim *shim)
         fchmod(file, 0644);
         close(file);
     }
-    int signal = stop_signal_number(shim->task.assignment.launch.stop_signal);
+    int signal =
+        shim->warned ? SIGTERM : stop_signal_number(shim->task.assignment.launch.stop_signal);
     kill(shim->program.pid, signal);
     int64_t now_ms = monotonic_ms();
     shim->record.noticed = true;
@@ -90,6 +91,10 @@ static void note_exit(struct shim *shim, int status)
 {
     struct error account;
     int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+    const struct assignment *assignment = &shim->task.assignment;
+    /* A process that only holds the node always ends by our kill. */
+    if (assignment->launch.launcher == LAUNCHER_ONCE && assignment->rank && shim->killing)
+        signal = status = 0;
     shim->record.exit_code = signal ? 128 + signal : WEXITSTATUS(status);
     if (shim->ending != ENDING_EXITED)
         return;
@@ -174,6 +179,14 @@ void lifespan_kill(struct shim *shim, const char *why)
     reap(shim);
 }
 
+void lifespan_finish(struct shim *shim)
+{
+    if (!is_running(shim))
+        return;
+    begin_kill(shim);
+    reap(shim);
+}
+
 /* SIGTERM comes when the machine shuts down, and reaches the job as well. Its exit is then no
  * verdict on the job, so this is decided before reaping. */
 void lifespan_take_signals(struct shim *shim)
@@ -196,13 +209,30 @@ static int64_t warning_ms(const struct assignment *assignment)
                                                                      : 0;
 }
 
-/* When its notice is due. */
+/* When its notice is due, or before that a warning that is only advice. */
 static int64_t time_limit_at_ms(const struct shim *shim)
 {
-    int64_t limit_ms = shim->task.assignment.time_limit_ms - warning_ms(&shim->task.assignment);
+    int64_t limit_ms = shim->task.assignment.time_limit_ms -
+                       (shim->warned ? 0 : warning_ms(&shim->task.assignment));
     return limit_ms && shim->record.started && !shim->stopping && !shim->killing
                ? shim->record.start_ms + limit_ms
                : NEVER;
+}
+
+static void meet_time_limit(struct shim *shim)
+{
+    const struct assignment *assignment = &shim->task.assignment;
+    int64_t early_ms = shim->warned ? 0 : warning_ms(assignment);
+    if (early_ms && assignment->launch.warning_is_advice) {
+        int signal = stop_signal_number(assignment->launch.stop_signal);
+        kill(shim->program.pid, signal);
+        consoles_warn(&shim->consoles, signal);
+        shim->warned = true;
+        return;
+    }
+    shim->ending = ENDING_TIMED_OUT;
+    begin_stop(shim);
+    shim->kill_at_ms += early_ms;
 }
 
 static void look_at_memory(struct shim *shim)
@@ -242,11 +272,8 @@ int64_t lifespan_due_ms(const struct shim *shim)
 void lifespan_meet_deadlines(struct shim *shim)
 {
     int64_t now_ms = monotonic_ms();
-    if (now_ms >= time_limit_at_ms(shim) && is_running(shim)) {
-        shim->ending = ENDING_TIMED_OUT;
-        begin_stop(shim);
-        shim->kill_at_ms += warning_ms(&shim->task.assignment);
-    }
+    if (now_ms >= time_limit_at_ms(shim) && is_running(shim))
+        meet_time_limit(shim);
     if (now_ms >= shim->memory_look_at_ms)
         look_at_memory(shim);
     if (now_ms < shim->kill_at_ms)
@@ -275,6 +302,7 @@ void lifespan_begin(struct shim *shim)
         bool on_terminal = task->assignment.launch.terminal;
         int terminal[3] = {-1, -1, -1};
         ok = record_save(task->root, shim->id, &shim->record, &error) &&
+             desk_open(shim, &account, &error) &&
              (!on_terminal ||
               consoles_open_terminal(&shim->consoles, &task->assignment, terminal, &error)) &&
              program_start(&shim->program, task, &account, on_terminal ? terminal : NULL,

@@ -24,4 +24,7 @@ void lifespan_kill(struct shim *shim, const char *why);
 int64_t lifespan_due_ms(const struct shim *shim);
 void lifespan_meet_deadlines(struct shim *shim);
 
+/* Kills what a rank was running for rank 0, which has ended. That is no failure. */
+void lifespan_finish(struct shim *shim);
+
 #endif

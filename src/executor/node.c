@@ -27,6 +27,15 @@ static void on_stream_wanted(void *context, const struct stream_dial *dial)
     streams_serve(&node->streams, dial);
 }
 
+static void on_console_wanted(void *context, struct attempt *attempt, int64_t rank, int socket)
+{
+    struct node *node = context;
+    struct stream_request request = {attempt->id.job, attempt->id.attempt, rank,
+                                     .purpose = STREAM_CONSOLE};
+    bridges_dial(&node->streams.bridges, node->streams.loop, node->network, &node->credential,
+                 uplink_address(node->uplink), &request, socket);
+}
+
 static struct heartbeat on_heartbeat(void *context)
 {
     return health_heartbeat(((struct node *)context)->health);
@@ -90,6 +99,7 @@ struct node *node_open(uv_loop_t *loop, const struct executor_config *config, st
         .kill_timeout_ms = config->kill_timeout_ms,
         .report_due = workload_report_due,
         .output_changed = on_output_changed,
+        .console_wanted = on_console_wanted,
         .context = node};
     uv_idle_init(loop, &node->chores);
     uv_timer_init(loop, &node->launch_pause);

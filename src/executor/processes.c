@@ -21,6 +21,7 @@ enum {
     STAT_START = 22,
     /* How often to look for an exit on a kernel with no pidfd. */
     AWAIT_PAUSE_MS = 10,
+    GENERATIONS_MAX = 256,
 };
 
 struct entry {
@@ -66,6 +67,15 @@ struct process process_identify(int64_t pid)
 {
     struct entry entry;
     return read_entry(pid, &entry) ? entry.process : (struct process){0};
+}
+
+bool process_descends_from(int64_t pid, int64_t ancestor)
+{
+    struct entry entry = {.parent = pid};
+    for (int i = 0; i < GENERATIONS_MAX && read_entry(entry.parent, &entry); i++)
+        if (entry.parent == ancestor)
+            return true;
+    return false;
 }
 
 static bool is_running(struct process process)

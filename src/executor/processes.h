@@ -13,6 +13,8 @@ struct process {
 /* Zero if there is no such process. */
 struct process process_identify(int64_t pid);
 
+bool process_descends_from(int64_t pid, int64_t ancestor);
+
 /* Returns once it has exited, which may be long ago. */
 void process_await(struct process process);
 

@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -48,10 +49,12 @@ char **program_arguments(const struct assignment *assignment, const char *script
                          struct arena *arena)
 {
     const struct launch *launch = &assignment->launch;
-    char **words = ARENA_NEW(arena, char *, INTERPRETER_WORDS_MAX + 1 + launch->n_arguments + 1);
+    char **words = ARENA_NEW(arena, char *, INTERPRETER_WORDS_MAX + 2 + launch->n_arguments + 1);
     size_t count = 0;
+    if (launch->n_aliases)
+        words[count++] = (char *)launch->aliases[0];
     if (assignment->script.size) {
-        count = add_interpreter(words, assignment->script, arena);
+        count += add_interpreter(words + count, assignment->script, arena);
         words[count++] = arena_copy_text(arena, script_path);
     }
     for (size_t i = 0; i < launch->n_arguments; i++)
@@ -118,6 +121,18 @@ static bool connect_streams(const int streams[3], uid_t owner)
     return !isatty(STDIN_FILENO) || ioctl(STDIN_FILENO, TIOCSCTTY, 0) == 0;
 }
 
+/* Stands in for the command where that does not run, until the kill. */
+static _Noreturn void hold_the_node(void)
+{
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, NULL);
+    prctl(PR_SET_NAME, "allot-holder");
+    closefrom(STDERR_FILENO + 1);
+    for (;;)
+        pause();
+}
+
 /* Returns only on failure, with the exit status. */
 static int become_job(const struct program_setting *setting, char **arguments, const int streams[3],
                       int failure, struct arena *arena, struct error *error)
@@ -144,6 +159,8 @@ static int become_job(const struct program_setting *setting, char **arguments, c
                   strerror(errno));
         return EXIT_CANNOT_RUN;
     }
+    if (setting->launcher == LAUNCHER_ONCE && task->assignment.rank)
+        hold_the_node();
     char **environment = setting->environment;
     int status =
         setting->launcher == LAUNCHER_RAY

@@ -37,6 +37,7 @@ static const struct field record_fields[] = {
     FIELD(17, record, failing),
     FIELD(18, record, out_of_memory),
     FIELD(19, record, unsure),
+    FIELD(20, record, requeue),
 };
 SCHEMA(record);
 
@@ -139,6 +140,7 @@ struct report record_report(const struct record *record, struct attempt_id id, i
         .suspect = record->suspect,
         .out_of_memory = record->out_of_memory,
         .unsure = record->unsure,
+        .requeue = record->requeue,
         .failing = record->failing,
         .detail = record->detail,
         .port = record->started ? record->port : 0,

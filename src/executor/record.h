@@ -28,7 +28,7 @@ struct record {
     const char *detail; /* Under REASON_BYTES_MAX bytes. */
     int64_t kill_ms;    /* Monotonic. Set if processes were seen to outlive a kill at this time. */
     bool suspect;       /* Lost by a signal to its shim, which the job had the right to send. */
-    bool failing, out_of_memory, unsure; /* As in a report. */
+    bool failing, out_of_memory, unsure, requeue; /* As in a report. */
 };
 
 extern const struct schema record_schema;

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
@@ -191,9 +192,19 @@ void scribes_start(struct scribes *scribes, const struct assignment *assignment,
 {
     const struct launch *launch = &assignment->launch;
     const char *patterns[] = {launch->output, launch->error};
-    struct pattern_values values = {assignment->job,   assignment->attempt,     assignment->rank,
-                                    assignment->array, assignment->array_index, assignment->name,
-                                    account->name};
+    char host[HOST_NAME_MAX + 1] = "";
+    struct pattern_values values = {
+        assignment->job,         assignment->attempt, assignment->rank, assignment->array,
+        assignment->array_index, assignment->name,    account->name,    host};
+    if (launch->launcher == LAUNCHER_ONCE && assignment->rank)
+        return;
+    /* A job knows its own nodes by the hosts that the cluster has for them. */
+    if (assignment->rank == 0)
+        values.host = assignment->master_host;
+    else
+        gethostname(host, sizeof host - 1);
+    bool truncates = launch->truncation == TRUNCATE_ALWAYS ||
+                     (launch->truncation == TRUNCATE_AT_FIRST && assignment->attempt == 1);
     bool together = !*launch->error || strcmp(launch->error, launch->output) == 0;
     for (size_t i = 0; i < (together ? 1 : COUNT_OF(patterns)); i++) {
         struct scribe *scribe = &scribes->list[i];
@@ -204,7 +215,10 @@ void scribes_start(struct scribes *scribes, const struct assignment *assignment,
         bool is_named = pattern_expand(&path, patterns[i], &values, &error);
         struct scribe_file file = {account,
                                    launch->has_umask ? (mode_t)launch->umask : UMASK_DEFAULT,
-                                   launch->directory, buffer_text(&path), assignment->memory_mib};
+                                   launch->directory,
+                                   buffer_text(&path),
+                                   assignment->memory_mib,
+                                   truncates};
         if (!is_named) {
             complain(scribes, error.message);
         } else if (!start(scribes, scribe, &file)) {

@@ -37,9 +37,9 @@ static bool is_worth_retrying(const char *path)
     return is_full;
 }
 
-static int open_file(char *path)
+static int open_file(char *path, bool truncates)
 {
-    const int flags = O_WRONLY | O_CREAT | O_APPEND | O_NOCTTY;
+    const int flags = O_WRONLY | O_CREAT | O_APPEND | O_NOCTTY | (truncates ? O_TRUNC : 0);
     int file = open(path, flags, 0666);
     if (file >= 0 || errno != ENOENT)
         return file;
@@ -62,11 +62,11 @@ static bool is_in_memory(int file)
            (system.f_type == TMPFS_MAGIC || system.f_type == RAMFS_MAGIC);
 }
 
-static bool copy(char *path, int64_t memory_mib)
+static bool copy(char *path, int64_t memory_mib, bool truncates)
 {
     static uint8_t piece[OUTPUT_READ_BYTES_MAX];
     int file;
-    while ((file = open_file(path)) < 0)
+    while ((file = open_file(path, truncates)) < 0)
         if (!is_worth_retrying(path))
             return false;
     int64_t room = memory_mib && is_in_memory(file) ? memory_mib << 20 : INT64_MAX;
@@ -118,5 +118,5 @@ int scribe_process_main(int socket, int lifeline, const struct scribe_file *file
     umask(file->umask);
     /* Without its directory the job fails, and says why. */
     return (*file->path != '/' && chdir(file->directory) != 0) ||
-           !copy(must_copy_text(file->path), file->memory_mib);
+           !copy(must_copy_text(file->path), file->memory_mib, file->truncates);
 }

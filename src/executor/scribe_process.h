@@ -10,6 +10,7 @@ struct scribe_file {
     const char *directory; /* The job's, which is never created. */
     const char *path;
     int64_t memory_mib; /* The most that it adds to a file that is held in memory; 0 is no limit. */
+    bool truncates;
 };
 
 /* Closes every other descriptor, becomes the account, and appends all that the socket brings to the

@@ -38,6 +38,8 @@ static void obey(struct shim *shim, enum order order)
     } else if (order == ORDER_KILL) {
         shim->dismissed = true;
         lifespan_kill(shim, "the node killed it");
+    } else if (order == ORDER_FINISH) {
+        lifespan_finish(shim);
     } else if (order == ORDER_WATCH) {
         shim->output_is_watched = true;
         capture_announce(shim);
@@ -88,7 +90,7 @@ static void handle(struct shim *shim, int descriptor)
         capture_pipe(shim, &shim->program.err);
     else if (shim->consoles.is_open && descriptor == shim->consoles.epoll)
         consoles_serve(&shim->consoles);
-    else
+    else if (!desk_serve(shim, descriptor))
         capture_serve_scribe(shim, descriptor);
 }
 

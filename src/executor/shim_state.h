@@ -4,6 +4,7 @@
 #define ALLOT_EXECUTOR_SHIM_STATE_H
 
 #include "executor/consoles.h"
+#include "executor/desk.h"
 #include "executor/output.h"
 #include "executor/program.h"
 #include "executor/scribe.h"
@@ -25,10 +26,12 @@ struct shim {
     struct output_writer output;
     struct scribes scribes;
     struct consoles consoles;
+    struct desk desk;
     bool output_is_news, output_is_watched;
 
     enum ending ending; /* What will be recorded when the processes have gone. */
     bool stopping;      /* The grace has begun. */
+    bool warned;        /* Of its time limit, as advice. */
     bool killing;
     int64_t kill_at_ms, kill_again_ms;
     int64_t memory_look_at_ms, socket_look_at_ms;

@@ -18,6 +18,7 @@ enum { SMALL_FILE_BYTES_MAX = 4096 };
 static const char *const live_suffixes[] = {
     [LIVE_SOCKET] = "socket",   [LIVE_STOP] = "stop",   [LIVE_SCRIPT] = "script",
     [LIVE_CGROUPS] = "cgroups", [LIVE_CLAIM] = "claim", [LIVE_RECORD] = "record",
+    [LIVE_KIT] = "kit",
 };
 
 static struct spool_path path_in(const char *root, const char *name)
@@ -177,8 +178,20 @@ bool spool_list_output(const char *root, attempt_ids *ids, struct error *error)
     return list(path_in(root, "output"), "0", ids, error);
 }
 
+static void remove_kit(const char *path)
+{
+    DIR *kit = opendir(path);
+    if (!kit)
+        return;
+    for (const struct dirent *entry = readdir(kit); entry; entry = readdir(kit))
+        unlinkat(dirfd(kit), entry->d_name, 0);
+    closedir(kit);
+    rmdir(path);
+}
+
 void spool_forget(const char *root, struct attempt_id id)
 {
+    remove_kit(spool_live_path(root, id, LIVE_KIT).text);
     /* The record goes last, so that whatever an interruption leaves is found again. */
     for (enum live_file file = LIVE_SOCKET; file <= LIVE_RECORD; file++)
         unlink(spool_live_path(root, id, file).text);

@@ -190,7 +190,7 @@ void streams_serve(struct streams *streams, const struct stream_dial *dial)
     const struct stream_request *request = &dial->request;
     struct attempt_id id = {request->job, request->attempt};
     bool is_console = request->purpose == STREAM_CONSOLE;
-    if (is_console ? streams->bridges.count == BRIDGES_MAX : streams->count == STREAMS_MAX) {
+    if (is_console ? streams->bridges.count >= BRIDGES_MAX : streams->count == STREAMS_MAX) {
         struct error busy;
         error_set(&busy, ERROR_BUSY, "node %s is already serving its limit of %d streams",
                   streams->credential->principal.name, is_console ? BRIDGES_MAX : STREAMS_MAX);

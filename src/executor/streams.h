@@ -7,7 +7,7 @@
 #include "executor/bridge.h"
 #include "wire/channel.h"
 
-enum { STREAMS_MAX = 256, BRIDGES_MAX = 1024 };
+enum { STREAMS_MAX = 256 };
 
 /* Fill in the first members, which are borrowed, and zero the rest. */
 struct streams {

@@ -353,3 +353,8 @@ void uplink_report(struct uplink *uplink, const struct node_report *reports)
     send_call(uplink, COMMAND_NODE_REPORT, &node_report_schema, reports);
     set_timer(uplink);
 }
+
+const char *uplink_address(const struct uplink *uplink)
+{
+    return uplink_is_welcome(uplink) ? uplink->rota.address : NULL;
+}

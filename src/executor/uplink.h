@@ -52,6 +52,9 @@ void uplink_close(struct uplink *uplink);
 /* From a welcome until the connection or the leader is lost. */
 bool uplink_is_welcome(const struct uplink *uplink);
 
+/* Of the replica through which it is welcome, or NULL. */
+const char *uplink_address(const struct uplink *uplink);
+
 /* From `greeting` or `told`: sends a message whose reply, if any, is ignored. */
 void uplink_tell(struct uplink *uplink, int64_t kind, const struct schema *schema,
                  const void *body);

@@ -4,6 +4,20 @@
 #include "core/sizing.h"
 #include "core/spot.h"
 
+static void list_fellows(const struct state *state, const struct attempt *attempt,
+                         struct assignment *assignment, struct arena *arena)
+{
+    struct fellow *fellows = ARENA_NEW(arena, struct fellow, attempt->n_members);
+    for (size_t rank = 0; rank < attempt->n_members; rank++) {
+        const struct member *member = &attempt->members[rank];
+        const struct node *node = state_node(state, member->node);
+        fellows[rank] = (struct fellow){node->name, node->host, member->share.milli_gpus,
+                                        member->share.milli_cpus};
+    }
+    assignment->fellows = fellows;
+    assignment->n_fellows = attempt->n_members;
+}
+
 void assignment_send(struct session *session, const struct machine *machine, const struct job *job,
                      size_t rank, struct arena *arena)
 {
@@ -38,6 +52,7 @@ void assignment_send(struct session *session, const struct machine *machine, con
         .budget = state_budget(state, job->budget)->path,
         .user = user->name,
         .unix_user = user->unix_user,
+        .first_ended = job->runs_once && attempt->members[0].ending,
         .array = job->array,
         .array_index = job->array_index,
         .kill_in_ms = spot_kill_in_ms(state_node(state, member->node), state->cluster.now_ms),
@@ -47,6 +62,8 @@ void assignment_send(struct session *session, const struct machine *machine, con
         assignment.launch = history_launch(state, job, arena);
         assignment.environment = blob_read(state->archive, &job->environment, arena);
         assignment.script = blob_read(state->archive, &job->script, arena);
+        if (job->runs_once && rank == 0)
+            list_fellows(state, attempt, &assignment, arena);
     }
     session_push(session, MESSAGE_ASSIGN, &assignment_schema, &assignment);
 }

@@ -143,16 +143,34 @@ static bool take_command(struct leader *leader, struct session *session,
     return true;
 }
 
+/* A node asks for consoles on behalf of a job that is running there and has the launcher `once`. */
+static bool is_of_the_gang(const struct state *state, const struct identity *actor,
+                           const struct stream_request *request)
+{
+    const struct job *job = job_table_get(&state->jobs, request->job);
+    if (actor->kind != IDENTITY_NODE || request->purpose != STREAM_CONSOLE || !job ||
+        !job->runs_once || !job->attempt || !job->attempt->launch_ms ||
+        job->attempt->number != request->attempt)
+        return false;
+    for (size_t rank = 0; rank < job->attempt->n_members; rank++)
+        if (job->attempt->members[rank].node == actor->node)
+            return !job->attempt->members[rank].ending;
+    return false;
+}
+
 static bool call_for_stream(struct leader *leader, const struct identity *actor,
                             const struct stream_dial *dial, struct error *error)
 {
     const struct state *state = &leader->machine->state;
     const struct stream_request *request = &dial->request;
     bool is_console = request->purpose == STREAM_CONSOLE;
+    bool is_fellow = is_of_the_gang(state, actor, request);
+    if (!is_fellow && !sender_check(SENDER_USER, actor, "read output", error))
+        return false;
     const struct job *job = history_job(state, request->job, &leader->scratch, error);
     if (!job)
         return false;
-    if (!identity_controls(actor, job))
+    if (!is_fellow && !identity_controls(actor, job))
         return FAIL(error, ERROR_DENIED,
                     "only its owner, %s, or an administrator may %s job %" PRId64,
                     state_identity(state, job->user)->name,
@@ -172,7 +190,7 @@ static bool call_for_stream(struct leader *leader, const struct identity *actor,
         return FAIL(error, node->lost ? ERROR_REFUSED : ERROR_UNAVAILABLE,
                     "%s is on the node %s, which is %s", is_console ? "it" : "the output",
                     node->name, node->lost ? "lost" : "not connected");
-    if (is_console && actor->id != job->user)
+    if (is_console && !is_fellow && actor->id != job->user)
         log_info("%s enters job %" PRId64 " of %s on %s", actor->name, job->id,
                  state_identity(state, job->user)->name, node->name);
     session_push(executor, MESSAGE_STREAM_DIAL, &stream_dial_schema, dial);
@@ -189,8 +207,7 @@ static bool answer_read(struct leader *leader, const struct waiter *waiter, stru
     const struct query_rule *rule = query_rule(waiter->kind);
     if (!rule && waiter->kind != MESSAGE_STREAM_OPEN)
         return FAIL(error, ERROR_BUSY, "this identity has only just been added");
-    if (!sender_check(rule ? rule->sender : SENDER_USER, actor, rule ? rule->name : "read output",
-                      error))
+    if (rule && !sender_check(rule->sender, actor, rule->name, error))
         return false;
     const void *body =
         decode(leader, waiter->body, rule ? rule->schema : &stream_dial_schema, error);

@@ -11,7 +11,7 @@ static const struct field console_start_fields[] = {
     LIST(1, console_start, arguments),    LIST(2, console_start, environment),
     FIELD(3, console_start, directory),   FIELD(4, console_start, terminal),
     FIELD(5, console_start, rows),        FIELD(6, console_start, columns),
-    FIELD(7, console_start, patience_ms),
+    FIELD(7, console_start, patience_ms), FIELD(8, console_start, takes_notice),
 };
 SCHEMA(console_start);
 

@@ -36,6 +36,7 @@ struct console_start {
     bool terminal;
     int64_t rows, columns;
     int64_t patience_ms; /* Hang up after this long without a client; 0 is never. */
+    bool takes_notice;   /* Its group gets the stop notice, and the warning of a time limit. */
 };
 
 struct console_data {

@@ -15,6 +15,14 @@ static const struct field replica_list_fields[] = {
 };
 SCHEMA(replica_list);
 
+static const struct field fellow_fields[] = {
+    FIELD(1, fellow, node),
+    FIELD(2, fellow, host),
+    FIELD(3, fellow, milli_gpus),
+    FIELD(4, fellow, milli_cpus),
+};
+static SCHEMA(fellow);
+
 static const struct field assignment_fields[] = {
     FIELD(1, assignment, job),
     FIELD(2, assignment, attempt),
@@ -46,6 +54,8 @@ static const struct field assignment_fields[] = {
     FIELD(28, assignment, pool),
     FIELD(29, assignment, job_milli_gpus),
     FIELD(30, assignment, option),
+    LIST(31, assignment, fellows, .schema = &fellow_schema),
+    FIELD(32, assignment, first_ended),
 };
 SCHEMA(assignment);
 

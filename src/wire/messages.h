@@ -91,6 +91,12 @@ struct replica_list {
     size_t n_addresses;
 };
 
+/* One of a gang's nodes, and the job's share of it. */
+struct fellow {
+    const char *node, *host;
+    int64_t milli_gpus, milli_cpus;
+};
+
 /* One node's member of an attempt. */
 struct assignment {
     int64_t job, attempt;
@@ -117,6 +123,11 @@ struct assignment {
     const char *pool;
     int64_t job_milli_gpus; /* On all its nodes. */
     int64_t option;         /* Which of the job's, from 0. */
+    /* With the launcher `once`. Rank 0 is told every node, by rank, and the others that it has
+     * ended, whereupon they kill what is left. */
+    const struct fellow *fellows;
+    size_t n_fellows;
+    bool first_ended;
 };
 
 /* The ASSIGNs since the HELLO were all of the node's attempts: kill and forget any other. */

@@ -79,7 +79,7 @@ def test_bad_choices_are_refused_with_the_way_out(cluster):
         (["--signal="], 2, "--signal"),
         (["--signal=USR1@60"], 2, "60s"),
         (["--signal=USR1@1h", "--time=1h"], 1, "lengthen --time"),
-        (["--launcher=mpi"], 2, "is not ray or none"),
+        (["--launcher=mpi"], 2, "is not ray, once or none"),
     ]:
         words = ["submit", "--budget=team", "--gpus=1", "--min-runtime=0", *flags, "--", "true"]
         assert complaint in cluster.allot(*words, status=status).stderr

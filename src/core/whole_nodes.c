@@ -1,0 +1,34 @@
+#include "core/whole_nodes.h"
+
+#include "core/job.h"
+
+struct submit whole_nodes_enlarge(const struct state *state, const struct submit *submit,
+                                  const struct job *job)
+{
+    const struct pool *pool = state_pool(state, job->pool);
+    struct submit larger = *submit;
+    larger.exclusive = larger.all_memory = false;
+    larger.pool = pool->name;
+    larger.nodes = job->terms.nodes;
+
+    /* Only a job as large as the largest node is sure to be alone on any that it gets. With all of
+     * a node's GPUs, or in a pool without any all of its CPUs, it gets the rest in proportion. */
+    struct resources most = {0};
+    int64_t least_memory_mib = NODE_MEMORY_MIB_MAX;
+    for (size_t i = 0; i < pool->kinds.count; i++) {
+        struct resources capacity = pool->kinds.items[i].capacity;
+        if (!pool->kinds.items[i].count ||
+            !resources_fit(terms_share(&job->terms, capacity, 0), capacity))
+            continue;
+        most.milli_gpus = max_i64(most.milli_gpus, capacity.milli_gpus);
+        most.milli_cpus = max_i64(most.milli_cpus, capacity.milli_cpus);
+        least_memory_mib = min_i64(least_memory_mib, capacity.memory_mib);
+    }
+    if (submit->exclusive) {
+        larger.milli_gpus = most.milli_gpus * larger.nodes;
+        larger.milli_cpus = most.milli_gpus ? 0 : most.milli_cpus;
+    }
+    if (submit->all_memory)
+        larger.memory_mib = submit->exclusive ? 0 : least_memory_mib;
+    return larger;
+}

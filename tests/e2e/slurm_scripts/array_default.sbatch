@@ -1,0 +1,4 @@
+#!/bin/bash
+#SBATCH -a 0-4:4 -G1 -t1
+. "$COMMON"
+show ARRAY_TASK_ID ARRAY_TASK_STEP JOB_NAME
