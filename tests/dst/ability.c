@@ -15,6 +15,15 @@ void abilities_draw(struct world *world)
             world->memories[i] = arena_alloc(&world->arena, abilities[i]->memory_size + 1);
 }
 
+const char *abilities_pool_of(struct world *world, size_t executor)
+{
+    const char *pool = NULL;
+    for (size_t i = 0; abilities[i] && !pool; i++)
+        if (world->memories[i] && abilities[i]->pool_of)
+            pool = abilities[i]->pool_of(world, world->memories[i], executor);
+    return pool ? pool : "";
+}
+
 void abilities_submit(struct client *client, struct submit *submit)
 {
     void **memories = client->terminal.world->memories;

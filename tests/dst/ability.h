@@ -8,6 +8,8 @@
 
 enum { ABILITIES_MAX = 16 };
 
+#define OTHER_POOL "other" /* It has no nodes unless an ability gives it some. */
+
 /* Every hook is optional, and is given the ability's own zeroed memory. */
 struct ability {
     size_t memory_size;
@@ -19,11 +21,14 @@ struct ability {
     void (*wind_down)(struct client *client, void *memory);
     /* After each entry, on the first replica to apply it. */
     void (*check)(const struct host *host, void *memory);
+    /* The pool that a node is added to, or NULL to leave it. */
+    const char *(*pool_of)(struct world *world, void *memory, size_t executor);
 };
 
 /* Each takes part in half of the schedules. */
 void abilities_draw(struct world *world);
 
+const char *abilities_pool_of(struct world *world, size_t executor);
 void abilities_submit(struct client *client, struct submit *submit);
 void abilities_check(const struct host *host);
 

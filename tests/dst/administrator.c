@@ -1,7 +1,14 @@
 #include "core/pool.h"
 #include "tests/dst/world.h"
 
-enum { SET_SETTINGS, SET_POOL, SET_BUDGETS, ADD_USERS, ADD_NODES = ADD_USERS + USERS };
+enum {
+    SET_SETTINGS,
+    SET_POOL,
+    SET_OTHER_POOL,
+    SET_BUDGETS,
+    ADD_USERS,
+    ADD_NODES = ADD_USERS + USERS
+};
 
 static void hand_out_identity(struct client *client, struct bytes reply)
 {
@@ -29,9 +36,10 @@ static void set_up(struct client *client, size_t step)
         client_begin(client, COMMAND_CLUSTER_SET,
                      KEEP(client, struct cluster_settings, 0, duration_ms, SECOND_MS),
                      client_ignore_reply);
-    } else if (step == SET_POOL) {
+    } else if (step == SET_POOL || step == SET_OTHER_POOL) {
         client_begin(client, COMMAND_POOL_SET,
-                     KEEP(client, struct pool_set, DEFAULT_POOL, .window_ms = 3 * duration_ms),
+                     KEEP(client, struct pool_set, step == SET_POOL ? DEFAULT_POOL : OTHER_POOL,
+                          .window_ms = 3 * duration_ms),
                      client_ignore_reply);
     } else if (step == SET_BUDGETS) {
         struct budget_weight *weights = ARENA_NEW(arena, struct budget_weight, USERS);
@@ -47,10 +55,10 @@ static void set_up(struct client *client, size_t step)
                           "nobody", .administrator = true),
                      hand_out_identity);
     } else {
-        client_begin(
-            client, COMMAND_NODE_ADD,
-            KEEP(client, struct node_add, arena_printf(arena, "n%zu", step - ADD_NODES), ""),
-            hand_out_identity);
+        client_begin(client, COMMAND_NODE_ADD,
+                     KEEP(client, struct node_add, arena_printf(arena, "n%zu", step - ADD_NODES),
+                          abilities_pool_of(world, step - ADD_NODES)),
+                     hand_out_identity);
     }
 }
 

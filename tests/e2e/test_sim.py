@@ -91,7 +91,7 @@ def test_figures_match_a_schedule_worked_by_hand(tmp_path):
         "long,2,n1,8,5400,,12720,completed"]
     assert (figures["from_s"], figures["to_s"], figures["occupancy_pct"]) == (0, 10800, 100)
     assert figures["goodput_pct"] == round(100 * (10800 - 20 - 120) / 10800, 2)
-    assert figures["waits"] == {"jobs": 1, "p50_s": 20, "p90_s": 20, "max_s": 20}
+    assert figures["waits"] == {"jobs": 1, "p50_s": 20, "p90_s": 20, "p99_s": 20, "max_s": 20}
     # In its one hour b wanted 8 GPUs for 1,800 s, which is its share, and held them for 1,780.
     assert figures["teams"][1]["owed_gpu_hours"] == 4
     assert figures["worst_team_pct"] == round(100 * 1780 / 1800, 2)
