@@ -1,20 +1,18 @@
-/* `allot reserve`, and the commands that list, show and cancel bookings. */
+/* `allot reserve` and `reserve cancel`. */
 #include <string.h>
 
 #include "base/calendar.h"
 #include "base/system.h"
+#include "client/cli/booking_list.h"
 #include "client/cli/catalog.h"
-#include "client/cli/grid.h"
 #include "client/cli/print.h"
-#include "wire/booking_views.h"
-
-enum { NODES_LISTED_MAX = 4 };
+#include "client/shape_flags.h"
 
 struct reserve_options {
-    const char *name, *budget, *pool, *from, *until, *reason;
+    const char *name, *budget, *pool, *from, *until, *reason, *within;
     struct amount milli_gpus, node_milli_gpus, for_ms;
-    struct words nodes;
-    bool asap, maintenance, all;
+    struct words nodes, require;
+    bool asap, maintenance;
 };
 
 static const struct option_row reserve_options[] = {
@@ -34,17 +32,14 @@ static const struct option_row reserve_options[] = {
            "Its pool (default: the first that is large enough)"),
     OPTION(reserve_options, node_milli_gpus, "gpus-per-node", OPTION_THOUSANDTHS, "N",
            "The size of its nodes (default: that which leaves fewest over)", .positive = true),
+    OPTION(reserve_options, require, "require", OPTION_WORDS, "KEY=VALUE",
+           "Only nodes with this label, or one of KEY=A|B; may be repeated"),
+    OPTION(reserve_options, within, "within", OPTION_TEXT, "KEY",
+           "Only nodes that share one value of this label, such as rack"),
     OPTION(reserve_options, maintenance, "maintenance", OPTION_SWITCH, NULL,
            "Have the --nodes empty for that time; for administrators"),
     OPTION(reserve_options, nodes, "nodes", OPTION_WORDS, "NAME,...", "The nodes to be maintained"),
     OPTION(reserve_options, reason, "reason", OPTION_TEXT, "TEXT", "What it is for"),
-    {0},
-};
-
-static const struct option_row list_options[] = {
-    OPTION(reserve_options, all, "all", OPTION_SWITCH, NULL, "Also those that ended lately"),
-    OPTION(reserve_options, budget, "budget", OPTION_TEXT, "PATH", "Only this budget and below"),
-    OPTION(reserve_options, pool, "pool", OPTION_TEXT, "NAME", "Only this pool"),
     {0},
 };
 
@@ -91,10 +86,8 @@ static bool read_times(const struct reserve_options *options, struct reserve *re
 static bool read_request(struct cli *cli, struct reserve *reserve)
 {
     const struct reserve_options *options = cli->options;
-    struct words nodes = {0};
-    for (size_t i = 0; i < options->nodes.count; i++)
-        for (char *rest = arena_copy_text(&cli->arena, options->nodes.items[i]); rest;)
-            words_add(&nodes, strsep(&rest, ","), &cli->arena);
+    struct words nodes = words_split(options->nodes, &cli->arena);
+    struct words require = words_split(options->require, &cli->arena);
     *reserve = (struct reserve){
         .name = options->name,
         .budget = options->budget,
@@ -107,6 +100,9 @@ static bool read_request(struct cli *cli, struct reserve *reserve)
         .nodes = nodes.items,
         .n_nodes = nodes.count,
         .reason = options->reason,
+        .require = require.items,
+        .n_require = require.count,
+        .within = options->within,
     };
     if (options->maintenance != (nodes.count > 0))
         return FAIL(
@@ -127,54 +123,35 @@ static bool read_request(struct cli *cli, struct reserve *reserve)
                 "say which budget pays for it: --budget PATH (see `allot budget tree`)");
 }
 
-static struct shown gpus(int64_t milli_gpus)
-{
-    return show_decimal(milli_gpus, WHOLE_GPU);
-}
-
-static struct shown to_second(int64_t at_ms)
-{
-    return show_time(at_ms - at_ms % SECOND_MS);
-}
-
-static const char *list_nodes(struct cli *cli, const struct booking_view *booking, size_t most)
-{
-    struct buffer text = {0};
-    for (size_t i = 0; i < booking->n_nodes && i < most; i++)
-        buffer_printf(&text, "%s%s", i ? "," : "", booking->nodes[i]);
-    if (booking->n_nodes > most)
-        buffer_printf(&text, " and %zu more", booking->n_nodes - most);
-    const char *list = arena_copy_text(&cli->arena, buffer_text(&text));
-    buffer_close(&text);
-    return list;
-}
-
 static const char *describe(struct cli *cli, const struct booking_view *booking, int64_t now_ms)
 {
     struct arena *arena = &cli->arena;
     if (!booking->from_ms)
         return arena_printf(
             arena, "%s GPUs for %s, once that many can be had: too few nodes are in service",
-            gpus(booking->milli_gpus).text, show_duration(booking->length_ms).text);
-    const char *nodes = list_nodes(cli, booking, NODES_LISTED_MAX);
+            show_decimal(booking->milli_gpus, WHOLE_GPU).text,
+            show_duration(booking->length_ms).text);
+    const char *nodes = booking_nodes(cli, booking, NODES_LISTED_MAX);
     const char *when = arena_printf(
-        arena, "from %s (%s%s%s) until %s", to_second(booking->from_ms).text,
+        arena, "from %s (%s%s%s) until %s", show_second(booking->from_ms).text,
         booking->from_ms > now_ms ? "in " : "now",
         booking->from_ms > now_ms ? show_rough_duration(booking->from_ms - now_ms).text : "",
         booking->asap && booking->from_ms > now_ms ? ", or sooner if it can be" : "",
-        to_second(booking->until_ms).text);
+        show_second(booking->until_ms).text);
     if (booking->maintenance)
         return arena_printf(arena, "%s empty %s", nodes, when);
-    return arena_printf(arena, "%s GPUs on %s %s, at a charge to %s of %.3g GPU-hours, used or not",
-                        gpus(booking->milli_gpus).text, nodes, when, booking->budget,
-                        booking->gpu_hours);
+    return arena_printf(
+        arena, "%s GPUs on %s %s, at a charge to %s of %s GPU-hours, used or not",
+        show_decimal(booking->milli_gpus, WHOLE_GPU).text, nodes, when, booking->budget,
+        show_decimal((int64_t)(booking->gpu_hours * THOUSAND + 0.5), THOUSAND).text);
 }
 
 static void note_rounding(const struct reserve *reserve, const struct booking_view *booking)
 {
     if (!booking->maintenance && booking->milli_gpus != reserve->milli_gpus)
         print_note("a booking takes whole nodes, so %s GPUs are rounded up to %s",
-                   gpus(reserve->milli_gpus).text, gpus(booking->milli_gpus).text);
+                   show_decimal(reserve->milli_gpus, WHOLE_GPU).text,
+                   show_decimal(booking->milli_gpus, WHOLE_GPU).text);
 }
 
 static bool ask_offer(struct cli *cli, const struct reserve *reserve, struct offer_view *offer)
@@ -221,14 +198,6 @@ static bool restate_refusal(struct cli *cli, const struct reserve *reserve)
     return refuse_with_offer(cli, &offer);
 }
 
-static bool ask_bookings(struct cli *cli, struct bookings_query query, struct bookings_view *view)
-{
-    return cli_read(cli, QUERY_BOOKINGS, &bookings_query_schema, &query, &bookings_view_schema,
-                    view) &&
-           (!query.booking || view->n_bookings == 1 ||
-            FAIL(&cli->error, ERROR_MALFORMED, "the answer does not have that booking"));
-}
-
 static bool run_reserve(struct cli *cli)
 {
     struct reserve reserve;
@@ -243,7 +212,7 @@ static bool run_reserve(struct cli *cli)
     struct shown id = show_decimal(receipt.id, 1);
     if (!cli->shared.json)
         print_line("%s", id.text);
-    if (!ask_bookings(cli, (struct bookings_query){.booking = id.text}, &view)) {
+    if (!bookings_ask(cli, (struct bookings_query){.booking = id.text}, &view)) {
         print_note("booking %s is made, and cannot be shown: %s", id.text, cli->error.message);
         return true;
     }
@@ -252,83 +221,6 @@ static bool run_reserve(struct cli *cli)
     note_rounding(&reserve, view.bookings);
     if (view.bookings->state < BOOKING_ENDED)
         print_note("booking %s has %s", id.text, describe(cli, view.bookings, view.now_ms));
-    return true;
-}
-
-static bool run_list(struct cli *cli)
-{
-    const struct reserve_options *options = cli->options;
-    struct bookings_view view;
-    if (!ask_bookings(cli,
-                      (struct bookings_query){NULL, options->pool, options->budget, options->all},
-                      &view))
-        return false;
-    if (cli->shared.json) {
-        print_json_array(&booking_view_schema, view.bookings, view.n_bookings);
-        return true;
-    }
-    struct grid grid;
-    grid_init(&grid, ">BOOKING,NAME,STATE,BUDGET,POOL,>GPUS,>USED,FROM,>FOR,NODES");
-    for (size_t i = 0; i < view.n_bookings; i++) {
-        const struct booking_view *booking = &view.bookings[i];
-        grid_number(&grid, booking->id, 1);
-        grid_text(&grid, booking->name);
-        grid_text(&grid, label_of(booking_state_labels, booking->state));
-        grid_text(&grid, booking->maintenance ? "(maintenance)" : booking->budget);
-        grid_text(&grid, booking->pool);
-        if (booking->state < BOOKING_ENDED && booking->milli_gpus_held < booking->milli_gpus)
-            grid_printf(&grid, "%s of %s", gpus(booking->milli_gpus_held).text,
-                        gpus(booking->milli_gpus).text);
-        else
-            grid_number(&grid, booking->milli_gpus, WHOLE_GPU);
-        grid_number(&grid, booking->milli_gpus_used, WHOLE_GPU);
-        grid_text(&grid, booking->from_ms ? to_second(booking->from_ms).text : "");
-        grid_text(&grid, show_rough_duration(booking->from_ms ? booking->until_ms - booking->from_ms
-                                                              : booking->length_ms)
-                             .text);
-        grid_text(&grid, list_nodes(cli, booking, NODES_LISTED_MAX));
-    }
-    grid_finish(&grid);
-    return true;
-}
-
-static void show_moment_row(const char *label, int64_t at_ms, int64_t now_ms)
-{
-    if (at_ms)
-        print_line("%-10s%s (%s%s%s)", label, to_second(at_ms).text, at_ms > now_ms ? "in " : "",
-                   show_rough_duration(max_i64(at_ms - now_ms, now_ms - at_ms)).text,
-                   at_ms > now_ms ? "" : " ago");
-}
-
-static bool run_show(struct cli *cli)
-{
-    struct bookings_view view;
-    if (!ask_bookings(cli, (struct bookings_query){.booking = cli->operands.items[0]}, &view))
-        return false;
-    const struct booking_view *booking = view.bookings;
-    if (cli->shared.json) {
-        print_json(&booking_view_schema, booking);
-        return true;
-    }
-    print_line("Booking:  %" PRId64 " %s", booking->id, booking->name);
-    print_line("State:    %s%s", label_of(booking_state_labels, booking->state),
-               booking->asap && booking->state < BOOKING_ACTIVE ? ", to start as soon as it can"
-                                                                : "");
-    print_line("For:      %s, by %s%s%s", booking->maintenance ? "maintenance" : booking->budget,
-               booking->user, *booking->reason ? ": " : "", booking->reason);
-    show_moment_row("From:", booking->from_ms, view.now_ms);
-    show_moment_row("Until:", booking->until_ms, view.now_ms);
-    print_line("GPUs:     %s in the pool %s", gpus(booking->milli_gpus).text, booking->pool);
-    print_line("Nodes:    %s", booking->n_nodes ? list_nodes(cli, booking, SIZE_MAX) : "none");
-    if (booking->state < BOOKING_ENDED && booking->milli_gpus_held < booking->milli_gpus)
-        print_line("Short:    by %s GPUs, which are not charged",
-                   gpus(booking->milli_gpus - booking->milli_gpus_held).text);
-    show_moment_row("Replaced:", booking->whole_by_ms, view.now_ms);
-    if (booking->maintenance)
-        return true;
-    print_line("Jobs:     %" PRId64 " running on %s GPUs, %" PRId64 " waiting",
-               booking->jobs_running, gpus(booking->milli_gpus_used).text, booking->jobs_waiting);
-    print_line("Charged:  %.3f of %.3f GPU-hours", booking->charged_gpu_hours, booking->gpu_hours);
     return true;
 }
 
@@ -352,22 +244,6 @@ const struct cli_command reserve_commands[] = {
         .traits = CLI_WRITES | CLI_DRY_RUN | CLI_JSON,
         CLI_OPTIONS(reserve_options, reserve_options),
         .run = run_reserve,
-    },
-    {
-        .name = "reserve list",
-        .summary = "List the bookings",
-        .examples = "allot reserve list --budget nlp",
-        .traits = CLI_READS,
-        CLI_OPTIONS(reserve_options, list_options),
-        .run = run_list,
-    },
-    {
-        .name = "reserve show",
-        CLI_OPERANDS("BOOKING", 1, 1),
-        .summary = "Show a booking: its nodes, its jobs and its charge",
-        .examples = "allot reserve show pretrain",
-        .traits = CLI_READS,
-        .run = run_show,
     },
     {
         .name = "reserve cancel",

@@ -5,10 +5,12 @@
 #include "core/attempt.h"
 #include "core/booking.h"
 #include "core/budget.h"
+#include "core/constraint.h"
 #include "core/contract.h"
 #include "core/job.h"
 #include "core/ledger.h"
 #include "core/occupancy.h"
+#include "core/sizing.h"
 
 const struct berth *berth_in_way(const struct state *state, const struct node *node,
                                  const struct job *job, int64_t room_by_ms)
@@ -17,7 +19,7 @@ const struct berth *berth_in_way(const struct state *state, const struct node *n
     int64_t gone_ms =
         room_by_ms + contract_hold_ms(state, &job->terms) + job->terms.grace_ms +
         (node->promised && node->promised->id == job->id ? 0 : booking_margin_ms(state));
-    for (size_t i = 0; i < node->berths.count && node->berths.items[i]->from_ms < gone_ms; i++) {
+    for (size_t i = 0; i < node->berths.count && node->berths.items[i]->from_ms <= gone_ms; i++) {
         const struct berth *berth = node->berths.items[i];
         if (booking_excludes(berth->booking, &job->terms))
             return berth;
@@ -79,13 +81,34 @@ static bool check_shape(const struct state *state, const struct booking *booking
     for (size_t i = 0; i < pool->kinds.count; i++) {
         struct resources capacity = pool->kinds.items[i].capacity;
         if (capacity.milli_gpus == booking->node_milli_gpus &&
+            terms_have_gpu_memory(terms, pool->kinds.items[i].gpu_memory_mib) &&
             resources_fit(terms_share(terms, capacity, 0), capacity))
             return true;
     }
     return REFUSE(error,
                   "no node of booking %" PRId64
-                  " has the CPUs and memory that this asks for: see `allot node list`",
+                  " has the CPUs, memory and GPU memory that this asks for: see `allot node list`",
                   booking->id);
+}
+
+static bool is_booked(const struct node *node, const void *booking)
+{
+    return berth_of(node, ((const struct booking *)booking)->id);
+}
+
+/* One that lacks nodes may yet get some that suit. */
+static bool check_labels(const struct state *state, const struct booking *booking,
+                         const struct job *job, struct error *error)
+{
+    if (!job_constraint(job) || (int64_t)booking->n_berths < booking->nodes)
+        return true;
+    int64_t most = constraint_most_nodes(job->constraint, state_pool(state, booking->pool),
+                                         is_booked, booking);
+    return most >= job->terms.nodes ||
+           REFUSE(error,
+                  "it needs %" PRId64 " of booking %" PRId64 "'s nodes, and only %" PRId64
+                  " meet its --require and --within: give those to `allot reserve` too",
+                  job->terms.nodes, booking->id, most);
 }
 
 bool booked_job_resolve(const struct state *state, const struct submit *submit, struct job *job,
@@ -109,11 +132,14 @@ bool booked_job_resolve(const struct state *state, const struct submit *submit, 
     if (*submit->pool && strcmp(submit->pool, pool) != 0)
         return REFUSE(error, "booking %" PRId64 " is in the pool %s: leave out --pool", booking->id,
                       pool);
+    if (!sizing_adapt(state_pool(state, booking->pool), &job->terms, error))
+        return false;
     job->pool = booking->pool;
     job->terms.booking = booking->id;
     if (!job->terms.nodes)
         job->terms.nodes = max_i64(divide_up(job->terms.milli_gpus, booking->node_milli_gpus), 1);
-    return check_shape(state, booking, &job->terms, error);
+    return check_shape(state, booking, &job->terms, error) &&
+           check_labels(state, booking, job, error);
 }
 
 static void stop_for(struct state *state, struct job *job, const struct node *node,

@@ -5,6 +5,7 @@
 
 #include "core/booked_job.h"
 #include "core/booking_charge.h"
+#include "core/labels.h"
 #include "core/ledger.h"
 #include "core/node.h"
 
@@ -147,6 +148,15 @@ void booking_record(struct state *state, const struct identity *actor,
     buffer_close(&nodes);
 }
 
+const char *booking_domain(const struct state *state, const struct booking *booking,
+                           const struct berth *berths, size_t n_berths)
+{
+    const char *value = *booking->within && n_berths
+                            ? node_label_value(state_node(state, berths->node), booking->within)
+                            : NULL;
+    return value ? value : "";
+}
+
 void booking_move(struct state *state, struct booking *booking, int64_t from_ms,
                   const struct berth *berths, size_t n_berths)
 {
@@ -155,6 +165,7 @@ void booking_move(struct state *state, struct booking *booking, int64_t from_ms,
     free(booking->berths);
     booking->berths = copy;
     booking->n_berths = n_berths;
+    replace_text(&booking->domain, booking_domain(state, booking, copy, n_berths));
     if (booking->state == BOOKING_ACTIVE) {
         booking_charge(state, booking, state->cluster.now_ms);
     } else {

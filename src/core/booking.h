@@ -39,6 +39,15 @@ void bookings_settle(struct state *state);
  */
 void bookings_forget(struct state *state, bool to_make_room);
 
+static inline struct constraint booking_constraint(const struct booking *booking)
+{
+    return (struct constraint){booking->require, booking->n_require, booking->within};
+}
+
+/* Its domain, were it to have these berths. */
+const char *booking_domain(const struct state *state, const struct booking *booking,
+                           const struct berth *berths, size_t n_berths);
+
 /* Whether a booking that is not over has the node, now or later. */
 static inline bool bookings_need_node(const struct node *node)
 {

@@ -28,6 +28,9 @@ static const struct field booking_fields[] = {
     FIELD(19, booking, made_ms),
     FIELD(20, booking, not_before_ms),
     FIELD(21, booking, forget_ms),
+    LIST(22, booking, require),
+    FIELD(23, booking, within),
+    FIELD(24, booking, domain),
 };
 SCHEMA(booking);
 
@@ -45,6 +48,8 @@ static const struct field reserve_fields[] = {
     FIELD(11, reserve, maintenance),
     LIST(12, reserve, nodes),
     FIELD(13, reserve, reason),
+    LIST(14, reserve, require),
+    FIELD(15, reserve, within),
 };
 SCHEMA(reserve);
 

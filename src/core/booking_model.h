@@ -55,6 +55,10 @@ struct booking {
     int64_t made_ms;
     int64_t not_before_ms; /* With `asap`. */
     int64_t forget_ms;     /* Once it has ended. */
+    char **require;        /* These two as in struct constraint. */
+    size_t n_require;
+    char *within;
+    char *domain; /* The value of `within` that its nodes have, or "". */
 
     /* Derived. */
     bool changed;
@@ -86,6 +90,9 @@ struct reserve {
     const char **nodes; /* Of a maintenance booking. */
     size_t n_nodes;
     const char *reason;
+    const char **require; /* These two as in struct constraint. */
+    size_t n_require;
+    const char *within;
 };
 
 struct booking_cancel {

@@ -2,11 +2,13 @@
 #include <string.h>
 
 #include "core/account.h"
-#include "core/booked_job.h"
+#include "core/booking.h"
 #include "core/budget.h"
 #include "core/check.h"
-#include "core/earnings.h"
+#include "core/constraint.h"
+#include "core/hindrance.h"
 #include "core/identity.h"
+#include "core/mending.h"
 #include "core/node.h"
 #include "core/pool.h"
 #include "core/reserve.h"
@@ -30,8 +32,10 @@ static bool check_subject(const struct reserve *reserve, struct error *error)
         return check_range("a node's thousandths of a GPU", reserve->node_milli_gpus, 0,
                            NODE_GPUS_MAX * WHOLE_GPU, error);
     }
-    if (*reserve->budget || *reserve->pool || reserve->milli_gpus || reserve->node_milli_gpus)
-        return REFUSE(error, "maintenance takes nodes by name, and no budget, pool or GPUs");
+    if (*reserve->budget || *reserve->pool || reserve->milli_gpus || reserve->node_milli_gpus ||
+        reserve->n_require || *reserve->within)
+        return REFUSE(error,
+                      "maintenance takes nodes by name, and no budget, pool, GPUs or labels");
     if (!*reserve->reason)
         return REFUSE(error, "maintenance needs a --reason, for the ledger and the jobs it moves");
     return check_range("the number of nodes", (int64_t)reserve->n_nodes, 1, NODES_MAX, error);
@@ -51,6 +55,10 @@ bool reserve_check(const void *body, struct error *error)
            check_duration("the wait for a booking", reserve->in_ms, 0, BOOKING_AHEAD_MAX_MS,
                           error) &&
            check_range("the end", reserve->until_ms, 0, CLUSTER_TIME_MAX_MS, error) &&
+           constraint_check(&(struct submit){.require = reserve->require,
+                                             .n_require = reserve->n_require,
+                                             .within = reserve->within},
+                            error) &&
            check_subject(reserve, error);
 }
 
@@ -93,22 +101,26 @@ static bool name_nodes(const struct state *state, const struct reserve *reserve,
     return true;
 }
 
+static bool has_size(const struct node *node, const void *milli_gpus)
+{
+    return node->capacity.milli_gpus == *(const int64_t *)milli_gpus &&
+           !node_is_interruptible(node);
+}
+
 /* Of the sizes of node that the pool has enough of, the one that leaves fewest GPUs over, and then
  * the largest. Nodes that are lost or drained count, since they may come back. */
 static bool choose_size(const struct pool *pool, const struct reserve *reserve,
                         struct booking *booking)
 {
+    struct constraint constraint = booking_constraint(booking);
     for (size_t i = 0; i < pool->kinds.count; i++) {
-        int64_t size = pool->kinds.items[i].capacity.milli_gpus, count = 0;
+        int64_t size = pool->kinds.items[i].capacity.milli_gpus;
         if (!size || (reserve->node_milli_gpus && size != reserve->node_milli_gpus))
             continue;
-        for (size_t j = 0; j < pool->kinds.count; j++)
-            count +=
-                pool->kinds.items[j].capacity.milli_gpus == size ? pool->kinds.items[j].count : 0;
         int64_t nodes = divide_up(reserve->milli_gpus, size);
         int order = COMPARE(nodes * size, booking_milli_gpus(booking));
-        if (nodes <= count &&
-            (!booking->nodes || order < 0 || (!order && nodes < booking->nodes))) {
+        if ((!booking->nodes || order < 0 || (!order && nodes < booking->nodes)) &&
+            nodes <= constraint_most_nodes(&constraint, pool, has_size, &size)) {
             booking->pool = pool->id;
             booking->nodes = nodes;
             booking->node_milli_gpus = size;
@@ -134,10 +146,18 @@ static bool choose_block(const struct state *state, const struct identity *user,
         if ((!*reserve->pool || state->pools.items[i] == named) &&
             choose_size(state->pools.items[i], reserve, booking))
             return true;
-    return REFUSE(error, "%s %s GPUs on nodes of %s size: see `allot node list`",
-                  *reserve->pool ? "that pool does not have" : "no pool has",
-                  show_decimal(reserve->milli_gpus, WHOLE_GPU).text,
-                  reserve->node_milli_gpus ? "that" : "one");
+    struct buffer labels = {0};
+    struct constraint constraint = booking_constraint(booking);
+    constraint_describe(&constraint, &labels);
+    error_set(error, ERROR_REFUSED,
+              "%s %s GPUs on nodes of %s size%s%s, not counting interruptible ones: see `allot "
+              "node list`",
+              *reserve->pool ? "that pool does not have" : "no pool has",
+              show_decimal(reserve->milli_gpus, WHOLE_GPU).text,
+              reserve->node_milli_gpus ? "that" : "one", labels.size ? " " : "",
+              buffer_text(&labels));
+    buffer_close(&labels);
+    return false;
 }
 
 static const struct account *team_of(const struct state *state, const struct booking *booking)
@@ -172,78 +192,8 @@ static bool check_counts(const struct state *state, const struct identity *user,
                   pool->name, POOL_ASAP_MAX);
 }
 
-static struct shown gpu_hours(int64_t amount)
-{
-    return show_decimal(divide_up(amount, HOUR_MS), THOUSAND);
-}
-
-static const char *tell_overdraft(const struct state *state, const struct booking *booking,
-                                  struct overdraft overdraft, struct arena *arena)
-{
-    const struct pool *pool = state_pool(state, booking->pool);
-    return arena_printf(
-        arena,
-        "\"%s\" would have booked %s GPU-hours within %s, and its share of the pool "
-        "%s earns %s in that time",
-        overdraft.budget->path, gpu_hours(overdraft.booked).text,
-        show_duration(pool->window_ms).text, pool->name, gpu_hours(overdraft.earned).text);
-}
-
-/* How the nodes that it could use stand at the time that it asked for. */
-struct headcount {
-    int64_t vacant, booked, promised, protected;
-};
-
-static struct headcount count_nodes(const struct vacancy_search *search)
-{
-    const struct booking *booking = search->booking;
-    const struct pool *pool = state_pool(search->state, booking->pool);
-    int64_t from_ms = booking->not_before_ms;
-    struct headcount census = {0};
-    for (size_t i = 0; i < (booking->maintenance ? booking->n_berths : pool->nodes.count); i++) {
-        const struct node *node = booking->maintenance
-                                      ? state_node(search->state, booking->berths[i].node)
-                                      : pool->nodes.items[i];
-        if (!booking->maintenance && !vacancy_suits(search->state, booking, node))
-            continue;
-        bool booked = false;
-        for (size_t j = 0; j < node->berths.count; j++)
-            booked |= node->berths.items[j]->from_ms < from_ms + booking->length_ms &&
-                      node->berths.items[j]->booking->until_ms > from_ms;
-        ++*(booked                                      ? &census.booked
-            : vacancy_clear_ms(search, node) <= from_ms ? &census.vacant
-            : node->promised                            ? &census.promised
-                                                        : &census.protected);
-    }
-    return census;
-}
-
-static const char *tell_obstacle(const struct vacancy_search *search)
-{
-    const struct booking *booking = search->booking;
-    struct headcount census = count_nodes(search);
-    if (census.vacant >= booking->nodes)
-        return tell_overdraft(search->state, booking,
-                              earnings_overdraft(search->state, booking, booking->not_before_ms),
-                              search->arena);
-    const struct {
-        int64_t count;
-        const char *how;
-    } parts[] = {{census.booked, "booked"},
-                 {census.promised, "promised to a job"},
-                 {census.protected, "held by a job's protection or grace"}};
-    const char *text = arena_printf(
-        search->arena, "it needs %" PRId64 " node%s, and at that time %" PRId64 " can be had",
-        booking->nodes, booking->nodes == 1 ? "" : "s", census.vacant);
-    for (size_t i = 0; i < COUNT_OF(parts); i++)
-        if (parts[i].count)
-            text = arena_printf(search->arena, "%s, %" PRId64 " %s %s", text, parts[i].count,
-                                parts[i].count == 1 ? "is" : "are", parts[i].how);
-    return text;
-}
-
 /* Maintenance needs its very nodes, and a booking for jobs that has not begun does not. */
-static bool find_exchanges(const struct vacancy_search *search, struct slot slot,
+static bool find_exchanges(const struct opening_search *search, struct slot slot,
                            struct proposal *proposal)
 {
     const struct state *state = search->state;
@@ -260,8 +210,8 @@ static bool find_exchanges(const struct vacancy_search *search, struct slot slot
             if (!wanted[state_node(state, other->berths[j].node)->index] ||
                 other->berths[j].from_ms >= slot.from_ms + search->booking->length_ms)
                 continue;
-            const struct node *stand_in = vacancy_stand_in(
-                &(struct vacancy_search){state, other, search->now_ms, search->arena, false},
+            const struct node *stand_in = mending_stand_in(
+                &(struct opening_search){state, other, search->now_ms, search->arena, false},
                 taken);
             if (!stand_in)
                 return false;
@@ -274,18 +224,18 @@ static bool find_exchanges(const struct vacancy_search *search, struct slot slot
     return true;
 }
 
-static struct slot find_slot(struct vacancy_search search, int64_t from_ms,
+static struct slot find_slot(struct opening_search search, int64_t from_ms,
                              struct proposal *proposal)
 {
     proposal->n_exchanges = 0;
     if (search.booking->maintenance) {
         search.past_movable = true;
-        struct slot slot = vacancy_find(&search, from_ms);
+        struct slot slot = opening_find(&search, from_ms);
         if (find_exchanges(&search, slot, proposal))
             return slot;
         search.past_movable = false;
     }
-    return vacancy_find_allowed(&search, from_ms);
+    return opening_find_allowed(&search, from_ms);
 }
 
 static int64_t whole_second_ms(int64_t at_ms)
@@ -294,7 +244,7 @@ static int64_t whole_second_ms(int64_t at_ms)
 }
 
 /* A start that a person can read off and type. */
-static struct slot find_later_slot(struct vacancy_search search, struct proposal *proposal)
+static struct slot find_later_slot(struct opening_search search, struct proposal *proposal)
 {
     search.now_ms += OFFER_LASTS_MS;
     struct slot slot = find_slot(search, search.booking->not_before_ms, proposal);
@@ -303,17 +253,15 @@ static struct slot find_later_slot(struct vacancy_search search, struct proposal
     return slot;
 }
 
-static bool choose_slot(const struct vacancy_search *search, struct proposal *proposal,
+static bool choose_slot(const struct opening_search *search, struct proposal *proposal,
                         struct error *error)
 {
     struct booking *booking = &proposal->booking;
-    struct overdraft overdraft = earnings_overdraft(search->state, booking, 0);
-    if (overdraft.budget)
-        return REFUSE(error, "%s: book fewer GPUs, or for less time",
-                      tell_overdraft(search->state, booking, overdraft, search->arena));
+    if (!hindrance_check(search, error))
+        return false;
     struct slot slot = find_slot(*search, booking->not_before_ms, proposal);
     if (!booking->asap && slot.from_ms != booking->not_before_ms) {
-        proposal->obstacle = tell_obstacle(search);
+        proposal->obstacle = hindrance_now(search);
         slot = find_later_slot(*search, proposal);
         if (!slot.from_ms)
             return REFUSE(error,
@@ -326,6 +274,7 @@ static bool choose_slot(const struct vacancy_search *search, struct proposal *pr
     booking->until_ms = slot.from_ms ? slot.from_ms + booking->length_ms : 0;
     booking->berths = slot.berths;
     booking->n_berths = slot.n_berths;
+    booking->domain = (char *)booking_domain(search->state, booking, slot.berths, slot.n_berths);
     return true;
 }
 
@@ -342,6 +291,9 @@ bool reserve_propose(const struct state *state, const struct identity *user,
                                       .reason = (char *)reserve->reason,
                                       .asap = reserve->asap,
                                       .made_ms = now_ms,
+                                      .require = (char **)reserve->require,
+                                      .n_require = reserve->n_require,
+                                      .within = (char *)reserve->within,
                                   }};
     bool chosen = reserve->maintenance ? sender_check(SENDER_ADMINISTRATOR, user,
                                                       "book nodes for maintenance", error) &&
@@ -349,6 +301,6 @@ bool reserve_propose(const struct state *state, const struct identity *user,
                                        : choose_block(state, user, reserve, booking, error);
     return chosen && choose_times(reserve, booking, error) &&
            check_counts(state, user, booking, error) &&
-           choose_slot(&(struct vacancy_search){state, booking, now_ms, arena, false}, proposal,
+           choose_slot(&(struct opening_search){state, booking, now_ms, arena, false}, proposal,
                        error);
 }

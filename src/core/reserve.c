@@ -2,6 +2,7 @@
 
 #include "core/booked_job.h"
 #include "core/booking.h"
+#include "core/mending.h"
 #include "core/promise.h"
 #include "core/role.h"
 
@@ -92,7 +93,7 @@ bool bookings_need_tending(const struct state *state, const struct pool *pool, i
         const struct booking *booking = pool->bookings.items[i];
         int64_t due_ms = booking_due_ms(booking);
         if ((due_ms && due_ms <= now_ms) || is_pointless(state, booking) ||
-            vacancy_rethink(&(struct vacancy_search){state, booking, now_ms, arena, false},
+            mending_rethink(&(struct opening_search){state, booking, now_ms, arena, false},
                             &(struct slot){0}))
             return true;
     }
@@ -115,8 +116,8 @@ bool bookings_tend_apply(struct call *call, const void *body)
             booking_cancel(state, NULL, booking);
             continue;
         }
-        if (vacancy_rethink(
-                &(struct vacancy_search){state, booking, now_ms, &state->scratch, false}, &slot))
+        if (mending_rethink(
+                &(struct opening_search){state, booking, now_ms, &state->scratch, false}, &slot))
             booking_move(state, booking, slot.from_ms, slot.berths, slot.n_berths);
         i++;
     }

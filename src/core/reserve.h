@@ -3,7 +3,7 @@
 #define ALLOT_CORE_RESERVE_H
 
 #include "core/apply.h"
-#include "core/vacancy.h"
+#include "core/opening.h"
 
 /* A node that another booking gives up to maintenance, and the one that it gets for it. */
 struct exchange {

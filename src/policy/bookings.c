@@ -32,7 +32,7 @@ static int64_t opens_ms(const struct rooms *rooms, const struct room *room, cons
     for (size_t i = 0; i < room->node->berths.count; i++) {
         berth = room->node->berths.items[i];
         if (booking_excludes(berth->booking, &job->terms) &&
-            !promise_admits(rooms->state, berth->from_ms - booking_margin_ms(rooms->state),
+            !promise_admits(rooms->state, berth->from_ms - booking_margin_ms(rooms->state) - 1,
                             &job->terms, at_ms))
             at_ms = max_i64(at_ms, berth->booking->until_ms);
     }

@@ -45,6 +45,9 @@ static struct booking_view view_booking(struct asking *asking, const struct book
         .gpu_hours = (double)(booking_milli_gpus(booking) * booking->length_ms) / GPU_HOUR,
         .charged_gpu_hours = (double)(booking->charged + booking->rate * uncharged_ms) / GPU_HOUR,
         .made_ms = booking->made_ms,
+        .require = (const char **)booking->require,
+        .n_require = booking->n_require,
+        .within = booking->within,
     };
     for (size_t i = 0; i < booking->n_berths; i++) {
         const struct berth *berth = &booking->berths[i];

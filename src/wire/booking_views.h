@@ -27,6 +27,9 @@ struct booking_view {
     int64_t jobs_running, jobs_waiting;
     double gpu_hours, charged_gpu_hours; /* For its whole length; and so far. */
     int64_t made_ms;
+    const char **require;
+    size_t n_require;
+    const char *within;
 };
 
 struct bookings_view {

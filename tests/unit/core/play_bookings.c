@@ -44,6 +44,7 @@ static void request(struct play *play, struct reserve reserve)
     struct error error;
     int64_t user = play_user(play);
     reserve.name = play_text(play, "name", "");
+    reserve.within = play_text(play, "within", "");
     reserve.in_ms = play_duration(play_option(play, "in"), 0);
     if (play_option(play, "at"))
         reserve.from_ms = LAB_EPOCH_MS + play_duration(play_option(play, "at"), 0);
@@ -65,7 +66,9 @@ static void do_reserve(struct play *play)
     request(play, (struct reserve){.budget = job.budget,
                                    .pool = job.pool,
                                    .milli_gpus = job.milli_gpus,
-                                   .reason = ""});
+                                   .reason = "",
+                                   .require = job.require,
+                                   .n_require = job.n_require});
 }
 
 static void do_maintain(struct play *play)
