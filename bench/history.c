@@ -78,7 +78,8 @@ static void found(struct history *history, const struct server_config *config)
     apply(history, administrator, COMMAND_POOL_SET, &(struct pool_set){.name = POOL, .site = ""});
     for (int64_t user = 0; user < USERS; user++) {
         const char *budget = budget_of(history, user);
-        struct budget_weight weight = {budget, dice_between(&history->dice, 1, 5) * WEIGHT_ONE};
+        struct budget_weight weight = {budget,
+                                       .weight = dice_between(&history->dice, 1, 5) * WEIGHT_ONE};
         if (user < TEAMS * PROJECTS)
             apply(history, administrator, COMMAND_BUDGET_SET,
                   &(struct budget_set){.budgets = &weight, .n_budgets = 1, .pool = ""});

@@ -1,23 +1,27 @@
 #include <string.h>
 
 #include "client/cli/budget_change.h"
+#include "client/cli/budget_export.h"
 #include "client/cli/catalog.h"
 #include "client/cli/grid.h"
 #include "client/cli/print.h"
 #include "config/budgets.h"
-#include "config/budgets_writer.h"
 #include "config/encoding.h"
 
 struct budget_options {
     struct amount weight;
-    const char *pool, *format;
+    const char *pool, *format, *guarantee, *limit;
     bool prune, recursive;
 };
 
 static const struct option_row set_options[] = {
     OPTION(budget_options, weight, "weight", OPTION_MILLIONTHS, "N",
            "Its weight among its siblings; 0 allows only unallocated work"),
-    OPTION(budget_options, pool, "pool", OPTION_TEXT, "NAME", "Override its weight in this pool"),
+    OPTION(budget_options, guarantee, "guarantee", OPTION_TEXT, "N",
+           "GPUs that are lent only to work that can be stopped at once; or none"),
+    OPTION(budget_options, limit, "limit", OPTION_TEXT, "N",
+           "The most GPUs that it and those below it hold at once; or none"),
+    OPTION(budget_options, pool, "pool", OPTION_TEXT, "NAME", "Set these for this pool alone"),
     {0},
 };
 
@@ -53,13 +57,28 @@ static const struct option_row remove_options[] = {
     {0},
 };
 
+static bool read_allowance(struct cli *cli, const char *flag, const char *text, int64_t *rate)
+{
+    *rate = -1;
+    if (!text || strcmp(text, "none") == 0 ||
+        (parse_decimal(text, WHOLE_GPU, rate, &cli->error) && *rate >= 0))
+        return true;
+    return FAIL(&cli->error, ERROR_USAGE, "%s takes a number of GPUs, or none, and not \"%.64s\"",
+                flag, text);
+}
+
 static bool run_set(struct cli *cli)
 {
     const struct budget_options *options = cli->options;
-    if (!options->weight.given)
-        return FAIL(&cli->error, ERROR_USAGE, "budget set needs --weight N");
+    if (!options->weight.given && !options->guarantee && !options->limit)
+        return FAIL(&cli->error, ERROR_USAGE,
+                    "budget set needs --weight N, --guarantee N or --limit N");
     struct budget_weight budget = {encoding_compose(cli->operands.items[0], &cli->arena),
-                                   options->weight.value};
+                                   options->weight.value, !options->weight.given,
+                                   options->guarantee, .has_limit = options->limit};
+    if (!read_allowance(cli, "--guarantee", options->guarantee, &budget.guarantee) ||
+        !read_allowance(cli, "--limit", options->limit, &budget.limit))
+        return false;
     struct budget_set set = {.budgets = &budget, .n_budgets = 1, .pool = options->pool};
     return budget_change(cli, COMMAND_BUDGET_SET, &budget_set_schema, &set, NULL);
 }
@@ -98,27 +117,6 @@ static bool read_tree(struct cli *cli, struct budgets_view *view)
     return cli_read(cli, QUERY_BUDGETS, &budgets_query_schema, &query, &budgets_view_schema, view);
 }
 
-static bool has_word(const char **words, size_t count, const char *word)
-{
-    for (size_t i = 0; i < count; i++)
-        if (strcmp(words[i], word) == 0)
-            return true;
-    return false;
-}
-
-static void note_overrides(const struct budgets_view *view, struct arena *arena)
-{
-    struct words pools = {0};
-    for (size_t i = 0; i < view->n_budgets; i++)
-        for (size_t j = 0; j < view->budgets[i].n_overridden_in; j++) {
-            const char *pool = view->budgets[i].overridden_in[j];
-            if (has_word(pools.items, pools.count, pool))
-                continue;
-            words_add(&pools, pool, arena);
-            print_note("the pool %s has weights of its own, which --pool %s exports", pool, pool);
-        }
-}
-
 static bool run_export(struct cli *cli)
 {
     const struct budget_options *options = cli->options;
@@ -126,29 +124,7 @@ static bool run_export(struct cli *cli)
     struct budgets_view view;
     if (options->format && (cli->shared.json || (!csv && strcmp(options->format, "yaml") != 0)))
         return FAIL(&cli->error, ERROR_USAGE, "give one of --format yaml, --format csv and --json");
-    if (!read_tree(cli, &view))
-        return false;
-    struct budget_weight *rows = ARENA_NEW(&cli->arena, struct budget_weight, view.n_budgets);
-    size_t count = 0;
-    for (size_t i = 0; i < view.n_budgets; i++) {
-        const struct budget_view *budget = &view.budgets[i];
-        if (!options->pool)
-            rows[count++] = (struct budget_weight){budget->budget, budget->usual_weight};
-        else if (has_word(budget->overridden_in, budget->n_overridden_in, budget->pool))
-            rows[count++] = (struct budget_weight){budget->budget, budget->weight};
-    }
-    struct buffer text = {0};
-    bool ok = !csv || budgets_write_csv(&text, rows, count, &cli->error);
-    if (cli->shared.json)
-        print_json_array(&budget_weight_schema, rows, count);
-    else if (!csv)
-        budgets_write_yaml(&text, rows, count);
-    if (ok)
-        print_bytes(buffer_bytes(&text));
-    if (ok && !options->pool)
-        note_overrides(&view, &cli->arena);
-    buffer_close(&text);
-    return ok;
+    return read_tree(cli, &view) && budget_export(cli, &view, options->pool, csv);
 }
 
 static bool run_tree(struct cli *cli)
@@ -160,11 +136,16 @@ static bool run_tree(struct cli *cli)
         print_json_array(&budget_view_schema, view.budgets, view.n_budgets);
         return true;
     }
+    bool has_allowances = false;
+    for (size_t i = 0; i < view.n_budgets; i++)
+        has_allowances |=
+            view.budgets[i].milli_guarantee >= 0 || view.budgets[i].milli_limit_in_force >= 0;
     struct grid grid;
     grid_init(&grid, arena_printf(&cli->arena,
                                   "BUDGET,>WEIGHT,>SHARE,%s>STANDING,>GPU-HOURS,>ALLOCATED,"
-                                  ">UNALLOCATED,>QUEUED",
-                                  view.n_loans ? ">BY LOANS," : ""));
+                                  ">UNALLOCATED,>QUEUED%s",
+                                  view.n_loans ? ">BY LOANS," : "",
+                                  has_allowances ? ",>GUARANTEE,>LIMIT" : ""));
     for (size_t i = 0; i < view.n_budgets; i++) {
         const struct budget_view *budget = &view.budgets[i];
         grid_text(&grid, budget->budget);
@@ -184,8 +165,16 @@ static bool run_tree(struct cli *cli)
         grid_number(&grid, budget->milli_gpus_allocated, THOUSAND);
         grid_number(&grid, budget->milli_gpus_unallocated, THOUSAND);
         grid_number(&grid, budget->queued, 1);
+        if (has_allowances) {
+            grid_number(&grid, budget->milli_guarantee, THOUSAND);
+            grid_number(&grid, budget->milli_limit_in_force, THOUSAND);
+        }
     }
     grid_finish(&grid);
+    if (view.guarantees_short)
+        print_note("%s of what is guaranteed and unused cannot be had at once: nodes are out of "
+                   "service, or protections have yet to end",
+                   show_decimal(view.guarantees_short, THOUSAND).text);
     return true;
 }
 
@@ -205,9 +194,12 @@ const struct cli_command budget_commands[] = {
     {
         .name = "budget set",
         CLI_OPERANDS("PATH", 1, 1),
-        .summary = "Create a budget or change its weight",
-        .details = "Missing parents are created with weight 1.",
-        .examples = "allot budget set nlp/pretraining --weight 3",
+        .summary = "Create a budget, or change its weight, guarantee or limit",
+        .details =
+            "Missing parents are created with weight 1. Without --pool, a guarantee is in the\n"
+            "default pool, and a limit is for all the GPU pools together.",
+        .examples = "allot budget set nlp/pretraining --weight 3\n"
+                    "allot budget set nlp --guarantee 16 --limit 128 --pool h100",
         .traits = BUDGET_CHANGE_TRAITS,
         CLI_OPTIONS(budget_options, set_options),
         .run = run_set,

@@ -18,6 +18,15 @@ static const char *remark(const struct share_change *change, struct arena *arena
                : "";
 }
 
+static void add_allowance_change(struct buffer *note, const char *what, int64_t before,
+                                 int64_t after)
+{
+    if (before != after)
+        buffer_printf(note, "%s%s %s -> %s", note->size ? "; " : "", what,
+                      before < 0 ? "none" : show_decimal(before, WHOLE_GPU).text,
+                      after < 0 ? "none" : show_decimal(after, WHOLE_GPU).text);
+}
+
 static struct shown show_weight(int64_t weight)
 {
     return weight < 0 ? (struct shown){"-"} : show_decimal(weight, WEIGHT_ONE);
@@ -40,7 +49,13 @@ static void print_changes(const struct rehearsal_view *view, struct arena *arena
         grid_printf(&grid, "%.1f -> %.1f", change->gpu_hours_a_week_before,
                     change->gpu_hours_a_week);
         grid_printf(&grid, "%+.1f", change->gpu_hours_a_week - change->gpu_hours_a_week_before);
-        grid_text(&grid, remark(change, arena));
+        struct buffer note = {0};
+        buffer_add_text(&note, remark(change, arena));
+        add_allowance_change(&note, "guarantee", change->milli_guarantee_before,
+                             change->milli_guarantee);
+        add_allowance_change(&note, "limit", change->milli_limit_before, change->milli_limit);
+        grid_text(&grid, buffer_text(&note));
+        buffer_close(&note);
     }
     grid_finish(&grid);
 }

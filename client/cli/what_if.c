@@ -37,8 +37,8 @@ static bool gather_tree(struct cli *cli, const char *pool, struct scenario *scen
                   &budgets_view_schema, &view))
         return false;
     for (size_t i = 0; i < view.n_budgets; i++)
-        VECTOR_PUSH(&scenario->budgets,
-                    (struct budget_weight){view.budgets[i].budget, view.budgets[i].weight});
+        VECTOR_PUSH(&scenario->budgets, (struct budget_weight){view.budgets[i].budget,
+                                                               .weight = view.budgets[i].weight});
     rules->window_ms = view.window_ms;
     return true;
 }

@@ -92,8 +92,36 @@ static bool set_weight(struct reader *reader, int64_t weight, bool is_percent, s
                   is_percent ? "" : " not", sibling->line);
 }
 
-enum { COLUMN_BUDGET, COLUMN_WEIGHT };
-static const char *const columns[] = {"budget", "weight"};
+enum { COLUMN_BUDGET, COLUMN_WEIGHT, COLUMN_GUARANTEE, COLUMN_LIMIT, COLUMNS };
+static const char *const columns[] = {"budget", "weight", "guarantee", "limit"};
+
+bool allowance_is_none(const char *text)
+{
+    return !*text || strcasecmp(text, "none") == 0 || strcmp(text, "null") == 0 ||
+           strcmp(text, "-") == 0 || strcmp(text, "~") == 0;
+}
+
+/* Of the last budget. */
+static void set_allowance(struct reader *reader, size_t column, int64_t rate)
+{
+    struct budget_weight *budget = &reader->budgets.items[reader->budgets.count - 1];
+    *(column == COLUMN_LIMIT ? &budget->has_limit : &budget->has_guarantee) = true;
+    *(column == COLUMN_LIMIT ? &budget->limit : &budget->guarantee) = rate;
+}
+
+static bool take_allowance_cells(struct reader *reader, const struct table *table,
+                                 struct error *error)
+{
+    for (size_t column = COLUMN_GUARANTEE; column < COLUMNS; column++) {
+        int64_t rate = -1;
+        if (!allowance_is_none(table_text(table, column)) &&
+            !table_number(table, column, WHOLE_GPU, &rate, NULL, error))
+            return false;
+        if (table_has(table, column))
+            set_allowance(reader, column, rate);
+    }
+    return true;
+}
 
 /* Whether it is the sum of all the rows above, or of the top-level ones, give or take rounding. */
 static bool is_sum(const struct reader *reader, int64_t weight)
@@ -110,35 +138,82 @@ static bool is_sum(const struct reader *reader, int64_t weight)
 
 static bool take_row(void *context, const struct table *table, struct error *error)
 {
-    int64_t weight;
-    bool is_percent;
+    struct reader *reader = context;
+    int64_t weight = 0;
+    bool is_percent = false;
     const char *path = table_text(table, COLUMN_BUDGET);
-    if (!table_number(table, COLUMN_WEIGHT, WEIGHT_ONE, &weight, &is_percent, error))
+    bool keeps_weight = !*table_text(table, COLUMN_WEIGHT) &&
+                        (*table_text(table, COLUMN_GUARANTEE) || *table_text(table, COLUMN_LIMIT));
+    if (!keeps_weight &&
+        !table_number(table, COLUMN_WEIGHT, WEIGHT_ONE, &weight, &is_percent, error))
         return false;
     /* Taken for a budget, a spreadsheet's total would halve everyone's share. */
     if (table_names_total(path))
-        return is_sum(context, weight) ||
+        return keeps_weight || is_sum(reader, weight) ||
                TABLE_FAIL(table, COLUMN_BUDGET, error,
                           "\"%s\" is not the sum of the rows above: correct it, or remove the row",
                           path);
     /* An apostrophe keeps a name from being taken for a formula, or for such a total. */
     path = table_names_total(path + strspn(path, "'")) ? path + 1 : csv_unguard(path);
-    if (!add_budget(context, path, table_line(table), error))
+    if (!add_budget(reader, path, table_line(table), error))
         return table_blame(table, COLUMN_BUDGET, error);
-    return set_weight(context, weight, is_percent, table_line(table), error) ||
-           table_blame(table, COLUMN_WEIGHT, error);
+    reader->budgets.items[reader->budgets.count - 1].keeps_weight = keeps_weight;
+    if (!set_weight(reader, weight, is_percent, table_line(table), error))
+        return table_blame(table, COLUMN_WEIGHT, error);
+    return take_allowance_cells(reader, table, error);
+}
+
+static bool take_weight(struct reader *reader, const char *path, const struct part *value,
+                        struct error *error)
+{
+    int64_t weight;
+    bool is_percent;
+    return (number_parse(value->text, WEIGHT_ONE, false, &weight, &is_percent, error) &&
+            set_weight(reader, weight, is_percent, value->line, error)) ||
+           PART_FAIL(value, error, "the weight of %s: %s", path, error->message);
 }
 
 static bool take_pair(struct reader *reader, const char *path, const struct part *name,
                       const struct part *value, struct error *error)
 {
-    int64_t weight;
-    bool is_percent;
+    return (add_budget(reader, path, name->line, error) || part_blame(name, error)) &&
+           take_weight(reader, path, value, error);
+}
+
+/* A map's value for one of the columns after the first, or NULL. A guarantee or a limit that has
+ * more under it is a budget of that name. */
+static const struct part *setting_of(const struct part *map, size_t column)
+{
+    const struct part *value = part_under(map, columns[column]);
+    return value != map && (column == COLUMN_WEIGHT || value->kind <= PART_SCALAR) ? value : NULL;
+}
+
+static const struct part *first_setting(const struct part *map)
+{
+    for (size_t column = COLUMN_WEIGHT; column < COLUMNS; column++)
+        if (setting_of(map, column))
+            return setting_of(map, column);
+    return NULL;
+}
+
+static bool take_settings(struct reader *reader, const char *path, const struct part *name,
+                          const struct part *map, struct error *error)
+{
+    const struct part *weight = setting_of(map, COLUMN_WEIGHT);
     if (!add_budget(reader, path, name->line, error))
         return part_blame(name, error);
-    return (number_parse(value->text, WEIGHT_ONE, false, &weight, &is_percent, error) &&
-            set_weight(reader, weight, is_percent, value->line, error)) ||
-           PART_FAIL(value, error, "the weight of %s: %s", path, error->message);
+    reader->budgets.items[reader->budgets.count - 1].keeps_weight = !weight;
+    for (size_t column = COLUMN_GUARANTEE; column < COLUMNS; column++) {
+        const struct part *value = setting_of(map, column);
+        int64_t rate = -1;
+        if (value && !allowance_is_none(value->text) &&
+            !number_parse(value->text, WHOLE_GPU, false, &rate, NULL, error))
+            return PART_FAIL(value, error, "the %s of %s: %s", columns[column], path,
+                             error->message);
+        if (value)
+            set_allowance(reader, column, rate);
+    }
+    return !weight || take_weight(reader, path, weight, error);
 }
 
 static bool is_key(const struct part *value, const char *key)
@@ -158,11 +233,11 @@ static const char *child_path(struct reader *reader, const char *parent, const s
 static bool take_record(struct reader *reader, const char *parent, const struct part *record,
                         struct error *error)
 {
-    const struct part *name = part_under(record, "budget"), *weight = part_under(record, "weight");
-    if (name == record || weight == record)
+    const struct part *name = part_under(record, "budget");
+    if (name == record || !first_setting(record))
         return PART_FAIL(record, error, "each item of a list needs \"budget:\" and \"weight:\"");
     const char *path = child_path(reader, parent, name);
-    if (!take_pair(reader, path, name, weight, error))
+    if (!take_settings(reader, path, name, record, error))
         return false;
     for (const struct part *value = record->first; value; value = value->next)
         if ((value->kind == PART_LIST || value->kind == PART_MAP) &&
@@ -185,8 +260,10 @@ static bool take_group(struct reader *reader, const char *parent, const struct p
         bool nested = value->kind == PART_MAP || value->kind == PART_LIST, ok;
         if (!value->key)
             ok = take_record(reader, parent, value, error);
-        else if (*parent && is_key(value, "weight"))
-            ok = take_pair(reader, parent, value->key, value, error);
+        else if (*parent && value == first_setting(group))
+            ok = take_settings(reader, parent, value->key, group, error);
+        else if (*parent && !nested && (is_key(value, "guarantee") || is_key(value, "limit")))
+            ok = true;
         else if (nested && is_key(value, *parent ? "children" : "budgets"))
             ok = take_group(reader, parent, value, error);
         else if (nested)
@@ -212,7 +289,7 @@ static bool read_file(struct reader *reader, const char *path, struct error *err
         const struct part *root = document_read(path, reader->arena, error);
         return root && take_group(reader, "", root, error);
     }
-    struct table *table = table_open(path, columns, COUNT_OF(columns), error);
+    struct table *table = table_open_with_optional(path, columns, COLUMN_GUARANTEE, COLUMNS, error);
     if (table) {
         bool ok = table_read(table, take_row, reader, error);
         table_close(table);

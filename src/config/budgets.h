@@ -1,4 +1,5 @@
-/* Budget files: a table with the columns budget and weight, or YAML. docs/budgets.md shows both.
+/* Budget files: a table with the columns budget and weight, and perhaps guarantee and limit; or
+ * YAML. docs/budgets.md shows both.
  */
 #ifndef ALLOT_CONFIG_BUDGETS_H
 #define ALLOT_CONFIG_BUDGETS_H
@@ -10,5 +11,8 @@
  * named twice, and a weight that is negative or ambiguous, are errors that give their line. */
 bool budgets_read(const char *path, const struct budget_weight **budgets, size_t *count,
                   struct arena *arena, struct error *error);
+
+/* Whether the text is a way to say that there is no guarantee, or no limit. */
+bool allowance_is_none(const char *text);
 
 #endif

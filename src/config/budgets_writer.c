@@ -31,6 +31,14 @@ static void add_quoted(struct buffer *out, const char *text)
     buffer_add_byte(out, '"');
 }
 
+static struct shown show_allowance(int64_t rate, const char *none)
+{
+    struct shown shown = show_decimal(rate, WHOLE_GPU);
+    if (rate < 0)
+        memcpy(shown.text, none, strlen(none) + 1);
+    return shown;
+}
+
 void budgets_write_yaml(struct buffer *out, const struct budget_weight *budgets, size_t count)
 {
     if (!count)
@@ -38,7 +46,14 @@ void budgets_write_yaml(struct buffer *out, const struct budget_weight *budgets,
     for (size_t i = 0; i < count; i++) {
         buffer_add_text(out, "- budget: ");
         add_quoted(out, budgets[i].budget);
-        buffer_printf(out, "\n  weight: %s\n", show_decimal(budgets[i].weight, WEIGHT_ONE).text);
+        buffer_add_byte(out, '\n');
+        if (!budgets[i].keeps_weight)
+            buffer_printf(out, "  weight: %s\n", show_decimal(budgets[i].weight, WEIGHT_ONE).text);
+        if (budgets[i].has_guarantee)
+            buffer_printf(out, "  guarantee: %s\n",
+                          show_allowance(budgets[i].guarantee, "none").text);
+        if (budgets[i].has_limit)
+            buffer_printf(out, "  limit: %s\n", show_allowance(budgets[i].limit, "none").text);
     }
 }
 
@@ -56,6 +71,11 @@ bool budgets_write_csv(struct buffer *out, const struct budget_weight *budgets, 
     struct csv_writer writer = {.out = out};
     csv_put_text(&writer, "budget");
     csv_put_text(&writer, "weight");
+    bool has_guarantees = count && budgets->has_guarantee, has_limits = count && budgets->has_limit;
+    if (has_guarantees)
+        csv_put_text(&writer, "guarantee");
+    if (has_limits)
+        csv_put_text(&writer, "limit");
     csv_end_row(&writer);
     for (size_t i = 0; i < count; i++) {
         const char *path = budgets[i].budget;
@@ -65,7 +85,14 @@ bool budgets_write_csv(struct buffer *out, const struct budget_weight *budgets, 
         if (table_names_total(path + strspn(path, "'")))
             buffer_add_byte(out, '\'');
         csv_put_text(&writer, path);
-        csv_put_plain(&writer, bytes_of_text(show_decimal(budgets[i].weight, WEIGHT_ONE).text));
+        csv_put_plain(&writer,
+                      bytes_of_text(budgets[i].keeps_weight
+                                        ? ""
+                                        : show_decimal(budgets[i].weight, WEIGHT_ONE).text));
+        if (has_guarantees)
+            csv_put_plain(&writer, bytes_of_text(show_allowance(budgets[i].guarantee, "").text));
+        if (has_limits)
+            csv_put_plain(&writer, bytes_of_text(show_allowance(budgets[i].limit, "").text));
         csv_end_row(&writer);
     }
     return true;

@@ -1,4 +1,5 @@
-/* Budget files that budgets_read gives back exactly. */
+/* Budget files that budgets_read gives back exactly. All the rows or none give a guarantee, and
+ * likewise a limit. */
 #ifndef ALLOT_CONFIG_BUDGETS_WRITER_H
 #define ALLOT_CONFIG_BUDGETS_WRITER_H
 

@@ -290,6 +290,11 @@ size_t table_line(const struct table *table)
     return table->rows.line;
 }
 
+bool table_has(const struct table *table, size_t column)
+{
+    return table->places[column] != ABSENT;
+}
+
 const char *table_text(const struct table *table, size_t column)
 {
     return table->places[column] == ABSENT ? "" : cell_at(&table->rows, table->places[column]);

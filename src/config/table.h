@@ -29,6 +29,8 @@ bool table_read(struct table *table,
                 bool (*take)(void *context, const struct table *table, struct error *error),
                 void *context, struct error *error);
 
+bool table_has(const struct table *table, size_t column);
+
 /* Where the row starts, from 1. */
 size_t table_line(const struct table *table);
 

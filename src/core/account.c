@@ -22,12 +22,26 @@ static struct account *add_account(struct state *state, struct account *parent,
     return account;
 }
 
+static void set_guarantee(struct account *account, int64_t guarantee)
+{
+    int64_t before = account_guaranteed(account);
+    account->guarantee = guarantee;
+    for (; account->parent; account = account->parent) {
+        int64_t change = account_guaranteed(account) - before;
+        before = account_guaranteed(account->parent);
+        account->parent->guaranteed_below += change;
+    }
+}
+
 static void reweigh(struct account *account, const struct budget *budget)
 {
     int64_t weight = budget_weight(budget, account->pool);
     if (account->parent)
         account->parent->children_weight += weight - account->weight;
     account->weight = weight;
+    set_guarantee(
+        account,
+        max_i64(pool_weight_get(budget->guarantees, budget->n_guarantees, account->pool), 0));
 }
 
 void account_open(struct state *state, const struct pool *pool, struct budget *budget)
@@ -94,6 +108,8 @@ static void holdings_add(struct holdings *sum, const struct holdings *more)
 {
     sum->allocated += more->allocated;
     sum->unallocated += more->unallocated;
+    sum->firm += more->firm;
+    sum->leaving += more->leaving;
     sum->debug += more->debug;
     sum->exposed += more->exposed;
     sum->unstarted += more->unstarted;
@@ -109,6 +125,7 @@ static void sum_again(struct account *account)
     for (; account; account = account->parent) {
         window_close(&account->usage);
         account->holdings = (struct holdings){0};
+        account->guaranteed_below = 0;
         account->turn = account->children_weight = account->waiting[0] = account->waiting[1] = 0;
         for (size_t i = 0; i < account->children.count; i++) {
             const struct account *child = account->children.items[i];
@@ -116,6 +133,7 @@ static void sum_again(struct account *account)
             holdings_add(&account->holdings, &child->holdings);
             account->turn = max_i64(account->turn, child->turn);
             account->children_weight += child->user ? 0 : child->weight;
+            account->guaranteed_below += account_guaranteed(child);
             account->waiting[0] += child->waiting[0];
             account->waiting[1] += child->waiting[1];
         }
@@ -198,6 +216,7 @@ void holdings_count(struct holdings *holdings, const struct job *job, int64_t si
 {
     const struct attempt *attempt = job->attempt;
     int64_t rate = sign * terms_rate(&job->terms);
+    holdings->leaving += attempt->outcome ? rate : 0;
     if (!terms_allocated(&job->terms)) {
         holdings->unallocated += rate;
         return;
@@ -205,6 +224,7 @@ void holdings_count(struct holdings *holdings, const struct job *job, int64_t si
     holdings->allocated += rate;
     if (job->terms.booking)
         return;
+    holdings->firm += attempt->outcome || attempt->exposed ? 0 : rate;
     if (attempt->debug && !attempt->outcome)
         holdings->debug += rate;
     if (!attempt->protected_until_ms) {

@@ -7,6 +7,7 @@
 #include "core/charge.h"
 #include "core/history.h"
 #include "core/job.h"
+#include "core/limit.h"
 #include "core/meter.h"
 #include "core/occupancy.h"
 #include "core/options.h"
@@ -65,6 +66,7 @@ static struct attempt *detach(struct state *state, struct job *job)
     struct attempt *attempt = job->attempt;
     job->attempt = NULL;
     job->n_attempt = 0;
+    limits_note_release(state, job);
     revise(state, job);
     return attempt;
 }

@@ -232,10 +232,11 @@ static bool audit_node(struct audit *audit, const struct node *node)
 
 static bool holdings_equal(const struct holdings *a, const struct holdings *b)
 {
-    return a->allocated == b->allocated && a->unallocated == b->unallocated &&
-           a->debug == b->debug && a->exposed == b->exposed && a->unstarted == b->unstarted &&
-           a->running == b->running && a->protected == b->protected &&
-           a->charged_until == b->charged_until && a->protected_until == b->protected_until;
+    return a->allocated == b->allocated && a->unallocated == b->unallocated && a->firm == b->firm &&
+           a->leaving == b->leaving && a->debug == b->debug && a->exposed == b->exposed &&
+           a->unstarted == b->unstarted && a->running == b->running &&
+           a->protected == b->protected && a->charged_until == b->charged_until &&
+           a->protected_until == b->protected_until;
 }
 
 static bool audit_account(struct audit *audit, const struct account *account)
@@ -254,9 +255,10 @@ static bool audit_account(struct audit *audit, const struct account *account)
     EXPECT(!account->weighed || (account->weighed_weight == account->weight &&
                                  account->weighed_parent == account->parent->budget),
            "budget", budget->id);
-    int64_t weights = 0, used = 0;
+    int64_t weights = 0, used = 0, guaranteed = 0;
     for (size_t i = 0; i < account->children.count; i++) {
         const struct account *child = account->children.items[i];
+        guaranteed += account_guaranteed(child);
         weights += child->user ? 0 : child->weight;
         used += window_used(&child->usage, window_ms, now_ms);
     }
@@ -264,6 +266,12 @@ static bool audit_account(struct audit *audit, const struct account *account)
                account->children_weight == weights,
            "budget", budget->id);
     EXPECT(window_used(&account->usage, window_ms, now_ms) == used, "budget", budget->id);
+    EXPECT(account->guaranteed_below == guaranteed &&
+               account->guarantee ==
+                   max_i64(pool_weight_get(budget->guarantees, budget->n_guarantees, account->pool),
+                           0),
+           "budget", budget->id);
+    EXPECT(!budget->removed || budget->n_guarantees + budget->n_limits == 0, "budget", budget->id);
     EXPECT(budget->jobs == audit->budget_jobs[budget->id], "budget", budget->id);
     return true;
 }

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "core/account.h"
+#include "core/allowance.h"
 #include "core/check.h"
 #include "core/ledger.h"
 #include "core/loan.h"
@@ -59,6 +60,8 @@ struct budget *budget_insert(struct state *state, const struct budget *record)
     free(budget->path);
     budget->path = indexed_path;
     VECTOR_PUSH(&state->budgets, budget);
+    if (budget->n_limits)
+        VECTOR_PUSH(&state->limited, budget);
     if (budget->parent)
         budget->parent->children += !budget->removed;
     for (size_t i = 0; i < budget->accounts.count; i++)
@@ -204,6 +207,8 @@ void budget_set_weight(struct call *call, struct budget *budget, const struct po
     int64_t before = budget->removed ? -1 : override >= 0 ? override : budget->weight;
     if (weight == (pool ? override : before))
         return;
+    if (!pool && weight < 0)
+        allowances_clear(call, budget);
     if (pool) {
         pool_weight_put(&budget->overrides, &budget->n_overrides, pool->id, weight);
     } else {
@@ -235,5 +240,6 @@ void budget_rename(struct state *state, struct budget *budget, const char *path)
 void budget_tree_changed(struct state *state)
 {
     loans_settle(state);
+    allowances_index(state);
     pools_revise(state);
 }

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "core/account.h"
+#include "core/allowance.h"
 #include "core/budget.h"
 #include "core/ledger.h"
 #include "core/role.h"
@@ -78,7 +79,8 @@ bool budget_move_apply(struct call *call, const void *body)
     struct state *state = call->state;
     struct budget *budget = budget_lookup(state, move->budget, call->error);
     struct budget *parent = budget ? find_new_parent(call, budget, move->to) : NULL;
-    if (!parent || !check_move(call, budget, parent, move->to))
+    if (!parent || !check_move(call, budget, parent, move->to) ||
+        !allowances_vet(call, COMMAND_BUDGET_MOVE, move))
         return false;
 
     if (budget_begin_line(state, "budget_move", call->actor, budget)) {

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/allowance.h"
 #include "core/budget.h"
 #include "core/check.h"
 #include "core/pool.h"
@@ -38,7 +39,7 @@ bool budget_set_check(const void *body, struct error *error)
     for (size_t i = 0; i < set->n_budgets; i++) {
         const struct budget_weight *row = &set->budgets[i];
         if (!budget_check_path(row->budget, error) ||
-            !budget_check_weight(row->budget, row->weight, error))
+            !budget_check_weight(row->budget, row->weight, error) || !allowances_check(row, error))
             return false;
     }
     struct bytes *paths = must_alloc(set->n_budgets * sizeof *paths), repeated = {0};
@@ -93,8 +94,11 @@ static bool survey_row(struct call *call, const struct budget_weight *row, struc
         }
         int64_t weight =
             survey->pool ? budget_plain_weight(budget, survey->pool->id) : budget->weight;
-        if (!row->budget[size] && row->weight != weight &&
+        if (!row->budget[size] && !row->keeps_weight && row->weight != weight &&
             !may_change(call, above, "set the weight of", path))
+            return false;
+        if (!row->budget[size] && allowances_differ(budget, survey->pool, row) &&
+            !may_change(call, above, "set the guarantee or the limit of", path))
             return false;
         above = budget;
     }
@@ -142,10 +146,13 @@ static void set_row(struct call *call, const struct budget_weight *row, const st
         else if (budget->removed)
             call->receipt->note = "a budget that had been removed is back, with its usage, its "
                                   "members and its managers";
-        if (budget->removed && (path[size] || pool))
+        if (budget->removed && (path[size] || pool || row->keeps_weight))
             budget_set_weight(call, budget, NULL, WEIGHT_ONE);
-        if (!path[size] && role_manages(call->actor, budget->parent))
+        if (path[size] || !role_manages(call->actor, budget->parent))
+            continue;
+        if (!row->keeps_weight)
             budget_set_weight(call, budget, pool, row->weight);
+        allowances_set(call, budget, pool, row);
     }
 }
 
@@ -158,7 +165,8 @@ bool budget_set_apply(struct call *call, const void *body)
         .pool = *set->pool ? pool_lookup(state, set->pool, call->error) : NULL,
         .kept = ARENA_NEW(&state->scratch, bool, count),
     };
-    bool ok = (!*set->pool || survey.pool) && survey_set(call, set, &survey);
+    bool ok = (!*set->pool || survey.pool) && survey_set(call, set, &survey) &&
+              allowances_vet(call, COMMAND_BUDGET_SET, set);
     free(survey.fresh.items);
     if (!ok)
         return false;

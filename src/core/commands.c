@@ -1,7 +1,8 @@
 #include "core/commands.h"
 
 const char *const ground_labels[] = {
-    "unallocated", "standing", "priority", "promise", "debug", "consolidation", "booking", NULL,
+    "unallocated",   "standing", "priority",  "promise", "debug",
+    "consolidation", "booking",  "guarantee", "limit",   NULL,
 };
 
 static const struct field receipt_fields[] = {
@@ -56,6 +57,11 @@ SCHEMA(pool_set);
 static const struct field budget_weight_fields[] = {
     FIELD(1, budget_weight, budget),
     FIELD(2, budget_weight, weight, .flags = MILLIONTHS),
+    FIELD(3, budget_weight, keeps_weight, .flags = HIDDEN),
+    FIELD(4, budget_weight, has_guarantee, .flags = HIDDEN),
+    FIELD(5, budget_weight, has_limit, .flags = HIDDEN),
+    FIELD(6, budget_weight, guarantee, .flags = HIDDEN),
+    FIELD(7, budget_weight, limit, .flags = HIDDEN),
 };
 SCHEMA(budget_weight);
 

@@ -124,7 +124,11 @@ struct pool_set {
 
 struct budget_weight {
     const char *budget;
-    int64_t weight; /* In millionths. */
+    int64_t weight;    /* In millionths. */
+    bool keeps_weight; /* As it is, or 1 for a new budget. */
+    /* Without these, each stays as it is. Both are rates, and -1 is none: core/allowance.h. */
+    bool has_guarantee, has_limit;
+    int64_t guarantee, limit;
 };
 
 /* All or nothing. Missing parents are created with weight 1. */
@@ -324,6 +328,8 @@ enum ground {
     GROUND_DEBUG,
     GROUND_CONSOLIDATION,
     GROUND_BOOKING,
+    GROUND_GUARANTEE,
+    GROUND_LIMIT, /* Only of a stop, never of a placement. */
 };
 extern const char *const ground_labels[];
 
@@ -351,7 +357,8 @@ struct refund {
 struct stop {
     int64_t job, attempt;
     int64_t outcome; /* OUTCOME_DRAINED, OUTCOME_NOT_LAUNCHED or OUTCOME_PREEMPTED. */
-    int64_t for_job; /* Of a preemption: the job that one of its nodes is promised to. */
+    int64_t for_job; /* Of a preemption: the job that one of its nodes is promised to; or one that
+                        waits under the same limit; or 0, if it is over a limit. */
 };
 
 /* Jobs that have missed their --start-by for one reason. Those that are not overdue are skipped. */

@@ -8,6 +8,7 @@
 #include "core/contract.h"
 #include "core/job.h"
 #include "core/ledger.h"
+#include "core/limit.h"
 #include "core/node.h"
 #include "core/occupancy.h"
 #include "core/options.h"
@@ -47,7 +48,7 @@ static bool check_victims(struct call *call, const struct job *job, const struct
     for (size_t i = 0; i < count; i++) {
         const struct job *victim = find_launched(call, victims[i].job, victims[i].attempt);
         if (!victim || !check_contract(call, victim) ||
-            !check_range("a ground", victims[i].ground, 0, GROUND_BOOKING, call->error))
+            !check_range("a ground", victims[i].ground, 0, GROUND_GUARANTEE, call->error))
             return false;
         if (i && victims[i].job == victims[i - 1].job)
             return REFUSE(call->error, "job %" PRId64 " is stopped twice", victim->id);
@@ -135,6 +136,8 @@ static void preempt(struct state *state, struct job *victim, const struct job *j
         [GROUND_PROMISE] = "that job was promised the node",
         [GROUND_DEBUG] = "that job took the debug lane",
         [GROUND_CONSOLIDATION] = "that job keeps more GPUs busy",
+        [GROUND_GUARANTEE] = "that budget is taking up its guarantee",
+        [GROUND_LIMIT] = "that job comes first under a limit that both count against",
         [GROUND_BOOKING] = "the node is booked for that job",
     };
     ledger_begin(state, "preemption", NULL);
@@ -219,6 +222,38 @@ static bool stop_for_promise(struct call *call, struct job *job, int64_t for_job
                   for_job);
 }
 
+static bool stop_for_limit(struct call *call, struct job *job, int64_t for_job)
+{
+    struct state *state = call->state;
+    const struct job *waiter = for_job ? job_table_get(&state->jobs, for_job) : NULL;
+    struct limit limit;
+    if (for_job && (!waiter || !waiter->queue || waiter->pool != job->pool ||
+                    !terms_allocated(&waiter->terms)))
+        return REFUSE(call->error, "job %" PRId64 " is not an allocated job in the queue", for_job);
+    if (!limit_to_stop_for(state, job, waiter, &limit))
+        return REFUSE(call->error, "no limit calls for job %" PRId64 " to stop", job->id);
+    if (waiter) {
+        preempt(state, job, waiter, GROUND_LIMIT, weigh_sides(state, job, waiter));
+        return true;
+    }
+    ledger_begin(state, "over_limit", NULL);
+    ledger_attempt(state, job);
+    ledger_text(state, "limited", limit.budget->path);
+    ledger_end(state);
+    attempt_stop(state, job, OUTCOME_PREEMPTED,
+                 arena_printf(&state->scratch, "preempted because %s, and was over it",
+                              limit_describe(state, limit, &state->scratch)));
+    return true;
+}
+
+/* A job that has a promise has passed its limits already. */
+static bool stop_for_job(struct call *call, struct job *job, int64_t for_job)
+{
+    const struct job *other = job_table_get(&call->state->jobs, for_job);
+    bool for_limit = call->state->limited.count && !(other && other->pledge);
+    return (for_limit ? stop_for_limit : stop_for_promise)(call, job, for_job);
+}
+
 static bool stop_for_drain(struct call *call, struct job *job)
 {
     struct state *state = call->state;
@@ -263,7 +298,7 @@ bool stop_apply(struct call *call, const void *body)
         return false;
     switch (stop->outcome) {
     case OUTCOME_PREEMPTED:
-        return check_contract(call, job) && stop_for_promise(call, job, stop->for_job);
+        return check_contract(call, job) && stop_for_job(call, job, stop->for_job);
     case OUTCOME_DRAINED:
         return check_contract(call, job) && stop_for_drain(call, job);
     case OUTCOME_NOT_LAUNCHED:

@@ -96,6 +96,8 @@ static const struct field budget_fields[] = {
     FIELD(5, budget, removed),
     LIST(6, budget, loans, .schema = &loan_schema),
     LIST(7, budget, loaned, .schema = &pool_weight_schema),
+    LIST(8, budget, guarantees, .schema = &pool_weight_schema),
+    LIST(9, budget, limits, .schema = &pool_weight_schema),
 };
 SCHEMA(budget);
 

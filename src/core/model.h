@@ -127,6 +127,8 @@ struct budget {
     size_t n_loans;
     struct pool_weight *loaned; /* Its weight, in each pool where loans change that. */
     size_t n_loaned;
+    struct pool_weight *guarantees, *limits; /* Rates: core/allowance.h. */
+    size_t n_guarantees, n_limits;
 
     /* Derived. */
     bool changed;
@@ -145,6 +147,8 @@ struct holdings {
     int64_t running, protected; /* Rates of allocated attempts. */
     __int128 charged_until;     /* Rate times the end of the last charge, over `running`. */
     __int128 protected_until;   /* Rate times the end of protection, over `protected`. */
+    int64_t firm;    /* The rate of allocated attempts that are neither exposed nor stopping. */
+    int64_t leaving; /* The rate of attempts that are stopping. */
 };
 
 /* A budget's, or one user's, place in one pool. The accounts form the budget tree with the users of
@@ -169,6 +173,8 @@ struct account {
     int64_t wanted[2]; /* Thousandths of a GPU, waiting or held; indexed as `waiting` is. */
     int64_t weighed_weight, weighed_parent;
     bool metered, weighed;
+    /* For core/guarantee.h: its own, and the sum of account_guaranteed over its children. */
+    int64_t guarantee, guaranteed_below;
 };
 
 /* All that the policy looks at in a waiting job, apart from its id. */
@@ -399,6 +405,17 @@ static inline bool job_is_parked(const struct job *job)
 static inline bool node_is_interruptible(const struct node *node)
 {
     return node->spot_configured || node->spot_marked;
+}
+
+static inline int64_t account_guaranteed(const struct account *account)
+{
+    return max_i64(account->guarantee, account->guaranteed_below);
+}
+
+/* Guarantees are paid for by counting as used, throughout the window. */
+static inline int64_t account_least_load(const struct account *account, const struct pool *pool)
+{
+    return account_guaranteed(account) * pool->window_ms;
 }
 
 static inline bool terms_allocated(const struct terms *terms)

@@ -6,6 +6,7 @@
 #include "core/contract.h"
 #include "core/job.h"
 #include "core/ledger.h"
+#include "core/limit.h"
 #include "core/node.h"
 #include "core/options.h"
 #include "core/queue.h"
@@ -46,6 +47,7 @@ void promise_drop(struct state *state, struct job *job)
     job->pledge = NULL;
     job->n_pledge = 0;
     queue_match_proxies(state, job);
+    limits_note_release(state, job);
     job_touch(state, job);
 }
 

@@ -1,5 +1,6 @@
 #include "core/rehearsal.h"
 
+#include "core/allowance.h"
 #include "core/budget.h"
 #include "core/pool.h"
 
@@ -32,5 +33,6 @@ bool rehearse(const struct state *state, const struct identity *user, int64_t ty
     copy_tree(state, copy);
     copy->cluster.now_ms = now_ms;
     return sender_check(rule->sender, user, rule->name, error) &&
-           (!rule->check || rule->check(body, error)) && rule->apply(&call, body);
+           (!rule->check || rule->check(body, error)) && rule->apply(&call, body) &&
+           allowances_check_change(state, copy, user, error);
 }

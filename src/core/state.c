@@ -35,6 +35,7 @@ void state_close(struct state *state)
     free(state->changes.items);
     free(state->summonses.items);
     free(state->metered.items);
+    free(state->limited.items);
     free(state->beginnings.entries.items);
     free(state->deadlines.entries.items);
     arena_close(&state->scratch);

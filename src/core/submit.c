@@ -11,6 +11,7 @@
 #include "core/identity.h"
 #include "core/job.h"
 #include "core/launch_options.h"
+#include "core/limit.h"
 #include "core/options.h"
 #include "core/pool.h"
 #include "core/quota.h"
@@ -173,6 +174,7 @@ static bool choose_pool(const struct state *state, const char *name, struct job 
                         struct error *error)
 {
     const struct pool *named = pool_lookup(state, name, error), *largest = named;
+    struct error over_limit = {0};
     if (!named)
         return false;
     for (size_t i = 0; i < state->pools.count; i++) {
@@ -182,16 +184,18 @@ static bool choose_pool(const struct state *state, const char *name, struct job 
         struct terms terms = job->terms;
         int64_t nodes =
             sizing_adapt(pool, &terms, error) ? choose_shape(pool, terms, job->constraint) : 0;
-        if (nodes) {
+        terms.nodes = nodes;
+        if (nodes && limits_check_size(state, job->budget, pool, terms_rate(&terms), &over_limit)) {
             job->pool = pool->id;
             job->terms = terms;
-            job->terms.nodes = nodes;
             return true;
         }
         if (sizing_has_unit(pool, &job->terms) &&
             (pool->rate > largest->rate || !sizing_has_unit(largest, &job->terms)))
             largest = pool;
     }
+    if (over_limit.code)
+        return REFUSE(error, "%s", over_limit.message);
     for (size_t i = 0; job->constraint && i < state->pools.count; i++) {
         const struct pool *pool = state->pools.items[i];
         struct terms terms = job->terms;
@@ -260,6 +264,8 @@ static bool resolve(const struct state *state, const struct identity *user,
     constraint_resolve(submit, job, arena);
     if (!(submit_names_booking(submit) ? booked_job_resolve(state, submit, job, error)
                                        : choose_pool(state, submit->pool, job, error)) ||
+        !limits_check_size(state, job->budget, state_pool(state, job->pool),
+                           terms_rate(&job->terms), error) ||
         !timetable_resolve(state, submit, job, error) ||
         !dependencies_find_unmet(state, submit, job, arena, error))
         return false;

@@ -1,6 +1,7 @@
 #include "policy/debug_lane.h"
 
 #include "core/account.h"
+#include "policy/guarantees.h"
 
 /* One node is kept for each of these, so a small pool keeps none. */
 enum { NODES_PER_KEPT = 24, KEPT_MAX = 4 };
@@ -22,7 +23,9 @@ int ground_by_debug_lane(struct pass *pass, const struct job *job, const struct 
                          const struct job *victim)
 {
     int ground = ground_by_rank(pass, job, room, victim);
-    return ground == NO_GROUND && victim->terms.nodes == 1 ? GROUND_DEBUG : ground;
+    return ground == NO_GROUND && victim->terms.nodes == 1 && !guarantee_shields(pass, job, victim)
+               ? GROUND_DEBUG
+               : ground;
 }
 
 /* Thousandths of a GPU that waiting unallocated jobs of any one node ask for. */

@@ -3,11 +3,13 @@
 #include "policy/bookings.h"
 #include "policy/constraints.h"
 #include "policy/gpu_memory.h"
+#include "policy/keep.h"
 #include "policy/promises.h"
 #include "policy/spot.h"
 
 static const struct filter *const filters[] = {
-    &constraint_filter, &spot_filter, &promise_filter, &booking_filter, &gpu_memory_filter,
+    &constraint_filter, &spot_filter,       &promise_filter,
+    &booking_filter,    &gpu_memory_filter, &guarantee_filter,
 };
 
 void filters_choose(struct rooms *rooms, const struct pool *pool)

@@ -1,6 +1,9 @@
 #include "policy/gates.h"
 
+#include "policy/limits.h"
+
 static const struct gate *const gates[] = {
+    &limit_gate,
     NULL,
 };
 
@@ -10,4 +13,12 @@ const struct gate *gate_against(struct pass *pass, const struct job *job)
         if (!(*gate)->admits(pass, job))
             return *gate;
     return NULL;
+}
+
+bool gates_pass(struct pass *pass, const struct job *job)
+{
+    const struct gate *gate = gate_against(pass, job);
+    if (gate && gate->make_way)
+        gate->make_way(pass, job);
+    return !gate;
 }

@@ -13,9 +13,14 @@ struct gate {
     bool (*admits)(struct pass *pass, const struct job *job);
     /* Why it did not, as a clause in the pass's arena. */
     const char *(*explain)(struct pass *pass, const struct job *job);
+    /* Optional: its turn has come, and others may have to give way for it to pass later. */
+    void (*make_way)(struct pass *pass, const struct job *job);
 };
 
 /* The first that holds the job back, or NULL. */
 const struct gate *gate_against(struct pass *pass, const struct job *job);
+
+/* Whether none does, now that its turn has come. One that does may make way for it. */
+bool gates_pass(struct pass *pass, const struct job *job);
 
 #endif

@@ -1,6 +1,7 @@
 #include "policy/grounds.h"
 
 #include "core/standing.h"
+#include "policy/guarantees.h"
 
 /* Standings drift all the time; following them more closely than this gains nothing. */
 enum { DRIFT_MIN_MS = 100 };
@@ -24,6 +25,7 @@ int outranks(struct pass *pass, const struct job *job, const struct job *victim)
         owner->judged = job;
         owner->judged_turn = pass->turn;
         owner->outranked = accounts_part(&side, &other) && side->weight &&
+                           !guarantee_shields(pass, job, victim) &&
                            outrank_gap(pass, &job->terms, side, other) <= 0;
     }
     return owner->outranked ? GROUND_STANDING : NO_GROUND;
@@ -38,6 +40,16 @@ int ground_by_rank(struct pass *pass, const struct job *job, const struct room *
     return ground == NO_GROUND && room->promised == job ? GROUND_PROMISE : ground;
 }
 
+/* How fast its load rises, which it does not while its guarantees have paid for more than it used.
+ */
+static int64_t spending(struct pass *pass, const struct account *account, int64_t rate)
+{
+    return account_guaranteed(account) && account_load(account, pass->pool, pass->now_ms) ==
+                                              account_least_load(account, pass->pool)
+               ? 0
+               : rate;
+}
+
 int64_t time_to_outrank_ms(struct pass *pass, const struct terms *terms, const struct account *side,
                            const struct account *other, int64_t more_milli_gpus)
 {
@@ -46,9 +58,10 @@ int64_t time_to_outrank_ms(struct pass *pass, const struct terms *terms, const s
         return 0;
     /* A protected attempt's load is paid in advance, so only those past their protection add to it.
      */
-    __int128 closing =
-        (__int128)OUTRANK_TENTHS * (other->holdings.exposed + more_milli_gpus) * side->weight -
-        (__int128)10 * side->holdings.exposed * other->weight;
+    __int128 closing = (__int128)OUTRANK_TENTHS *
+                           spending(pass, other, other->holdings.exposed + more_milli_gpus) *
+                           side->weight -
+                       (__int128)10 * spending(pass, side, side->holdings.exposed) * other->weight;
     return closing > 0 && gap / closing < WINDOW_MAX_MS ? (int64_t)((gap + closing - 1) / closing)
                                                         : -1;
 }

@@ -9,6 +9,7 @@
 #include "policy/domains.h"
 #include "policy/filler.h"
 #include "policy/gaps.h"
+#include "policy/guarantees.h"
 #include "policy/order.h"
 #include "policy/placement.h"
 #include "policy/scoring.h"
@@ -57,8 +58,9 @@ static bool offer_place(struct pass *pass, const struct job *job)
         return booking_find_room(pass, job);
     if (!terms_allocated(&job->terms))
         return filler_find(pass, job);
-    return account_has_share(job->account) && !debug_lane_keeps_from(pass, job) &&
-           placement_find(pass, job);
+    return account_has_share(job->account) &&
+           (guarantees_place(pass, job) ||
+            (!debug_lane_keeps_from(pass, job) && placement_find(pass, job)));
 }
 
 static int64_t standing_with(struct pass *pass, const struct account *account, int64_t more)

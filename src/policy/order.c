@@ -92,7 +92,7 @@ static bool serve_user(struct pass *pass, struct heap *lanes, order_offer *offer
         const struct job *job = lane->first;
         bool kept = pass_has_kept(pass, job) || options_are_settled(pass, job);
         bool placed = !kept && (job->choice ? options_offer(pass, job, offer)
-                                            : !gate_against(pass, job) && offer(pass, job));
+                                            : gates_pass(pass, job) && offer(pass, job));
         lane->first = kept || placed ? job->next : NULL;
         (lane->first ? heap_sink : heap_pop)(lanes);
         if (placed)

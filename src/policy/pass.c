@@ -3,6 +3,7 @@
 #include "core/account.h"
 #include "core/contract.h"
 #include "core/standing.h"
+#include "policy/keep.h"
 #include "policy/options.h"
 
 void pass_init(struct pass *pass, struct plan *plan, const struct state *state,
@@ -24,6 +25,7 @@ void pass_init(struct pass *pass, struct plan *plan, const struct state *state,
         .fillers = -1,
     };
     rooms_init(&pass->rooms, pass->arena, state, pool, outlook);
+    keep_init(pass);
     for (size_t i = 0; i < pool->n_promised; i++)
         pass_tally(pass, account_top(pool->promised[i]->account))->promised = true;
 }
@@ -83,6 +85,23 @@ static void release_promise(struct pass *pass, const struct job *job)
     pass->kept[pass->n_kept++] = job;
 }
 
+void pass_count_added(struct pass *pass, const struct job *job)
+{
+    for (const struct account *account = job->account; account && !job->pledge;
+         account = account->parent) {
+        struct tally *tally = pass_tally(pass, account);
+        tally->added += terms_rate(&job->terms);
+        tally->added_firm +=
+            terms_allocated(&job->terms) && !job->terms.booking ? terms_rate(&job->terms) : 0;
+    }
+}
+
+static void count_stopped(struct pass *pass, const struct job *job)
+{
+    for (const struct account *account = job->account; account; account = account->parent)
+        pass_tally(pass, account)->stopped += terms_rate(&job->terms);
+}
+
 void pass_place(struct pass *pass, const struct job *job, const struct site *site)
 {
     const struct terms *terms = &job->terms;
@@ -91,6 +110,9 @@ void pass_place(struct pass *pass, const struct job *job, const struct site *sit
         debug |= site->victims[i].ground == GROUND_DEBUG;
     for (int64_t rank = 0; rank < terms->nodes; rank++)
         room_admit(&pass->rooms, site->rooms[rank], terms, rank, site->room_by_ms);
+    for (size_t i = 0; pass->state->limited.count && i < site->n_victims; i++)
+        count_stopped(pass, job_table_get(&pass->state->jobs, site->victims[i].job));
+    pass_count_added(pass, job);
     pass->turn++;
     for (const struct account *account = job->account; account; account = account->parent) {
         struct tally *tally = pass_tally(pass, account);
@@ -115,6 +137,7 @@ void pass_place(struct pass *pass, const struct job *job, const struct site *sit
 void pass_stop(struct pass *pass, const struct job *job, enum outcome outcome, int64_t for_job)
 {
     struct stop stop = {job->id, job->attempt->number, outcome, for_job};
+    count_stopped(pass, job);
     rooms_take(&pass->rooms, job);
     VECTOR_PUSH(&pass->plan->decisions, (struct decision){COMMAND_STOP, {.stop = stop}});
 }

@@ -16,6 +16,8 @@ struct tally {
     int64_t load; /* The top of its standing. */
     int64_t unallocated, debug;
     int64_t turn;
+    /* Rates that this pass has placed or promised, the allocated part of that, and told to stop. */
+    int64_t added, added_firm, stopped;
 
     /* Of a top-level budget. */
     bool promised;                /* It has its one promise. */
@@ -27,6 +29,8 @@ struct tally {
     const struct job *judged; /* The grounds: the last job weighed against this user's, */
     int64_t judged_turn;      /* when, */
     bool outranked;           /* and whether it won. */
+    struct crowd *crowd;      /* The limits: who could make way under a budget's. */
+    const struct job *waiter; /* And the one job of a user's that has asked them to. */
 };
 
 struct pass {
@@ -75,6 +79,9 @@ bool pass_may_stop(struct pass *pass, const struct job *job);
 
 /* Whether this pass has placed a promised job ahead of its turn. */
 bool pass_has_kept(const struct pass *pass, const struct job *job);
+
+/* Counts a job that is placed or promised, unless it had a promise, in `added`. */
+void pass_count_added(struct pass *pass, const struct job *job);
 
 /* Decides to place the job. The victims have been taken from their rooms already. */
 void pass_place(struct pass *pass, const struct job *job, const struct site *site);

@@ -21,8 +21,8 @@ bool placement_take_free(struct pass *pass, const struct job *job)
     return site.rooms;
 }
 
-static bool preempt(struct pass *pass, const struct job *job, enum reach reach,
-                    ground_finder *ground)
+bool placement_preempt(struct pass *pass, const struct job *job, enum reach reach,
+                       ground_finder *ground)
 {
     struct site *site = search_site(pass, job, reach, ground);
     if (site)
@@ -56,8 +56,10 @@ static bool preempt_allocated(struct pass *pass, const struct job *job)
     for (const struct blocked *blocked = user->blocked; blocked; blocked = blocked->next)
         if (asks_more(job, blocked->job))
             return false;
-    if ((grounds_by_rank_exist(pass, job) && preempt(pass, job, REACH_EXPOSED, ground_by_rank)) ||
-        (debug_lane_is_open(pass, job) && preempt(pass, job, REACH_EXPOSED, ground_by_debug_lane)))
+    if ((grounds_by_rank_exist(pass, job) &&
+         placement_preempt(pass, job, REACH_EXPOSED, ground_by_rank)) ||
+        (debug_lane_is_open(pass, job) &&
+         placement_preempt(pass, job, REACH_EXPOSED, ground_by_debug_lane)))
         return true;
     struct blocked *blocked = ARENA_NEW(pass->arena, struct blocked, 1);
     *blocked = (struct blocked){job, user->blocked};
@@ -67,7 +69,7 @@ static bool preempt_allocated(struct pass *pass, const struct job *job)
 
 static bool preempt_unallocated(struct pass *pass, const struct job *job)
 {
-    return preempt(pass, job, REACH_UNALLOCATED, ground_by_rank);
+    return placement_preempt(pass, job, REACH_UNALLOCATED, ground_by_rank);
 }
 
 /* Each means in turn, for all of the job's options. */

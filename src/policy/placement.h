@@ -2,10 +2,14 @@
 #ifndef ALLOT_POLICY_PLACEMENT_H
 #define ALLOT_POLICY_PLACEMENT_H
 
-#include "policy/pass.h"
+#include "policy/grounds.h"
 
 /* On GPUs that are free now. */
 bool placement_take_free(struct pass *pass, const struct job *job);
+
+/* By stopping jobs that are within the reach, on these grounds. */
+bool placement_preempt(struct pass *pass, const struct job *job, enum reach reach,
+                       ground_finder *ground);
 
 /* An allocated job, by any means. */
 bool placement_find(struct pass *pass, const struct job *job);

@@ -6,6 +6,8 @@
 #include "policy/deadlines.h"
 #include "policy/drain.h"
 #include "policy/filler.h"
+#include "policy/guarantees.h"
+#include "policy/limits.h"
 #include "policy/order.h"
 #include "policy/pass.h"
 #include "policy/placement.h"
@@ -25,7 +27,10 @@ void pass_run(struct pass *pass)
 {
     drain_nodes(pass);
     bookings_keep(pass);
+    limits_enforce(pass);
     promises_keep(pass);
+    if (guarantees_serve(pass))
+        return;
     order_serve(pass, true, placement_try);
     fill_idle_gpus(pass);
 }

@@ -12,6 +12,8 @@
 #include "policy/constraints.h"
 #include "policy/domains.h"
 #include "policy/grounds.h"
+#include "policy/guarantees.h"
+#include "policy/keep.h"
 #include "policy/options.h"
 #include "policy/placement.h"
 
@@ -92,6 +94,8 @@ static bool may_claim_from(struct pass *pass, const struct job *job, const struc
     if (!terms_allocated(&occupant->terms) || occupant->attempt->outcome ||
         outranks(pass, job, occupant) != NO_GROUND)
         return true;
+    if (guarantee_shields(pass, job, occupant))
+        return false;
     const struct account *side = job->account->parent, *other = occupant->account->parent;
     accounts_part(&side, &other);
     if (!under_served[side->depth] || !job->attempts)
@@ -191,6 +195,7 @@ static void make_promise(struct pass *pass, const struct job *job, const struct 
     }
     pass_tally(pass, account_top(job->account))->promised = true;
     pass->promises++;
+    pass_count_added(pass, job);
     struct promise promise = {job->id, pass_node_ids(pass, rooms, count), (size_t)count, due_ms,
                               job->option};
     options_bid(pass, job, PROSPECT_PROMISE, due_ms);
@@ -204,14 +209,19 @@ static bool claim_nodes(struct pass *pass, const struct job *job, struct site *s
          account = account->parent)
         under_served[account->depth] = is_under_served(pass, account);
     struct claim *claims = must_resize(NULL, pass->rooms.count * sizeof *claims);
-    int64_t count = 0;
+    int64_t count = 0, spared = 0;
+    keep_choose(pass, KEEP_NOTHING);
     for (size_t i = 0; i < pass->rooms.count; i++) {
         claims[count].room = &pass->rooms.all[i];
         count += weigh_claim(pass, job, under_served, &claims[count]);
     }
     qsort(claims, (size_t)count, sizeof *claims, compare_claims);
+    for (int64_t i = 0; i < count; i++)
+        if (keep_spares(pass, job, claims[i].room))
+            claims[spared++] = claims[i];
     *site = (struct site){.rooms = ARENA_NEW(pass->arena, struct room *, job->terms.nodes)};
-    bool enough = choose_claims(pass, job, claims, (size_t)count, site);
+    bool enough = choose_claims(pass, job, claims, (size_t)spared, site);
+    keep_choose(pass, KEEP_ALL);
     free(claims);
     return enough;
 }

@@ -47,6 +47,7 @@ struct rooms {
     int64_t idle_in_gaps;           /* The part of `idle` that is on shared GPUs. */
     struct gaps *gaps;              /* NULL until there is such a GPU. */
     enum placement placement;       /* The pool's. */
+    struct keep *keep;              /* For policy/keep.h; NULL in a pool without guarantees. */
 };
 
 void rooms_init(struct rooms *rooms, struct arena *arena, const struct state *state,

@@ -4,7 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/allowance.h"
 #include "core/budget.h"
+#include "core/guarantee.h"
+#include "core/limit.h"
 #include "core/pool.h"
 #include "core/portion.h"
 #include "core/rehearsal.h"
@@ -41,8 +44,14 @@ static int compare_loans(const void *a, const void *b)
     return COMPARE(((const struct loan_view *)a)->id, ((const struct loan_view *)b)->id);
 }
 
+static int64_t guarantee_in(const struct budget *budget, const struct pool *pool)
+{
+    return pool_weight_get(budget->guarantees, budget->n_guarantees, pool->id);
+}
+
 static struct budget_view view_budget(const struct asking *asking, const struct pool *pool,
-                                      const struct budget *budget, const struct portion *portion)
+                                      const struct budget *budget, const struct portion *portion,
+                                      bool is_named)
 {
     const struct account *account = budget->accounts.items[pool->id - 1];
     int64_t now_ms = asking->outlook.now_ms;
@@ -64,6 +73,10 @@ static struct budget_view view_budget(const struct asking *asking, const struct 
         .queued = account->waiting[0] + account->waiting[1],
         .leaf = !budget->children,
         .share_on_loan = portion_on_loan(portion),
+        .milli_guarantee = guarantee_in(budget, pool),
+        .milli_limit =
+            pool_weight_get(budget->limits, budget->n_limits, is_named ? pool->id : EVERY_POOL),
+        .milli_limit_in_force = limit_in_pool(budget, pool),
         .usual_weight = budget->weight,
         .overridden_in = pools,
         .n_overridden_in = budget->n_overrides,
@@ -118,9 +131,13 @@ bool answer_budgets(struct asking *asking, const void *query, void *view)
     for (size_t id = 1; id < state->budgets.count; id++)
         if (!state->budgets.items[id]->removed)
             rows[tree->n_budgets++] =
-                view_budget(asking, pool, state->budgets.items[id], &portions[id]);
+                view_budget(asking, pool, state->budgets.items[id], &portions[id],
+                            *((const struct budgets_query *)query)->pool);
     qsort(rows, tree->n_budgets, sizeof *rows, compare_budgets);
     view_loans(asking, pool, portions, tree);
+    int64_t idle = guarantees_idle(&(struct idle_walk){.pool = pool});
+    tree->guarantees_short =
+        max_i64(idle - idle % WHOLE_GPU - guarantees_loose(state, pool, idle), 0);
     free(portions);
     return true;
 }
@@ -147,12 +164,18 @@ static bool describe_change(const struct state *state, const struct pool *pool,
         .weight = after->removed ? -1 : budget_plain_weight(after, pool->id),
         .share_before = existed ? share_of(before, pool->id) : 0,
         .share = share_of(after, pool->id),
+        .milli_guarantee_before = existed ? guarantee_in(before, pool) : -1,
+        .milli_guarantee = guarantee_in(after, pool),
+        .milli_limit_before = existed ? limit_in_pool(before, pool) : -1,
+        .milli_limit = limit_in_pool(after, pool),
     };
     change->gpu_hours_a_week_before = gpu_hours_a_week(pool, change->share_before);
     change->gpu_hours_a_week = gpu_hours_a_week(pool, change->share);
     /* A loan's weights are whole millionths, so it moves others' shares by a rounding. */
     double moved = change->share - change->share_before, noise = change->share * 2e-6;
-    return change->weight != change->weight_before || moved > noise || -moved > noise ||
+    return change->weight != change->weight_before ||
+           change->milli_guarantee != change->milli_guarantee_before ||
+           change->milli_limit != change->milli_limit_before || moved > noise || -moved > noise ||
            (existed && strcmp(before->path, after->path) != 0);
 }
 

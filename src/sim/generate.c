@@ -159,10 +159,12 @@ static struct team open_team(struct scenario *scenario, const struct recipe *rec
     team.dice.state = dice_roll(&team.dice) + (uint64_t)number;
     team.dice.state = dice_roll(&team.dice);
     team.weight = dice_between(&team.dice, 1, 4);
-    VECTOR_PUSH(&scenario->budgets, (struct budget_weight){name, team.weight * WEIGHT_ONE});
+    VECTOR_PUSH(&scenario->budgets,
+                (struct budget_weight){name, .weight = team.weight * WEIGHT_ONE});
     for (int i = 0; i < USERS_PER_TEAM; i++) {
         team.users[i] = arena_printf(&scenario->arena, "%s/u%d", name, i + 1);
-        VECTOR_PUSH(&scenario->budgets, (struct budget_weight){team.users[i], WEIGHT_ONE});
+        VECTOR_PUSH(&scenario->budgets,
+                    (struct budget_weight){team.users[i], .weight = WEIGHT_ONE});
     }
     return team;
 }

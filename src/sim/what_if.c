@@ -83,7 +83,7 @@ static void add_job(struct trial *trial, struct scenario_job job, const struct b
     if (payer->children && !leaves[payer->id]) {
         leaves[payer->id] = arena_printf(&trial->scenario.arena, "%s/(undivided)", payer->path);
         VECTOR_PUSH(&trial->scenario.budgets,
-                    (struct budget_weight){leaves[payer->id], WEIGHT_ONE});
+                    (struct budget_weight){leaves[payer->id], .weight = WEIGHT_ONE});
     }
     job.budget = payer->children ? leaves[payer->id] : job.budget;
     VECTOR_PUSH(&trial->scenario.jobs, job);
@@ -106,7 +106,7 @@ static void set_up(struct comparison *comparison, struct trial *trial)
         trial->outcomes[id] = (struct outcome_of_tree){share, 0, -1, -1, -1, 0, 0};
         if (!budget->removed)
             VECTOR_PUSH(&trial->scenario.budgets,
-                        (struct budget_weight){budget->path, budget->weight});
+                        (struct budget_weight){budget->path, .weight = budget->weight});
     }
     for (size_t i = 0; i < workload->jobs.count; i++) {
         const struct scenario_job *job = &workload->jobs.items[i];

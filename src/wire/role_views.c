@@ -44,6 +44,10 @@ static const struct field share_change_fields[] = {
     FIELD(7, share_change, share),
     FIELD(8, share_change, gpu_hours_a_week_before),
     FIELD(9, share_change, gpu_hours_a_week),
+    FIELD(10, share_change, milli_guarantee_before, .flags = THOUSANDTHS | NULL_IF_NEGATIVE),
+    FIELD(11, share_change, milli_guarantee, .flags = THOUSANDTHS | NULL_IF_NEGATIVE),
+    FIELD(12, share_change, milli_limit_before, .flags = THOUSANDTHS | NULL_IF_NEGATIVE),
+    FIELD(13, share_change, milli_limit, .flags = THOUSANDTHS | NULL_IF_NEGATIVE),
 };
 SCHEMA(share_change);
 

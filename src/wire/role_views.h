@@ -46,6 +46,8 @@ struct share_change {
     int64_t weight_before, weight;
     double share_before, share;
     double gpu_hours_a_week_before, gpu_hours_a_week; /* At the pool's present size. */
+    int64_t milli_guarantee_before, milli_guarantee, milli_limit_before,
+        milli_limit; /* In force; -1 is none. */
 };
 
 struct rehearsal_view {

@@ -154,6 +154,9 @@ static const struct field budget_view_fields[] = {
     FIELD(12, budget_view, share_on_loan),
     FIELD(13, budget_view, usual_weight, .flags = MILLIONTHS),
     LIST(14, budget_view, overridden_in, .flags = HIDDEN),
+    FIELD(15, budget_view, milli_guarantee, .flags = THOUSANDTHS | NULL_IF_NEGATIVE),
+    FIELD(16, budget_view, milli_limit, .flags = THOUSANDTHS | NULL_IF_NEGATIVE),
+    FIELD(17, budget_view, milli_limit_in_force, .flags = THOUSANDTHS | NULL_IF_NEGATIVE),
 };
 SCHEMA(budget_view);
 
@@ -177,6 +180,7 @@ static const struct field budgets_view_fields[] = {
     FIELD(2, budgets_view, window_ms),
     LIST(3, budgets_view, loans, .schema = &loan_view_schema),
     FIELD(4, budgets_view, now_ms),
+    FIELD(5, budgets_view, guarantees_short),
 };
 SCHEMA(budgets_view);
 

@@ -138,6 +138,9 @@ struct budget_view {
     int64_t usual_weight; /* In a pool where it has no weight of its own. */
     const char **overridden_in; /* The pools where it has. */
     size_t n_overridden_in;
+    /* Rates, or -1 for none. The first limit is the one that `budget set` changes, given the
+     * query's pool or none; the second is the tighter of those that apply in this pool. */
+    int64_t milli_guarantee, milli_limit, milli_limit_in_force;
 };
 
 struct loan_view {
@@ -158,6 +161,7 @@ struct budgets_view {
     const struct loan_view *loans; /* Oldest first. */
     size_t n_loans;
     int64_t now_ms;
+    int64_t guarantees_short; /* The rate by which what is idle of them exceeds what is loose. */
 };
 
 struct pool_view {

@@ -44,8 +44,8 @@ static void set_up(struct client *client, size_t step)
     } else if (step == SET_BUDGETS) {
         struct budget_weight *weights = ARENA_NEW(arena, struct budget_weight, USERS);
         for (size_t i = 0; i < USERS; i++)
-            weights[i] =
-                (struct budget_weight){world->users[i].budget, world->users[i].weight_known};
+            weights[i] = (struct budget_weight){world->users[i].budget,
+                                                .weight = world->users[i].weight_known};
         client_begin(client, COMMAND_BUDGET_SET,
                      KEEP(client, struct budget_set, weights, .n_budgets = USERS),
                      client_ignore_reply);

@@ -52,7 +52,7 @@ static void write_weight(struct client *client)
 {
     client->weight_written++;
     struct budget_weight *weight =
-        KEEP(client, struct budget_weight, client->budget, client->weight_written);
+        KEEP(client, struct budget_weight, client->budget, .weight = client->weight_written);
     client_begin(client, COMMAND_BUDGET_SET,
                  KEEP(client, struct budget_set, weight, .n_budgets = 1), note_weight);
 }

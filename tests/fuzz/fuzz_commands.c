@@ -42,7 +42,7 @@ static struct script examples(struct arena *arena)
 {
     static const char *arguments[] = {"train"}, *budgets[] = {"b"};
     static const int64_t first[] = {1}, both[] = {1, 2}, second[] = {2};
-    static const struct budget_weight weight = {"b", 9 * WEIGHT_ONE};
+    static const struct budget_weight weight = {"b", .weight = 9 * WEIGHT_ONE};
     static const struct seat voters[] = {{1, "r1", "a:1", .site = "x"},
                                          {2, "r2", "b:1", .site = "y"}};
     static const struct victim victim = {2, 1, GROUND_STANDING};

@@ -123,7 +123,8 @@ static void test_what_is_written_is_read_back(void **state)
     struct buffer expected = {0}, yaml = {0}, csv = {0};
     struct error error;
     for (size_t i = 0; i < COUNT_OF(paths); i++) {
-        budgets[i] = (struct budget_weight){paths[i], i % 2 ? (int64_t)i : (int64_t)i * 617000};
+        budgets[i] =
+            (struct budget_weight){paths[i], .weight = i % 2 ? (int64_t)i : (int64_t)i * 617000};
         buffer_printf(&expected, "%s=%s ", paths[i],
                       show_decimal(budgets[i].weight, WEIGHT_ONE).text);
     }
@@ -132,7 +133,8 @@ static void test_what_is_written_is_read_back(void **state)
     assert_reads(file_of("b", buffer_text(&yaml)), buffer_text(&expected));
     assert_true(budgets_write_csv(&csv, budgets, COUNT_OF(budgets), &error));
     assert_reads(file_of("b.csv", buffer_text(&csv)), buffer_text(&expected));
-    assert_false(budgets_write_csv(&csv, &(struct budget_weight){"a\u00a0", 1}, 1, &error));
+    assert_false(
+        budgets_write_csv(&csv, &(struct budget_weight){"a\u00a0", .weight = 1}, 1, &error));
     buffer_close(&expected);
     buffer_close(&yaml);
     buffer_close(&csv);

@@ -177,7 +177,8 @@ void lab_add_node(struct lab *lab, const char *pool, struct node_join join)
 void lab_set_budget(struct lab *lab, const char *path, int64_t weight)
 {
     lab_do(lab, LAB_ADMIN, COMMAND_BUDGET_SET,
-           &(struct budget_set){.budgets = &(struct budget_weight){path, weight * WEIGHT_ONE},
+           &(struct budget_set){.budgets =
+                                    &(struct budget_weight){path, .weight = weight * WEIGHT_ONE},
                                 .n_budgets = 1});
 }
 

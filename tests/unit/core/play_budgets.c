@@ -16,7 +16,7 @@ static void do_budgets(struct play *play)
         if (equals && equals + 1 != set.pool)
             rows[set.n_budgets++] =
                 (struct budget_weight){arena_copy(&play->arena, word, (size_t)(equals - word)),
-                                       play_number(equals + 1, 0) * WEIGHT_ONE};
+                                       .weight = play_number(equals + 1, 0) * WEIGHT_ONE};
     }
     play_request(play, LAB_ADMIN, COMMAND_BUDGET_SET, &set);
 }

@@ -108,7 +108,7 @@ static void do_set(const struct act *act)
     for (size_t i = 0; i < act->count; i++) {
         char *weight = act->words[i], *path = strsep(&weight, "=");
         if (weight)
-            rows[set.n_budgets++] = (struct budget_weight){path, millionths(weight)};
+            rows[set.n_budgets++] = (struct budget_weight){path, .weight = millionths(weight)};
     }
     send(act, COMMAND_BUDGET_SET, &set);
 }

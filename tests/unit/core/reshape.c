@@ -33,8 +33,8 @@ struct reshaping reshape_tree(const struct state *state, struct dice *dice, stru
     int64_t weight = some_weight(dice);
     int64_t share = flag ? MILLION : dice_between(dice, 1, 6) * MILLION / 10;
     struct budget_weight *rows = ARENA_NEW(arena, struct budget_weight, 2);
-    rows[0] = (struct budget_weight){dice_chance(dice, 50) ? fresh : old, weight};
-    rows[1] = (struct budget_weight){other, some_weight(dice)};
+    rows[0] = (struct budget_weight){dice_chance(dice, 50) ? fresh : old, .weight = weight};
+    rows[1] = (struct budget_weight){other, .weight = some_weight(dice)};
     switch (dice_between(dice, 0, 9)) {
     case 0:
     case 1:

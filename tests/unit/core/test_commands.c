@@ -198,8 +198,8 @@ static void test_bad_input_names_its_cause_and_changes_nothing(void **state)
     assert_refused(lab, LAB_ADMIN, COMMAND_SUBMIT, &submit, "1 MiB");
     free((void *)submit.environment.data);
 
-    struct budget_weight rows[] = {{"fresh", WEIGHT_ONE},
-                                   {"a/b/c/d/e/f/g/h/i/j/k/l/m/n/o/p/q", WEIGHT_ONE}};
+    struct budget_weight rows[] = {{"fresh", .weight = WEIGHT_ONE},
+                                   {"a/b/c/d/e/f/g/h/i/j/k/l/m/n/o/p/q", .weight = WEIGHT_ONE}};
     struct budget_set set = {.budgets = rows, .n_budgets = 2};
     assert_refused(lab, LAB_ADMIN, COMMAND_BUDGET_SET, &set, "limit on depth is 16");
     rows[1].budget = "fresh";

@@ -134,7 +134,7 @@ static void disturb(struct trial *trial)
     int64_t node = roll(trial, 1, trial->nodes), job = some_job(trial),
             user = PICK(trial, trial->users);
     struct node_drain drain = {state_node(lab->state, node)->name, "a test"};
-    struct budget_weight weight = {PICK(trial, paths), 0};
+    struct budget_weight weight = {PICK(trial, paths), .weight = 0};
     struct submit submit = random_submission(trial);
     weight.weight = roll(trial, 0, 3) * WEIGHT_ONE;
     switch (roll(trial, 0, 11)) {

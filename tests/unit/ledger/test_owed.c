@@ -60,8 +60,10 @@ static void check_wait(int64_t ms, int64_t exact_s)
 
 static void test_the_simulator_scores_the_same_history_alike(void **state)
 {
-    static const struct budget_weight budgets[] = {
-        {"a/x", WEIGHT_ONE}, {"a/y", 3 * WEIGHT_ONE}, {"b", 2 * WEIGHT_ONE}, {"c", 5 * WEIGHT_ONE}};
+    static const struct budget_weight budgets[] = {{"a/x", .weight = WEIGHT_ONE},
+                                                   {"a/y", .weight = 3 * WEIGHT_ONE},
+                                                   {"b", .weight = 2 * WEIGHT_ONE},
+                                                   {"c", .weight = 5 * WEIGHT_ONE}};
     static const int64_t sizes[] = {1, 1, 2, 4, 8, 16}, minutes[] = {0, 10, 60, 240};
     struct asker *asker = *state;
     struct lab *lab = &asker->lab;

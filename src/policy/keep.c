@@ -1,0 +1,325 @@
+#include "policy/keep.h"
+
+#include <string.h>
+
+#include "core/guarantee.h"
+
+enum verdict { UNKNOWN, ALLOWED, BARRED };
+
+/* What is idle. Each array here is by whole GPUs, from 0 to the largest node's. */
+struct demand {
+    int64_t rate;
+    int64_t *pieces;
+    int64_t *others; /* The pieces of the guarantees that the job in hand is not under. */
+};
+
+struct keep {
+    struct pass *pass;
+    enum keep_mode mode;
+    int64_t until_ms;     /* Nodes that are booked by then do not count. */
+    struct keep *further; /* The same, looking further ahead, if that makes a difference. */
+    size_t sizes;         /* Of the arrays. */
+    int64_t *spare_rooms, *spare_pieces; /* Working memory. */
+
+    /* As of this many decisions. */
+    size_t decisions;
+    int64_t *loose;            /* Rooms. */
+    int64_t loose_rate, whole; /* The second is the size of the largest of them. */
+    struct demand before;
+    int64_t shortfall;
+
+    /* Of the job in hand. */
+    const struct account *account;
+    struct terms terms;
+    bool is_pledged;
+    struct demand after, *filling;
+    enum verdict *verdicts;
+    int64_t *unclaimed, claimed_rate; /* For keep_spares. */
+};
+
+static int64_t *new_array(struct keep *keep)
+{
+    return ARENA_NEW(keep->pass->arena, int64_t, keep->sizes);
+}
+
+static void copy_array(const struct keep *keep, int64_t *to, const int64_t *from)
+{
+    memcpy(to, from, keep->sizes * sizeof *to);
+}
+
+static struct keep *keep_new(struct pass *pass, int64_t until_ms)
+{
+    struct keep *keep = ARENA_NEW(pass->arena, struct keep, 1);
+    *keep = (struct keep){pass, .until_ms = until_ms, .sizes = (size_t)pass->rooms.largest + 1,
+                          .decisions = SIZE_MAX};
+    int64_t **arrays[] = {&keep->spare_rooms,  &keep->spare_pieces,  &keep->loose,
+                          &keep->unclaimed,    &keep->before.pieces, &keep->before.others,
+                          &keep->after.pieces, &keep->after.others};
+    for (size_t i = 0; i < COUNT_OF(arrays); i++)
+        *arrays[i] = new_array(keep);
+    keep->verdicts = ARENA_NEW(pass->arena, enum verdict, keep->sizes);
+    return keep;
+}
+
+void keep_init(struct pass *pass)
+{
+    if (!pool_has_guarantees(pass->pool))
+        return;
+    int64_t reach_ms = guarantee_reach_ms(pass->state);
+    struct keep *keep = pass->rooms.keep = keep_new(pass, pass->now_ms + reach_ms);
+    for (size_t i = 0; i < pass->pool->bookings.count; i++) {
+        const struct booking *booking = pass->pool->bookings.items[i];
+        for (size_t j = 0; j < booking->n_berths; j++) {
+            int64_t from_ms = booking->berths[j].from_ms;
+            if (from_ms > keep->until_ms)
+                pass_wake_at(pass, from_ms - reach_ms);
+            if (from_ms > keep->until_ms && from_ms <= keep->until_ms + reach_ms && !keep->further)
+                keep->further = keep_new(pass, keep->until_ms + reach_ms);
+        }
+    }
+}
+
+static int64_t loose_in(const struct keep *keep, const struct room *room)
+{
+    return room->open && !room->promised && node_backs_guarantees(room->node, keep->until_ms)
+               ? (room_offer(room, REACH_EXPOSED) + node_pinned_unallocated(room->node)) / WHOLE_GPU
+               : 0;
+}
+
+/* The size of the tightest room that holds the piece; failing that, of the loosest; or 0. */
+static int64_t room_for(const struct keep *keep, const int64_t *rooms, int64_t piece)
+{
+    for (int64_t size = piece; size <= keep->whole; size++)
+        if (rooms[size])
+            return size;
+    while (piece && !rooms[piece])
+        piece--;
+    return piece;
+}
+
+/* By how many GPUs the rooms are too tight for the pieces, when the largest choose first. One that
+ * fits nowhere takes the loosest room, which is thereby kept from getting any tighter. */
+static int64_t shortfall_of(struct keep *keep, const int64_t *loose, const int64_t *wanted)
+{
+    int64_t *rooms = keep->spare_rooms, *pieces = keep->spare_pieces, shortfall = 0;
+    if (loose != rooms)
+        copy_array(keep, rooms, loose);
+    copy_array(keep, pieces, wanted);
+    for (int64_t piece = keep->whole; piece > 0; piece--)
+        while (pieces[piece]) {
+            int64_t size = room_for(keep, rooms, piece);
+            int64_t count = size ? min_i64(pieces[piece], rooms[size]) : pieces[piece];
+            pieces[piece] -= count;
+            rooms[size] -= count;
+            if (size >= piece) {
+                rooms[size - piece] += count;
+                continue;
+            }
+            shortfall += count * (piece - size);
+            pieces[piece - size] += size ? count : 0;
+        }
+    return shortfall;
+}
+
+static int64_t added_firm(void *context, const struct account *account)
+{
+    return pass_tally(((struct keep *)context)->pass, account)->added_firm;
+}
+
+static void add_pieces(const struct keep *keep, int64_t *pieces, int64_t rate)
+{
+    pieces[keep->whole] += rate / WHOLE_GPU / keep->whole;
+    pieces[rate / WHOLE_GPU % keep->whole]++;
+}
+
+static void note_idle(void *context, const struct account *account, int64_t idle)
+{
+    struct keep *keep = context;
+    add_pieces(keep, keep->filling->pieces, idle);
+    if (!keep->account || !account_is_within(keep->account, account))
+        add_pieces(keep, keep->filling->others, idle);
+}
+
+static void find_demand(struct keep *keep, struct demand *demand, const struct job *newcomer)
+{
+    memset(demand->pieces, 0, keep->sizes * sizeof *demand->pieces);
+    memset(demand->others, 0, keep->sizes * sizeof *demand->others);
+    keep->filling = demand;
+    demand->rate = guarantees_idle(&(struct idle_walk){keep->pass->pool, newcomer, added_firm,
+                                                       keep->whole ? note_idle : NULL, keep});
+}
+
+static void survey(struct keep *keep)
+{
+    const struct rooms *rooms = &keep->pass->rooms;
+    keep->decisions = keep->pass->plan->decisions.count;
+    keep->account = NULL;
+    keep->loose_rate = keep->whole = 0;
+    memset(keep->loose, 0, keep->sizes * sizeof *keep->loose);
+    for (const struct room *room = rooms->all; room < rooms->all + rooms->count; room++) {
+        keep->loose[loose_in(keep, room)]++;
+        keep->loose_rate += loose_in(keep, room) * WHOLE_GPU;
+        if (room->open && node_backs_guarantees(room->node, keep->until_ms))
+            keep->whole = max_i64(keep->whole, room_size(room) / WHOLE_GPU);
+    }
+    find_demand(keep, &keep->before, NULL);
+    keep->shortfall = shortfall_of(keep, keep->loose, keep->before.pieces);
+}
+
+static bool is_under_guarantee(const struct account *account)
+{
+    while (account && !account->guarantee)
+        account = account->parent;
+    return account;
+}
+
+static void take_in_hand(struct keep *keep, const struct job *job)
+{
+    if (keep->decisions != keep->pass->plan->decisions.count)
+        survey(keep);
+    if (keep->account == job->account && keep->is_pledged == (job->pledge != NULL) &&
+        memcmp(&keep->terms, &job->terms, sizeof job->terms) == 0)
+        return;
+    keep->account = job->account;
+    keep->terms = job->terms;
+    keep->is_pledged = job->pledge;
+    memset(keep->verdicts, 0, keep->sizes * sizeof *keep->verdicts);
+    copy_array(keep, keep->unclaimed, keep->loose);
+    keep->claimed_rate = 0;
+    if (is_under_guarantee(job->account)) {
+        find_demand(keep, &keep->after, job);
+    } else {
+        keep->after.rate = keep->before.rate;
+        copy_array(keep, keep->after.pieces, keep->before.pieces);
+    }
+}
+
+void keep_choose(struct pass *pass, enum keep_mode mode)
+{
+    for (struct keep *keep = pass->rooms.keep; keep; keep = keep->further) {
+        keep->mode = mode;
+        keep->account = NULL;
+    }
+}
+
+static bool count_survives(const struct keep *keep, int64_t taken)
+{
+    return guarantees_survive(keep->loose_rate, taken, keep->before.rate, keep->after.rate);
+}
+
+/* As if all its members went to rooms that are this loose. */
+static int64_t shortfall_with_job(struct keep *keep, int64_t size, const int64_t *pieces)
+{
+    int64_t *rooms = keep->spare_rooms, count = min_i64(keep->terms.nodes, keep->loose[size]);
+    copy_array(keep, rooms, keep->loose);
+    rooms[size] -= count;
+    rooms[max_i64(size - member_units(&keep->terms), 0)] += count;
+    return shortfall_of(keep, rooms, pieces);
+}
+
+static bool allows(struct keep *keep, int64_t size)
+{
+    if (!count_survives(keep, terms_rate(&keep->terms)))
+        return false;
+    if (shortfall_with_job(keep, size, keep->after.pieces) <= keep->shortfall)
+        return true;
+    /* While there is too little for them all, owners would otherwise keep each other out. */
+    return keep->mode == KEEP_OTHERS && (keep->loose_rate < keep->before.rate ||
+                                         shortfall_with_job(keep, size, keep->after.others) <=
+                                             shortfall_of(keep, keep->loose, keep->after.others));
+}
+
+static bool spares(struct keep *keep, const struct job *job, const struct room *room)
+{
+    int64_t size = loose_in(keep, room);
+    if (!size)
+        return true;
+    take_in_hand(keep, job);
+    if (keep->verdicts[size] == BARRED)
+        return false;
+    keep->unclaimed[size]--;
+    if (count_survives(keep, keep->claimed_rate + size * WHOLE_GPU) &&
+        shortfall_of(keep, keep->unclaimed, keep->after.pieces) <= keep->shortfall) {
+        keep->claimed_rate += size * WHOLE_GPU;
+        return true;
+    }
+    keep->unclaimed[size]++;
+    keep->verdicts[size] = BARRED;
+    return false;
+}
+
+bool keep_spares(struct pass *pass, const struct job *job, const struct room *room)
+{
+    struct keep *keep = pass->rooms.keep;
+    while (keep && spares(keep, job, room))
+        keep = keep->further;
+    return !keep;
+}
+
+static bool in_use(const struct state *state, const struct pool *pool)
+{
+    (void)state;
+    return pool_has_guarantees(pool);
+}
+
+static int64_t opens_ms(const struct rooms *rooms, const struct room *room, const struct job *job,
+                        int64_t room_by_ms)
+{
+    if (!terms_allocated(&job->terms) || rooms->keep->mode == KEEP_NOTHING)
+        return room_by_ms;
+    /* An owner's need now comes before what will be needed when a booking draws near. */
+    for (struct keep *keep = rooms->keep; keep;
+         keep = keep->mode == KEEP_ALL ? keep->further : NULL) {
+        int64_t size = loose_in(keep, room);
+        /* A room that is too tight for the job is not kept from it by any guarantee. */
+        if (size < member_units(&job->terms))
+            continue;
+        take_in_hand(keep, job);
+        if (keep->verdicts[size] == UNKNOWN)
+            keep->verdicts[size] = allows(keep, size) ? ALLOWED : BARRED;
+        if (keep->verdicts[size] == BARRED)
+            return FILTER_NEVER;
+    }
+    return room_by_ms;
+}
+
+/* The other budgets' idle guarantees, and the largest of them. */
+struct owners {
+    const struct account *asker, *largest;
+    int64_t rate, largest_rate, count;
+};
+
+static void note_owner(void *context, const struct account *account, int64_t idle)
+{
+    struct owners *owners = context;
+    if (account_is_within(owners->asker, account))
+        return;
+    owners->rate += idle;
+    owners->count++;
+    if (idle > owners->largest_rate) {
+        owners->largest = account;
+        owners->largest_rate = idle;
+    }
+}
+
+static void say(struct buffer *text, const struct state *state, const struct room *room,
+                const struct job *job)
+{
+    const struct pool *pool = state_pool(state, job->pool);
+    struct owners owners = {.asker = job->account};
+    guarantees_idle(&(struct idle_walk){pool, .visit = note_owner, .context = &owners});
+    if (!owners.largest) {
+        buffer_printf(text, "%s is kept whole for its own budget's guarantee", room->node->name);
+        return;
+    }
+    buffer_printf(text, "the pool keeps %s for the guarantee%s of %s",
+                  show_rate(owners.rate, pool->unit).text, owners.count > 1 ? "s" : "",
+                  state_budget(state, owners.largest->budget)->path);
+    if (owners.count > 1)
+        buffer_printf(text, " and %" PRId64 " more", owners.count - 1);
+    buffer_printf(
+        text,
+        ", in whole nodes where it can, and lends them only to work that can be stopped at once");
+}
+
+const struct filter guarantee_filter = {"guarantee", in_use, opens_ms, say};

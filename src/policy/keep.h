@@ -1,0 +1,28 @@
+/* Keeps what is idle of the guarantees loose (core/guarantee.h), and in a shape that their owners
+ * can use: each as whole nodes, and its remainder on one more. No particular nodes are set aside. A
+ * job may be protected on any room that leaves those pieces as well provided for as they were. */
+#ifndef ALLOT_POLICY_KEEP_H
+#define ALLOT_POLICY_KEEP_H
+
+#include "policy/filters.h"
+#include "policy/pass.h"
+
+extern const struct filter guarantee_filter;
+
+void keep_init(struct pass *pass);
+
+/* What the filter asks of the jobs that follow. */
+enum keep_mode {
+    KEEP_ALL,
+    KEEP_OTHERS,  /* An owner may spoil the shape of its own guarantee. */
+    KEEP_NOTHING, /* For a promise, whose rooms keep_spares weighs instead. */
+};
+
+/* In a pool without guarantees, these two do nothing and say yes. */
+void keep_choose(struct pass *pass, enum keep_mode mode);
+
+/* Whether the room can be promised to the job, as well as all those that this has agreed to since
+ * keep_choose. */
+bool keep_spares(struct pass *pass, const struct job *job, const struct room *room);
+
+#endif

@@ -1,0 +1,247 @@
+#include "policy/limits.h"
+
+#include <stdlib.h>
+
+#include "core/allowance.h"
+#include "core/budget.h"
+#include "core/guarantee.h"
+#include "core/limit.h"
+#include "policy/debug_lane.h"
+#include "policy/search.h"
+
+/* A budget's jobs in this pool that the contract lets go, the cheapest to stop first. */
+struct crowd {
+    const struct job **jobs;
+    size_t count;
+};
+
+/* Those that have been taken from their rooms, in that order. */
+struct leavers {
+    VECTOR(const struct job *) jobs;
+};
+
+static struct tally *tally_of(struct pass *pass, const struct limit *limit)
+{
+    return pass_tally(pass, limit->budget->accounts.items[pass->pool->id - 1]);
+}
+
+static struct limit_use use_of(struct pass *pass, const struct limit *limit)
+{
+    struct limit_use use = limit_use(pass->state, limit->budget, limit->pool);
+    const struct tally *tally = tally_of(pass, limit);
+    return (struct limit_use){use.staying - tally->stopped, use.leaving + tally->stopped,
+                              use.promised + tally->added};
+}
+
+static bool find_reached(struct pass *pass, const struct job *job, struct limit *reached)
+{
+    struct limit limits[LIMITS_ON_PATH_MAX];
+    for (size_t i = 0, count = limits_over(pass->state, job->budget, pass->pool, limits); i < count;
+         i++) {
+        *reached = limits[i];
+        if (limit_use_total(use_of(pass, reached)) + terms_rate(&job->terms) > reached->rate)
+            return true;
+    }
+    return false;
+}
+
+static bool admits(struct pass *pass, const struct job *job)
+{
+    struct limit reached;
+    return !pass->state->limited.count || !find_reached(pass, job, &reached);
+}
+
+static const char *part(struct pass *pass, int64_t rate, const char *what)
+{
+    return rate ? arena_printf(pass->arena, ", %s %s", show_decimal(rate, WHOLE_GPU).text, what)
+                : "";
+}
+
+static const char *explain(struct pass *pass, const struct job *job)
+{
+    struct limit limit;
+    ALLOT_ASSERT(find_reached(pass, job, &limit));
+    const char *rule = limit_describe(pass->state, limit, pass->arena);
+    if (terms_rate(&job->terms) > limit.rate)
+        return arena_printf(pass->arena, "%s, so it cannot start until that is raised", rule);
+    struct limit_use use = use_of(pass, &limit);
+    int64_t own = pass_tally(pass, job->account)->waiter == job ? terms_rate(&job->terms) : 0;
+    return arena_printf(pass->arena, "%s, and has %s in use%s%s", rule,
+                        show_decimal(use.staying, WHOLE_GPU).text,
+                        part(pass, use.leaving, "stopping"),
+                        part(pass, max_i64(use.promised - own, 0), "spoken for"));
+}
+
+static int compare_costs(const void *left, const void *right)
+{
+    const struct job *a = *(const struct job *const *)left, *b = *(const struct job *const *)right;
+    if (terms_allocated(&a->terms) != terms_allocated(&b->terms))
+        return terms_allocated(&a->terms) - terms_allocated(&b->terms);
+    return COMPARE(b->attempt->turn, a->attempt->turn);
+}
+
+static const struct crowd *crowd_of(struct pass *pass, struct tally *tally)
+{
+    if (tally->crowd)
+        return tally->crowd;
+    const struct holdings *held = &tally->account->holdings;
+    VECTOR(const struct job *) jobs = {0};
+    for (size_t i = 0; held->unallocated + held->allocated > held->firm && i < pass->rooms.count;
+         i++) {
+        const struct node *node = pass->rooms.all[i].node;
+        for (size_t j = 0; node->unallocated + node->exposed && j < node->members.count; j++) {
+            const struct job *job = node->members.items[j]->job;
+            if (node->members.items[j] == job->attempt->members &&
+                account_is_within(job->account, tally->account) && pass_may_stop(pass, job))
+                VECTOR_PUSH(&jobs, job);
+        }
+    }
+    if (jobs.count)
+        qsort(jobs.items, jobs.count, sizeof(const struct job *), compare_costs);
+    tally->crowd = ARENA_NEW(pass->arena, struct crowd, 1);
+    *tally->crowd = (struct crowd){
+        arena_copy(pass->arena, jobs.items, jobs.count * sizeof(const struct job *)), jobs.count};
+    free(jobs.items);
+    return tally->crowd;
+}
+
+static bool may_displace(struct pass *pass, const struct job *waiter, const struct job *job)
+{
+    return !room_has_taken(room_of(&pass->rooms, job->attempt->members[0].node), job) &&
+           (!waiter || !terms_allocated(&job->terms) ||
+            (!job->terms.booking && outranks(pass, waiter, job) != NO_GROUND));
+}
+
+/* Takes jobs until `excess` is made up, none of which could be spared. False if they fall short. */
+static bool take_leavers(struct pass *pass, const struct limit *limit, const struct job *waiter,
+                         int64_t excess, struct leavers *leavers)
+{
+    struct tally *tally = tally_of(pass, limit);
+    size_t first = leavers->jobs.count;
+    for (size_t i = 0; i < first; i++)
+        if (account_is_within(leavers->jobs.items[i]->account, tally->account))
+            excess -= terms_rate(&leavers->jobs.items[i]->terms);
+    if (excess <= 0)
+        return true;
+    const struct crowd *crowd = crowd_of(pass, tally);
+    for (size_t i = 0; excess > 0 && i < crowd->count; i++) {
+        if (!may_displace(pass, waiter, crowd->jobs[i]))
+            continue;
+        VECTOR_PUSH(&leavers->jobs, crowd->jobs[i]);
+        excess -= terms_rate(&crowd->jobs[i]->terms);
+    }
+    for (size_t i = leavers->jobs.count; i-- > first;) {
+        const struct job *job = leavers->jobs.items[i];
+        if (excess + terms_rate(&job->terms) <= 0) {
+            excess += terms_rate(&job->terms);
+            leavers->jobs.items[i] = leavers->jobs.items[--leavers->jobs.count];
+        }
+    }
+    for (size_t i = first; i < leavers->jobs.count; i++)
+        rooms_take(&pass->rooms, leavers->jobs.items[i]);
+    return excess <= 0;
+}
+
+/* Gives them their rooms back, and then stops them or not. */
+static void settle(struct pass *pass, struct leavers *leavers, bool stop, const struct job *waiter)
+{
+    for (size_t i = leavers->jobs.count; i-- > 0;)
+        rooms_give_back(&pass->rooms, leavers->jobs.items[i]);
+    for (size_t i = 0; stop && i < leavers->jobs.count && !pass_is_full(pass); i++)
+        pass_stop(pass, leavers->jobs.items[i], OUTCOME_PREEMPTED, waiter ? waiter->id : 0);
+    free(leavers->jobs.items);
+}
+
+static bool would_have_room(struct pass *pass, const struct job *job)
+{
+    if (debug_lane_keeps_from(pass, job))
+        return false;
+    const struct site *site = search_site(pass, job, REACH_EXPOSED, ground_by_rank);
+    if (site)
+        search_abandon(pass, site);
+    return site;
+}
+
+/* What is freed is kept for the job by counting it, in each pass until the last leaver has gone. */
+static void make_way(struct pass *pass, const struct job *job)
+{
+    struct tally *user = pass_tally(pass, job->account);
+    if (!terms_allocated(&job->terms) || user->waiter)
+        return;
+    struct limit limits[LIMITS_ON_PATH_MAX];
+    struct leavers leavers = {0};
+    bool enough = true;
+    for (size_t i = 0, count = limits_over(pass->state, job->budget, pass->pool, limits);
+         enough && i < count; i++) {
+        struct limit_use use = use_of(pass, &limits[i]);
+        enough = take_leavers(pass, &limits[i], job,
+                              use.staying + use.promised + terms_rate(&job->terms) - limits[i].rate,
+                              &leavers);
+    }
+    enough = enough && (!leavers.jobs.count || would_have_room(pass, job));
+    settle(pass, &leavers, enough, job);
+    if (!enough) {
+        /* For when standings could next give it grounds. */
+        grounds_by_rank_exist(pass, job);
+        return;
+    }
+    user->waiter = job;
+    for (const struct account *account = job->account; account; account = account->parent)
+        pass_tally(pass, account)->added += terms_rate(&job->terms);
+}
+
+const struct gate limit_gate = {"limit", admits, explain, make_way};
+
+void limits_enforce(struct pass *pass)
+{
+    for (size_t i = pass->state->limited.count; i-- > 0;) {
+        const struct budget *budget = pass->state->limited.items[i];
+        struct limit limits[LIMITS_ON_PATH_MAX];
+        size_t count = limits_over(pass->state, budget->id, pass->pool, limits);
+        for (size_t j = 0; j < count && limits[j].budget == budget; j++) {
+            struct leavers leavers = {0};
+            take_leavers(pass, &limits[j], NULL, use_of(pass, &limits[j]).staying - limits[j].rate,
+                         &leavers);
+            settle(pass, &leavers, true, NULL);
+        }
+    }
+}
+
+static bool touch(const struct state *state, int64_t job, int64_t pool, int64_t *touched)
+{
+    const struct budget *budget = state_budget(state, job_table_get(&state->jobs, job)->budget);
+    for (; budget; budget = budget->parent) {
+        if (pool_weight_get(budget->limits, budget->n_limits, EVERY_POOL) < 0)
+            continue;
+        if (touched[budget->id] && touched[budget->id] != pool)
+            return false;
+        touched[budget->id] = pool;
+    }
+    return true;
+}
+
+static bool touch_all(const struct state *state, const struct decision *decision, int64_t pool,
+                      int64_t *touched)
+{
+    if (decision->type == COMMAND_STOP)
+        return touch(state, decision->body.stop.job, pool, touched);
+    if (decision->type == COMMAND_PROMISE)
+        return touch(state, decision->body.promise.job, pool, touched);
+    if (decision->type != COMMAND_PLACE)
+        return true;
+    const struct place *place = &decision->body.place;
+    for (size_t i = 0; i < place->n_victims; i++)
+        if (!touch(state, place->victims[i].job, pool, touched))
+            return false;
+    return touch(state, place->job, pool, touched);
+}
+
+void limits_cut_plan(const struct state *state, struct plan *plan, int64_t pool, int64_t *touched,
+                     int64_t now_ms)
+{
+    for (size_t i = 0; i < plan->decisions.count; i++)
+        if (!touch_all(state, &plan->decisions.items[i], pool, touched)) {
+            plan->decisions.count = i;
+            plan->wake_ms = now_ms + 1;
+        }
+}

@@ -1,0 +1,19 @@
+/* Limits: core/limit.h. A job that would pass one waits. An allocated one has those stopped, under
+ * the same limit, that it could have preempted for their GPUs. */
+#ifndef ALLOT_POLICY_LIMITS_H
+#define ALLOT_POLICY_LIMITS_H
+
+#include "policy/gates.h"
+
+extern const struct gate limit_gate;
+
+/* Stops jobs of budgets that are over a limit, as far as the contract lets it. */
+void limits_enforce(struct pass *pass);
+
+/* Plans that were made from one state may each have used the same part of a limit on all pools. So
+ * a plan stops short of the first decision under such a limit that an earlier one has touched.
+ * `touched` is by budget id: the pool that has, or 0. */
+void limits_cut_plan(const struct state *state, struct plan *plan, int64_t pool, int64_t *touched,
+                     int64_t now_ms);
+
+#endif
