@@ -165,6 +165,23 @@ static void print_teams(const struct score *score, struct arena *arena)
     grid_finish(&grid);
 }
 
+static void print_bookings(const struct score *score)
+{
+    struct grid grid;
+    if (!score->n_bookings)
+        return;
+    print_line("%s", "");
+    grid_init(&grid, "BOOKING,>FROM,>UNTIL,REFUSED");
+    for (size_t i = 0; i < score->n_bookings; i++) {
+        const struct booking_outcome *booking = &score->bookings[i];
+        grid_text(&grid, booking->booking);
+        grid_text(&grid, booking->from_s < 0 ? "" : show_wait(booking->from_s).text);
+        grid_text(&grid, booking->from_s < 0 ? "" : show_wait(booking->until_s).text);
+        grid_text(&grid, booking->refusal);
+    }
+    grid_finish(&grid);
+}
+
 /* The last part of the path. */
 static const char *title_of(struct arena *arena, const char *directory)
 {
@@ -205,6 +222,7 @@ static bool run_sim(struct cli *cli)
         print_figures(scores, count);
         if (!options->compare)
             print_teams(scores, &cli->arena);
+        print_bookings(scores);
     }
     return true;
 }

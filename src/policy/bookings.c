@@ -19,6 +19,8 @@ static int64_t opens_ms(const struct rooms *rooms, const struct room *room, cons
                         int64_t room_by_ms)
 {
     const struct berth *berth;
+    if (room->node->maintenances)
+        return FILTER_NEVER;
     if (job->terms.booking) {
         berth = berth_of(room->node, job->terms.booking);
         if (!berth)

@@ -205,7 +205,7 @@ static void survey_pool(struct pass *pass, const struct job *job, struct finding
     for (size_t i = 0; i < pass->rooms.count; i++) {
         const struct room *room = &pass->rooms.all[i];
         struct resources capacity = room->node->capacity;
-        if (!room->open)
+        if (!room->open && !room->node->maintenances)
             continue;
         if (resources_fit(terms_share(&job->terms, capacity, 0), capacity)) {
             const struct filter *barrier = room_barrier(&pass->rooms, room, job);
@@ -214,7 +214,8 @@ static void survey_pool(struct pass *pass, const struct job *job, struct finding
             finding->filter = barrier ? barrier : finding->filter;
             finding->filtered = barrier ? room : finding->filtered;
         }
-        count_holdings(room, finding);
+        if (room->open)
+            count_holdings(room, finding);
     }
     if (finding->usable_nodes >= job->terms.nodes ||
         finding->usable_nodes + barred < job->terms.nodes)

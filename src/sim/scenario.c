@@ -26,14 +26,15 @@ enum {
     JOB_CPUS,
     JOB_GPU_MEMORY,
     JOB_PLACEMENT,
+    JOB_RESERVATION,
     JOB_SHAPE
 };
 
 static const char *const node_columns[] = {"node", "gpus", "cpus", "gpu_memory",
                                            NODE_SHAPE_COLUMNS};
-static const char *const job_columns[] = {"job",        "submit_s",      "budget",         "gpus",
-                                          "duration_s", "min_runtime_s", "priority",       "cpus",
-                                          "gpu_memory", "placement",     JOB_SHAPE_COLUMNS};
+static const char *const job_columns[] = {
+    "job",      "submit_s", "budget",     "gpus",      "duration_s",  "min_runtime_s",
+    "priority", "cpus",     "gpu_memory", "placement", "reservation", JOB_SHAPE_COLUMNS};
 
 struct name_seen {
     size_t line;
@@ -172,6 +173,8 @@ static bool take_job(void *context, const struct table *table, struct error *err
         (*table_text(table, JOB_PRIORITY) &&
          !read_number(table, JOB_PRIORITY, PRIORITY_MAX, &job.priority, error)) ||
         !job_shape_read(table, JOB_SHAPE, &job.shape, &reader->scenario->arena, error) ||
+        !sim_booking_named(reader->scenario, table, JOB_RESERVATION, job.submit_s, &job.booking,
+                           error) ||
         !try_job(&reader->stage, &job, table, error))
         return false;
     VECTOR_PUSH(&reader->scenario->jobs, job);
@@ -239,7 +242,9 @@ static bool read_all(struct reader *reader, const char *directory, struct error 
         error_wrap(error, "%s", directory);
         return false;
     }
-    if (!read_rows(reader, arena_printf(&reader->arena, "%s/jobs.csv", directory), job_columns,
+    if (!sim_bookings_read(scenario, &reader->stage,
+                           arena_printf(&reader->arena, "%s/bookings.csv", directory), error) ||
+        !read_rows(reader, arena_printf(&reader->arena, "%s/jobs.csv", directory), job_columns,
                    JOB_PRIORITY, COUNT_OF(job_columns), take_job, error))
         return false;
     scenario_sort_jobs(scenario);
@@ -327,6 +332,7 @@ void scenario_close(struct scenario *scenario)
     free(scenario->nodes.items);
     free(scenario->budgets.items);
     free(scenario->jobs.items);
+    free(scenario->bookings.items);
     arena_close(&scenario->arena);
     *scenario = (struct scenario){0};
 }

@@ -6,6 +6,7 @@
 
 #include "base/arena.h"
 #include "core/commands.h"
+#include "sim/bookings.h"
 #include "sim/shapes.h"
 
 struct scenario_node {
@@ -21,6 +22,7 @@ struct scenario_job {
     int64_t submit_s, milli_gpus, duration_s, min_runtime_s, priority;
     int64_t milli_cpus, nodes, gpu_memory_mib, placement; /* As in struct submit. */
     struct job_shape shape;
+    size_t booking; /* Its index in the scenario + 1, or 0. */
 };
 
 /* Zero is empty. */
@@ -29,7 +31,8 @@ struct scenario {
     VECTOR(struct budget_weight) budgets;
     VECTOR(struct scenario_job) jobs; /* In order of submission; a job's id is its index + 1. */
     struct arena arena;
-    int64_t placement; /* The pool's. */
+    int64_t placement;                        /* The pool's. */
+    VECTOR(struct scenario_booking) bookings; /* In order of submission. */
 };
 
 /* A job that the cluster would refuse, or could never run, is an error with its file, line and

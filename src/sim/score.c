@@ -58,6 +58,7 @@ static const struct field score_fields[] = {
     FIELD(18, score, unit, .labels = unit_labels),
     FIELD(19, score, last_end_s),
     FIELD(20, score, turnarounds, .schema = &waits_schema),
+    LIST(21, score, bookings, .schema = &booking_outcome_schema, .flags = OMIT_IF_ZERO),
 };
 SCHEMA(score);
 
@@ -317,6 +318,13 @@ struct score score_schedule(const struct scenario *scenario, const struct world_
                           .jobs = (int64_t)jobs,
                           .gpus = scenario_size(scenario),
                           .unit = scenario_unit(scenario)};
+    score.bookings = ARENA_NEW(arena, struct booking_outcome, schedule->n_bookings);
+    for (; score.n_bookings < schedule->n_bookings; score.n_bookings++) {
+        struct booking_outcome *outcome = &score.bookings[score.n_bookings];
+        *outcome = schedule->bookings[score.n_bookings];
+        outcome->booking = arena_copy_text(arena, outcome->booking);
+        outcome->refusal = arena_copy_text(arena, outcome->refusal);
+    }
     struct scoring scoring = {scenario,
                               &score,
                               arena,

@@ -49,6 +49,8 @@ struct score {
     int64_t unit;             /* An enum unit. In a CPU pool, every figure of GPUs is of cores. */
     int64_t last_end_s;       /* When all the work was done. */
     struct waits turnarounds; /* As `waits`, but to the job's end. */
+    struct booking_outcome *bookings;
+    size_t n_bookings;
 };
 
 extern const struct schema waits_schema, team_score_schema, size_score_schema, score_schema;

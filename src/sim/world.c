@@ -200,12 +200,39 @@ static int64_t next_submit_s(const struct world *world)
                                                    : NEVER;
 }
 
+/* The alternatives to Allot's policy reserve nothing. */
+static int64_t next_booking_s(const struct world *world)
+{
+    size_t next = world->schedule->n_bookings;
+    return next < world->scenario->bookings.count && world->rules->discipline == DISCIPLINE_ALLOT
+               ? world->scenario->bookings.items[next].submit_s
+               : NEVER;
+}
+
+static void follow_bookings(struct world *world)
+{
+    struct schedule *schedule = world->schedule;
+    for (; next_booking_s(world) == world->now_s; schedule->n_bookings++)
+        schedule->bookings[schedule->n_bookings] =
+            sim_booking_make(&world->stage, &world->scenario->bookings.items[schedule->n_bookings],
+                             &schedule->arena);
+    for (size_t i = 0; i < schedule->n_bookings; i++)
+        sim_booking_follow(&world->stage, &schedule->bookings[i]);
+}
+
 static bool submit_next(struct world *world)
 {
     const struct scenario_job *job = &world->scenario->jobs.items[world->submitted];
     struct submit submit = stage_submission(job, world->rules->exit_delay_s);
     world->processes[world->submitted++].left_s = job->duration_s;
-    return stage_apply(&world->stage, STAGE_USER, COMMAND_SUBMIT, &submit, world->error);
+    bool asked = job->booking && job->booking <= world->schedule->n_bookings;
+    struct shown booking =
+        show_decimal(asked ? world->schedule->bookings[job->booking - 1].id : 0, 1);
+    submit.reservation = *booking.text == '0' ? "" : booking.text;
+    if (stage_apply(&world->stage, STAGE_USER, COMMAND_SUBMIT, &submit, world->error))
+        return true;
+    error_wrap(world->error, "job %s", job->name);
+    return false;
 }
 
 static void plan_pool(const void *rules, struct plan *plan, const struct state *state,
@@ -268,6 +295,7 @@ static bool decide(struct world *world)
 static bool play_second(struct world *world)
 {
     world->now_s = min_i64(min_i64(next_event_s(world), next_submit_s(world)), world->wake_s);
+    world->now_s = min_i64(world->now_s, next_booking_s(world));
     if (world->now_s == NEVER)
         return REFUSE(world->error, "%zu jobs would wait for ever",
                       world->scenario->jobs.count - world->completed);
@@ -275,9 +303,11 @@ static bool play_second(struct world *world)
     bool ok = true;
     while (ok && next_event_s(world) == world->now_s)
         ok = play_event(world);
+    follow_bookings(world);
     while (ok && next_submit_s(world) == world->now_s)
         ok = submit_next(world);
     ok = ok && obey(world) && decide(world);
+    follow_bookings(world);
     state_commit(&world->stage.state);
     return ok;
 }
@@ -290,6 +320,8 @@ bool world_play(const struct scenario *scenario, const struct world_rules *rules
     world.round.planner = plan_pool;
     world.round.context = rules;
     *schedule = (struct schedule){0};
+    schedule->bookings =
+        ARENA_NEW(&schedule->arena, struct booking_outcome, scenario->bookings.count);
     world.processes = ARENA_NEW(&world.arena, struct process, jobs);
     world.events = heap_new(&world.arena, jobs, event_before);
     bool ok = stage_open(&world.stage, scenario, rules->window_ms, error);

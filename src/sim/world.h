@@ -39,6 +39,8 @@ struct run {
 struct schedule {
     VECTOR(struct run) runs; /* In order of their start. */
     struct arena arena;
+    struct booking_outcome *bookings; /* Those that have been asked for, as in the scenario. */
+    size_t n_bookings;
 };
 
 /* Runs until every job has completed. Close the schedule whether this succeeds or not. */

@@ -151,4 +151,5 @@ static void check(const struct host *host, void *untyped)
     }
 }
 
-const struct ability ability_bookings = {sizeof(struct memory), submit, move, wind_down, check};
+const struct ability ability_bookings = {sizeof(struct memory), submit, move, wind_down,
+                                         .check = check};
