@@ -6,9 +6,11 @@
 
 static const char *spell_amount(enum option_type type, int64_t value, struct arena *arena)
 {
-    struct shown shown = type == OPTION_DURATION ? show_duration(value)
-                         : type == OPTION_MEMORY
-                             ? show_memory(value)
+    if (type == OPTION_MEMORY)
+        return arena_printf(arena, "%" PRId64 "%c", value % 1024 ? value : value / 1024,
+                            value % 1024 ? 'M' : 'G');
+    struct shown shown = type == OPTION_DURATION
+                             ? show_duration(value)
                              : show_decimal(value, type == OPTION_THOUSANDTHS ? THOUSAND : 1);
     return arena_copy_text(arena, shown.text);
 }

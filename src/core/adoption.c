@@ -147,6 +147,7 @@ struct job *adoption_salvage(struct state *state, const struct reconcile *claime
         .user = user ? user->id : FIRST_ADMINISTRATOR,
         .no_resume = true,
         .salvaged = true,
+        .runs_once = first->runs_once,
         .version = 1,
         .submit_ms = launched_ms(state, claimed),
         .exit_code = -1,

@@ -20,6 +20,7 @@ static const struct field claim_fields[] = {
     FIELD(14, claim, user),
     FIELD(15, claim, node),
     FIELD(16, claim, missing),
+    FIELD(17, claim, runs_once),
 };
 SCHEMA(claim);
 

@@ -16,8 +16,9 @@ struct claim {
     int64_t min_runtime_ms, grace_ms, time_limit_ms;
     const char *name, *budget, *user;
     /* The leader adds these. */
-    int64_t node; /* 0 for one that the cluster does not know. */
-    bool missing; /* The state has this member on the node, and the node said nothing of it. */
+    int64_t node;   /* 0 for one that the cluster does not know. */
+    bool missing;   /* The state has this member on the node, and the node said nothing of it. */
+    bool runs_once; /* From its assignment too. */
 };
 
 struct census {

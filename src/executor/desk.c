@@ -18,6 +18,7 @@
 
 enum { REQUEST_PACKET_BYTES_MAX = 256 };
 
+/* Hard links where possible: those outlast an upgrade, and need no way through to the original. */
 static bool add_aliases(int kit, const struct launch *launch, struct arena *arena,
                         struct error *error)
 {
@@ -30,7 +31,9 @@ static bool add_aliases(int kit, const struct launch *launch, struct arena *aren
         return FAIL(error, ERROR_SYSTEM, "it needs %.300s, beside the executor: %s", allot,
                     strerror(errno));
     for (size_t i = 0; i < launch->n_aliases; i++)
-        if (!launch_is_alias(launch->aliases[i]) || symlinkat(allot, kit, launch->aliases[i]) != 0)
+        if (!launch_is_alias(launch->aliases[i]) ||
+            (linkat(AT_FDCWD, allot, kit, launch->aliases[i], AT_SYMLINK_FOLLOW) != 0 &&
+             symlinkat(allot, kit, launch->aliases[i]) != 0))
             return FAIL(error, ERROR_SYSTEM, "cannot give it the command \"%.64s\"",
                         launch->aliases[i]);
     return true;

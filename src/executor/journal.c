@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/system.h"
+#include "core/launch_options.h"
 #include "executor/attempt.h"
 #include "wire/codec.h"
 
@@ -111,6 +112,7 @@ void journal_note_launch(const struct spool *spool, const struct assignment *ass
         .name = assignment->name,
         .budget = assignment->budget,
         .user = assignment->user,
+        .runs_once = assignment->launch.launcher == LAUNCHER_ONCE,
     };
     append(spool_live_path(spool->root, id, LIVE_CLAIM).text,
            &(struct journal_entry){.claim = claim});

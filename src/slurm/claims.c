@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,7 +11,7 @@
 #include "slurm/allocation.h"
 
 /* Where things are on the board: two numbers, two locks, and then a span for each claimable. */
-enum { NEXT_STEP = 0, TERMINATOR = 8, TURN = 16, PRESENCE = 17, SPAN = 1 << 24 };
+enum { NEXT_STEP = 0, TERMINATED = 8, TURN = 16, PRESENCE = 17, SPAN = 1 << 24 };
 
 static bool lock(int board, int how, short type, off_t start, off_t size)
 {
@@ -50,7 +49,7 @@ bool board_has_steps(int board)
 
 void board_note_termination(int board)
 {
-    write_number(board, TERMINATOR, getpid());
+    write_number(board, TERMINATED, read_number(board, NEXT_STEP));
 }
 
 int board_join(int64_t *step, struct error *error)
@@ -71,9 +70,9 @@ int board_join(int64_t *step, struct error *error)
     return board;
 }
 
-bool board_is_old_news(int board, int signal, pid_t sender)
+bool board_was_terminated(int board, int64_t step)
 {
-    return signal == SIGTERM && sender && sender == read_number(board, TERMINATOR);
+    return step < read_number(board, TERMINATED);
 }
 
 void claims_begin(int board)

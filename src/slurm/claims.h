@@ -4,8 +4,6 @@
 #ifndef ALLOT_SLURM_CLAIMS_H
 #define ALLOT_SLURM_CLAIMS_H
 
-#include <sys/types.h>
-
 #include "base/error.h"
 
 enum claimable { CLAIM_CPUS, CLAIM_GPUS };
@@ -14,12 +12,12 @@ enum claimable { CLAIM_CPUS, CLAIM_GPUS };
 int board_create(struct error *error);
 bool board_has_steps(int board);
 
-/* Records that the nodes have sent the tasks SIGTERM, so that one from this process is no news. */
+/* Records that the nodes have sent SIGTERM to the tasks of every step so far. */
 void board_note_termination(int board);
 
 /* For a step: its own descriptor, or -1, and the next number. */
 int board_join(int64_t *step, struct error *error);
-bool board_is_old_news(int board, int signal, pid_t sender);
+bool board_was_terminated(int board, int64_t step);
 
 /* One step claims at a time. If it did not get all that it needs, it keeps nothing. */
 void claims_begin(int board);

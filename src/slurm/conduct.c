@@ -219,11 +219,13 @@ static void take_input(struct run *run)
     }
 }
 
+/* A second SIGTERM could cut short the saving that the stop notice began. */
 static void take_signals(struct run *run, int signals)
 {
     for (struct signalfd_siginfo heard; read(signals, &heard, sizeof heard) > 0;) {
         int number = (int)heard.ssi_signo;
-        bool is_old = board_is_old_news(run->conduct->board, number, (pid_t)heard.ssi_pid);
+        bool is_old =
+            number == SIGTERM && board_was_terminated(run->conduct->board, run->conduct->step);
         for (size_t i = 0; i < run->count; i++)
             if (!is_old || !run->members[i].remote.state.started)
                 remote_signal(&run->members[i].remote, number);

@@ -58,6 +58,16 @@ static bool read_clock(const char *text, int64_t now_ms, int64_t *ms)
     return false;
 }
 
+/* Only the spellings that Allot shares with Slurm. */
+static bool read_date(const char *text, int64_t now_ms, int64_t *ms, struct error *error)
+{
+    if (strspn(text, "0123456789") == 4 || strcmp(text, "today") == 0 ||
+        strcmp(text, "tomorrow") == 0)
+        return parse_time(text, now_ms, ms, error);
+    return FAIL(error, ERROR_USAGE,
+                "\"%.64s\" is not a time, as now+1hour, 16:00 or 2027-01-20T12:34", text);
+}
+
 /* Sets the flag to that long before the option's moment. A delay stays one, so that a retry of the
  * request is the same request. */
 static bool translate_moment(struct sbatch *sbatch, enum slurm_option option, const char *flag,
@@ -69,11 +79,7 @@ static bool translate_moment(struct sbatch *sbatch, enum slurm_option option, co
         return true;
     bool is_delay = strcasecmp(text, "now") == 0 ||
                     (strncasecmp(text, "now+", 4) == 0 && read_delay(text + 4, &ms));
-    if (!is_delay && !read_clock(text, now_ms, &ms) &&
-        (!strchr(text, '-') && strcmp(text, "today") && strcmp(text, "tomorrow")
-             ? !FAIL(sbatch->error, ERROR_USAGE,
-                     "\"%.64s\" is not a time, as now+1hour, 16:00 or 2027-01-20T12:34", text)
-             : !parse_time(text, now_ms, &ms, sbatch->error)))
+    if (!is_delay && !read_clock(text, now_ms, &ms) && !read_date(text, now_ms, &ms, sbatch->error))
         return slurm_blame(&sbatch->options, option, sbatch->error);
     if (ms - before_ms > (is_delay ? 0 : now_ms))
         return sbatch_set(

@@ -1,9 +1,8 @@
 /* The top process of a Slurm script's job. It describes the job in Slurm's variables, runs the
  * script, and gives signals to those that Slurm would give them to. After a stop notice it outlives
  * the script, so that tasks can finish saving though the shell has died. */
+#include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
-#include <pwd.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -17,111 +16,12 @@
 #include "slurm/allocation.h"
 #include "slurm/claims.h"
 #include "slurm/filename.h"
-#include "slurm/hostlist.h"
+#include "slurm/job_variables.h"
 #include "slurm/stand_ins.h"
 #include "slurm/step.h"
 #include "wire/kit.h"
 
-static void set_tasks(const struct allocation *allocation, struct arena *arena)
-{
-    size_t nodes = allocation->hosts.count;
-    int64_t *cpus = ARENA_NEW(arena, int64_t, nodes), *tasks = ARENA_NEW(arena, int64_t, nodes);
-    int64_t gpus = 0, total = variable_number("SLURM_NTASKS");
-    for (size_t rank = 0; rank < nodes; rank++)
-        gpus += allocation_gpus(allocation, rank);
-    if (!total)
-        total = variable_number("SLURM_NTASKS_PER_NODE") * (int64_t)nodes;
-    if (!total)
-        total = variable_number("SLURM_NTASKS_PER_GPU") * gpus;
-    if (total) {
-        variable_set_number("SLURM_NTASKS", total);
-        variable_set_number("SLURM_NPROCS", total);
-    }
-    /* Where the script counts no tasks, Slurm says how many its CPUs have room for. */
-    int64_t each = max_i64(variable_number("SLURM_CPUS_PER_TASK"), 1);
-    for (size_t rank = 0; rank < nodes; rank++) {
-        cpus[rank] = allocation_cpus(allocation, rank);
-        tasks[rank] = total                   ? spread(total, (int64_t)nodes, (int64_t)rank)
-                      : getenv(CPUS_VARIABLE) ? max_i64(cpus[rank] / each, 1)
-                                              : 1;
-    }
-    setenv("SLURM_TASKS_PER_NODE", hostlist_counts(tasks, nodes, arena), true);
-    setenv("SLURM_JOB_CPUS_PER_NODE", hostlist_counts(cpus, nodes, arena), true);
-    variable_set_number("SLURM_CPUS_ON_NODE", cpus[0]);
-}
-
-static void set_gpus(const struct assignment *job)
-{
-    struct buffer list = {0};
-    for (size_t i = 0; i < job->n_devices; i++)
-        buffer_printf(&list, "%s%" PRId64, i ? "," : "", job->devices[i]);
-    if (job->n_devices) {
-        setenv("SLURM_JOB_GPUS", buffer_text(&list), true);
-        variable_set_number("SLURM_GPUS_ON_NODE", (int64_t)job->n_devices);
-    }
-    buffer_close(&list);
-}
-
-/* After --export=NONE, Slurm gives what a login would. */
-static void set_user(void)
-{
-    const struct passwd *user = getpwuid(getuid());
-    variable_set_number("SLURM_JOB_UID", getuid());
-    variable_set_number("SLURM_JOB_GID", getgid());
-    if (!user)
-        return;
-    setenv("SLURM_JOB_USER", user->pw_name, true);
-    setenv("USER", user->pw_name, false);
-    setenv("LOGNAME", user->pw_name, false);
-    setenv("HOME", user->pw_dir, false);
-    setenv("SHELL", user->pw_shell, false);
-}
-
-static void describe_job(const struct allocation *allocation, struct arena *arena)
-{
-    /* These tell torchrun and Lightning of one process on each node, which the script may not
-     * start. Under Slurm it says such things itself. */
-    static const char *const misleading[] = {"PET_NNODES",      "PET_NPROC_PER_NODE",
-                                             "PET_NODE_RANK",   "PET_MASTER_ADDR",
-                                             "PET_MASTER_PORT", "NODE_RANK"};
-    const struct assignment *job = &allocation->assignment;
-    const char *id = arena_printf(arena, "%" PRId64, job->job),
-               *nodes = arena_printf(arena, "%zu", allocation->hosts.count),
-               *list = hostlist_compress(allocation->hosts, arena);
-    const char *const variables[][2] = {
-        {"SLURM_JOB_ID", id},
-        {"SLURM_JOBID", id},
-        {"SLURM_JOB_NAME", job->name},
-        {"SLURM_JOB_PARTITION", job->pool},
-        {"SLURM_JOB_NODELIST", list},
-        {"SLURM_NODELIST", list},
-        {"SLURM_JOB_NUM_NODES", nodes},
-        {"SLURM_NNODES", nodes},
-        {"SLURMD_NODENAME", allocation->hosts.items[0]},
-        {"SLURM_NODEID", "0"},
-        {"SLURM_PROCID", "0"},
-        {"SLURM_LOCALID", "0"},
-        {"SLURM_GTIDS", "0"},
-        {"SLURM_CLUSTER_NAME", "allot"},
-        {"ENVIRONMENT", "BATCH"},
-        {"HOSTNAME", allocation->hosts.items[0]},
-    };
-    for (size_t i = 0; i < COUNT_OF(variables); i++)
-        setenv(variables[i][0], variables[i][1], true);
-    for (size_t i = 0; i < COUNT_OF(misleading); i++)
-        unsetenv(misleading[i]);
-    setenv("SLURM_JOB_ACCOUNT", job->budget, false);
-    setenv("TMPDIR", "/tmp", false);
-    if (job->attempt > 1)
-        variable_set_number("SLURM_RESTART_COUNT", job->attempt - 1);
-    if (job->array) {
-        variable_set_number("SLURM_ARRAY_JOB_ID", job->array);
-        variable_set_number("SLURM_ARRAY_TASK_ID", job->array_index);
-    }
-    set_tasks(allocation, arena);
-    set_gpus(job);
-    set_user();
-}
+enum { LOOK_AGAIN_MS = 200 };
 
 static bool open_input(const struct allocation *allocation, struct arena *arena,
                        struct error *error)
@@ -157,7 +57,7 @@ static char **command_of(struct words words, struct arena *arena)
 static pid_t start(char **command, const sigset_t *usual)
 {
     pid_t script = fork();
-    if (script)
+    if (script > 0)
         setpgid(script, script);
     if (script)
         return script;
@@ -173,16 +73,32 @@ static pid_t start(char **command, const sigset_t *usual)
 struct supervision {
     const struct assignment *job;
     int board;
-    pid_t group;
+    pid_t script;
     bool script_ended, stopping, terminated;
     int status;
     int64_t terminate_at_ms; /* 0 is never. */
 };
 
+/* Whether there is any other process in our session. `timeout`, for one, leaves the script's group.
+ */
+static bool signal_session(pid_t group, int number)
+{
+    bool found = kill(-group, number) == 0;
+    DIR *processes = opendir("/proc");
+    for (const struct dirent *entry; processes && (entry = readdir(processes));) {
+        pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+        if (pid > 0 && pid != getpid() && getsid(pid) == getpid() && getpgid(pid) != group)
+            found |= kill(pid, number) == 0;
+    }
+    if (processes)
+        closedir(processes);
+    return found;
+}
+
 static void terminate(struct supervision *supervision)
 {
     if (!supervision->terminated)
-        kill(-supervision->group, SIGTERM);
+        signal_session(supervision->script, SIGTERM);
     supervision->terminated = true;
     supervision->terminate_at_ms = 0;
 }
@@ -210,7 +126,7 @@ static void take_signal(struct supervision *supervision, int number)
         supervision->terminate_at_ms =
             monotonic_ms() + job->grace_ms - min_i64(KILL_WAIT_MS, job->grace_ms / 4);
     if (!is_for_tasks && !supervision->script_ended && !(is_notice && number == SIGTERM))
-        kill(supervision->group, number);
+        kill(supervision->script, number);
 }
 
 /* False once nothing is left to wait for. */
@@ -219,7 +135,7 @@ static bool reap(struct supervision *supervision)
     int status;
     pid_t pid;
     while ((pid = waitpid(-1, &status, WNOHANG)) > 0) {
-        if (pid == supervision->group && !supervision->script_ended) {
+        if (pid == supervision->script && !supervision->script_ended) {
             supervision->script_ended = true;
             supervision->status = status;
         }
@@ -229,14 +145,16 @@ static bool reap(struct supervision *supervision)
     if (!supervision->stopping)
         return false;
     terminate(supervision);
-    return pid == 0 && kill(-supervision->group, 0) == 0;
+    return signal_session(supervision->script, 0) || board_has_steps(supervision->board);
 }
 
 static void supervise(struct supervision *supervision, const sigset_t *heard)
 {
     do {
         int64_t due_ms = supervision->terminate_at_ms;
-        int64_t wait_ms = due_ms ? max_i64(due_ms - monotonic_ms(), 0) : DAY_MS;
+        int64_t wait_ms = due_ms                      ? max_i64(due_ms - monotonic_ms(), 0)
+                          : supervision->script_ended ? LOOK_AGAIN_MS
+                                                      : DAY_MS;
         struct timespec wait = {wait_ms / SECOND_MS, wait_ms % SECOND_MS * MILLION};
         int number = sigtimedwait(heard, NULL, &wait);
         if (number > 0 && number != SIGCHLD)
@@ -256,13 +174,13 @@ bool script_main(struct words words, int *status, struct arena *arena, struct er
         return false;
     if (!words.count || !allocation.hosts.count)
         return REFUSE(error, "this is only for Allot's own use");
-    describe_job(&allocation, arena);
+    job_variables_set(&allocation, arena);
     struct supervision supervision = {&allocation.assignment, .board = board_create(error)};
     if (supervision.board < 0 || !open_input(&allocation, arena, error))
         return false;
     prctl(PR_SET_CHILD_SUBREAPER, 1);
-    supervision.group = start(command_of(words, arena), &usual);
-    if (supervision.group < 0)
+    supervision.script = start(command_of(words, arena), &usual);
+    if (supervision.script < 0)
         return FAIL(error, ERROR_SYSTEM, "cannot create a process: %s", strerror(errno));
     supervise(&supervision, &heard);
     *status = step_exit_code(supervision.status);

@@ -7,6 +7,7 @@
 #include "core/chain.h"
 #include "core/claim.h"
 #include "core/drill.h"
+#include "core/launch_options.h"
 #include "core/seats.h"
 #include "core/spot.h"
 #include "core/timetable.h"
@@ -49,7 +50,7 @@ static struct script examples(struct arena *arena)
     static const struct report reports[] = {
         {2, 1, true, HOUR_MS, HOUR_MS, true, HOUR_MS, ENDING_EXITED, .detail = ""},
         {3, 1, true, HOUR_MS, HOUR_MS, .ending = ENDING_NONE},
-        {4, 1, true, .port = 29500},
+        {4, 1, true, .port = 29500, .requeue = true},
     };
     const struct submit submit = {.name = "job",
                                   .budget = "b",
@@ -62,6 +63,8 @@ static struct script examples(struct arena *arena)
     array.n_array = COUNT_OF(both);
     array.n_after = 1;
     array.array_limit = array.retries = 1;
+    array.exclusive = array.singleton = true;
+    array.launch.launcher = LAUNCHER_ONCE;
     struct step lost = step_of(THE_LEADER, COMMAND_NODE_LOST, &(struct node_lost){1}, arena);
     struct entry_command command = {.type = lost.kind, .body = lost.body};
     struct step move =

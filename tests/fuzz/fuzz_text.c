@@ -12,6 +12,7 @@
 #include "config/number.h"
 #include "core/chain.h"
 #include "tests/fuzz/fuzz.h"
+#include "tests/fuzz/slurm_text.h"
 #include "wire/address.h"
 #include "wire/keyring.h"
 #include "wire/keys.h"
@@ -197,6 +198,9 @@ static const struct {
     {check_ledger, {USAGE_LINE(1, 5, 6) USAGE_LINE(2, 6, 9)}},
     {check_signal, {"B:SIGUSR1@90s", "15"}},
     {check_pattern, {"logs/%x-%j.%T.%3n", "%A_%a-%u%%"}},
+    {check_sbatch, {SBATCH_EXAMPLES}},
+    {check_srun, {SRUN_EXAMPLES}},
+    {check_hostlist, {"a[08-10,3]b[1-2],c", "n9 n10,n011"}},
 };
 
 void fuzz_make_seeds(struct arena *arena)
