@@ -31,4 +31,6 @@ interface View<Data> {
     load(route: Route): Promise<Data>;
     draw(data: Data, route: Route): Child;
     leave?(): void;
+    /** How soon to read again, in milliseconds, if no event comes. */
+    pace?(data: Data): number | undefined;
 }

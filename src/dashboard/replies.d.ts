@@ -3,6 +3,7 @@
 interface Session {
     user: { name: string; roles: string[]; manages: string[] };
     cluster: string;
+    read_only: boolean;
     replica: string;
     replicas: { name: string; http: string | null }[];
 }
@@ -43,6 +44,7 @@ interface Owed {
 }
 
 interface Report {
+    since_ms: number;
     owed_delivered_pct: number | null;
     preemptions: number;
     waits: Waits;
@@ -62,16 +64,29 @@ interface Budget {
     weight: number;
     usual_weight: number;
     share: number;
-    share_on_loan: number;
     standing: number | null;
     used_gpu_hours: number;
     gpus_allocated: number;
     gpus_unallocated: number;
     queued: number;
     leaf: boolean;
+    guarantee: number | null;
+    limit_in_force: number | null;
 }
 
 interface Loan { id: number; from: string; to: string; share: number; until_ms: number; by: string }
+
+interface Booking {
+    id: number;
+    name: string | null;
+    state: string;
+    budget: string | null;
+    reason: string | null;
+    gpus: number;
+    nodes: string[];
+    from_ms: number | null;
+    length_ms: number;
+}
 
 interface Budgets { budgets: Budget[]; loans: Loan[]; window_ms: number }
 
@@ -156,6 +171,8 @@ interface JobBasics {
     begin_ms: number | null;
     start_by_ms: number | null;
     booking: number | null;
+    array_index: number | null;
+    options?: { pool: string; gpus: number }[];
 }
 
 interface JobSummary extends JobBasics { start_ms: number | null }

@@ -82,7 +82,10 @@ export function sweepCharts() {
  * The ticks of a time axis this wide.
  * @param {number} min @param {number} max @param {number} pixels
  */
-export const ticksFor = (min, max, pixels) => timeTicks(min, max, Math.max(pixels / TICK_PIXELS, 3));
+export const ticksFor = (min, max, pixels) => {
+    const margin = (max - min) * TICK_PIXELS / 4 / pixels; // For half a label.
+    return timeTicks(min + margin, max - margin, Math.max(pixels / TICK_PIXELS, 3));
+};
 
 /** @param {number} min @param {number} max @param {object} look Options for its ticks. */
 export function timeScale(min, max, look = {}) {

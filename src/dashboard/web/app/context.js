@@ -37,16 +37,21 @@ export function teamsOf(budgets) {
 export const isWithin = (path, top) => path === top || path.startsWith(`${top}/`);
 
 /**
- * A style that sets `--team`.
+ * The name of its colour in base.css.
  * @param {string} path
  */
-export function teamColour(path) {
-    const place = context.teams.findIndex(team => isWithin(path, team));
-    return { "--team": `var(--team-${place + 1})` };
-}
+export const teamHue = path => `team-${context.teams.findIndex(team => isWithin(path, team)) + 1}`;
+
+/** @param {string} path */
+export const teamColour = path => ({ "--team": `var(--${teamHue(path)})` });
 
 /** @param {string} role */
 export const hasRole = role => !!context.session?.user.roles.includes(role);
+
+/** For a heading. */
+export const units = () => context.unit === "GPU" ? "GPUs" : "Cores";
+
+export const mayChange = () => !context.session?.read_only;
 
 /** @param {string} path */
 export const manages = path =>

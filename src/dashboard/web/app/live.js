@@ -94,8 +94,10 @@ function tend() {
             close();
         return;
     }
-    if (stream && performance.now() - heardAt > SILENCE_MS)
+    if (stream && performance.now() - heardAt > SILENCE_MS) {
         close();
+        goodAt = Math.min(goodAt, heardAt);
+    }
     if (!stream && performance.now() - openedAt >= RETRY_MS)
         open();
     if (isStale())
@@ -109,7 +111,9 @@ export function goLive(changed) {
     open();
     setInterval(tend, RETRY_MS / 2);
     document.addEventListener("visibilitychange", () => {
-        if (!document.hidden && !stream)
-            open();
+        if (document.hidden || stream)
+            return;
+        goodAt = performance.now();
+        open();
     });
 }

@@ -49,7 +49,8 @@ export async function reload() {
     const took = performance.now() - began;
     const pause = Math.min(Math.max(PAUSE_MS, PAUSE_FACTOR * took), PAUSE_MAX_MS);
     restAt = performance.now() + pause;
-    readIn(failure?.passing ? 2 * PAUSE_MS : outdated ? pause : QUIET_MS);
+    const quiet = (data && shown.view?.pace?.(data)) || QUIET_MS;
+    readIn(failure?.passing ? 2 * PAUSE_MS : outdated ? pause : quiet);
     redraw();
 }
 

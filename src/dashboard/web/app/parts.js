@@ -12,13 +12,13 @@ const TYPING_MS = 200;
  * @type {Record<string, string | undefined>}
  */
 const TONES = {
-    running: "active", starting: "active", leader: "active",
+    running: "active", starting: "active", leader: "active", active: "active",
     succeeded: "good", up: "good", follower: "good",
     stopping: "warn", preempted: "warn", held: "warn", draining: "warn", drained: "warn",
     repairing: "warn", candidate: "warn", maintenance: "warn", evicted: "warn",
     failed: "bad", lost: "bad", unreachable: "bad", faulty: "bad", down: "bad", timed_out: "bad",
     node_failed: "bad", not_launched: "bad",
-    queued: "waiting", new: "waiting",
+    queued: "waiting", new: "waiting", waiting: "waiting", booked: "waiting",
 };
 
 /** @param {string} state Of a job, an attempt, a node or a replica. */

@@ -1,8 +1,8 @@
 import { Failure, change, get } from "../app/api.js";
-import { context, hasRole, manages } from "../app/context.js";
+import { context, hasRole, manages, mayChange } from "../app/context.js";
 import { ask } from "../app/dialogs.js";
 import { h } from "../app/dom.js";
-import { count, duration, memory, sentence } from "../app/format.js";
+import { SECOND, count, duration, memory, sentence } from "../app/format.js";
 import { now } from "../app/live.js";
 import {
     badge, budgetLink, card, empty, facts, heading, menu, meter, nodeLink, prose, table, time,
@@ -10,7 +10,7 @@ import {
 } from "../app/parts.js";
 import { amend, link } from "../app/router.js";
 import { output, stopFollowing } from "./job_output.js";
-import { jobBadge, jobSize } from "./jobs.js";
+import { arrayIndex, jobBadge, jobSize } from "./jobs.js";
 
 const SHOWN_ATTEMPTS = 50, SHOWN_NODES = 6;
 
@@ -55,7 +55,7 @@ function explanation(job, why) {
         h("p.answer", null, prose(sentence(why.answer))),
         !!start && !!until && until > now() && h("div.protection", null,
             meter({ solid: (now() - start) / (until - start), budget: job.budget }),
-            h("span.quiet", null, `${duration(until - now())} of protection left`)),
+            h("span.quiet", null, "protected until ", time(until))),
         facts([
             ["Promised to start by", timeAndDistance(why.promised_start_ms)],
             ["Estimated start", timeAndDistance(why.estimated_start_ms)],
@@ -68,6 +68,7 @@ const details = job => card("details", "Request", null, facts([
     ["User", h("a.plain", { href: link("jobs", "", { user: job.user }) }, job.user)],
     ["Pool", job.pool],
     ["Size", `${jobSize(job)} on ${count(job.nodes, "node")}`],
+    ["Options", job.options?.map(({ pool, gpus }) => `${count(gpus, "GPU")} in ${pool}`).join(", or ")],
     ["Each node", [job.cpus && count(job.cpus, "core"), job.memory_mib && memory(job.memory_mib)]
         .filter(Boolean).join(", ")],
     ["Minimum runtime", job.min_runtime_ms ? duration(job.min_runtime_ms) : "none: unallocated, and free"],
@@ -125,6 +126,8 @@ function outputCard(job, { params }) {
 export const job = {
     title: ({ item }) => `Job ${item}`,
     leave: stopFollowing,
+    // An explanation counts down.
+    pace: ([job]) => job.end_ms ? undefined : 5 * SECOND,
 
     async load({ item }) {
         if (!/^\d+$/.test(item))
@@ -133,11 +136,11 @@ export const job = {
     },
 
     draw: ([job, why], route) => [
-        heading([h("span", null, job.name), jobBadge(job)],
+        heading([h("span", null, job.name, arrayIndex(job)), jobBadge(job)],
             [h("a", { href: link("jobs") }, "Jobs"), ` / ${job.id}`],
             h("a.button", { href: link("timeline", "", { job: job.id, pool: context.pools.length > 1 && job.pool }) },
               "See on the timeline"),
-            !job.end_ms && (isOwn(job) || manages(job.budget)) &&
+            !job.end_ms && mayChange() && (isOwn(job) || manages(job.budget)) &&
                 h("button.button.danger", { onclick: () => cancel(job) }, "Cancel job")),
         h("div.columns", null,
             h("div.stack", null, explanation(job, why), outputCard(job, route), !!job.attempts.length && attempts(job)),

@@ -80,6 +80,11 @@ export function stopFollowing() {
 
 /** @param {number} job @param {number} attempt @param {number} rank */
 export function output(job, attempt, rank) {
+    // As in live.js, a hidden tab gives up its connection.
+    if (document.hidden) {
+        stopFollowing();
+        return null;
+    }
     const url = address(`/v1/jobs/${job}/output/events`, { attempt, rank, lines: FIRST_LINES });
     if (follower?.url !== url || performance.now() > follower.retryAt) {
         stopFollowing();
@@ -96,6 +101,6 @@ export function output(job, attempt, rank) {
            !own.runs.length && !own.problem &&
                h("span.quiet", null, own.ended ? "It wrote nothing." : "Nothing has been written yet.")),
         h("p.quiet", null, prose(own.problem || `${own.ended ? "The output has ended." : "Following."} ` +
-            `\`allot logs ${job}\` has more than the last lines.`)),
+            `\`allot logs ${job}\` prints all of it.`)),
     ];
 }

@@ -27,6 +27,9 @@ const SHOWS = new Map([
 export const jobBadge = job => badge(job.held && job.state === "queued" ? "held" : job.state);
 
 /** @param {JobBasics} job */
+export const arrayIndex = job => job.array_index !== null && h("span.quiet", null, ` [${job.array_index}]`);
+
+/** @param {JobBasics} job */
 export const jobSize = job => job.gpus ? count(job.gpus, "GPU")
     : job.cpus ? count(job.cpus * job.nodes, "core") : "cores";
 
@@ -34,7 +37,7 @@ export const jobSize = job => job.gpus ? count(job.gpus, "GPU")
 function elapsed(job) {
     if (job.end_ms)
         return job.start_ms ? `ran ${duration(job.end_ms - job.start_ms)}` : "never ran";
-    return job.state === "queued" || !job.start_ms ? `sent ${relative(Math.min(job.submit_ms, now()), now())}`
+    return job.state === "queued" || !job.start_ms ? `submitted ${relative(Math.min(job.submit_ms, now()), now())}`
         : `for ${duration(now() - job.start_ms)}`;
 }
 
@@ -65,7 +68,7 @@ function remark(job) {
 /** @param {JobSummary[]} jobs */
 const jobTable = jobs => table("Jobs", jobs, job => job.id, [
     ["Job", "number quiet", job => job.id],
-    ["Name", "name", job => jobLink(job.id, job.name)],
+    ["Name", "name", job => [jobLink(job.id, job.name), arrayIndex(job)]],
     ["State", "", jobBadge],
     ["Budget", "wide", job => budgetLink(job.budget)],
     ["User", "wider", job => h("a.plain", { href: amended({ user: job.user, after: null }) }, job.user)],

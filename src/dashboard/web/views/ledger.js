@@ -30,6 +30,7 @@ const TELLERS = new Map(Object.entries({
     preemption: line => [jobLink(line.job), " made way for ", jobLink(line.for_job), ` (${words(line.ground)})`],
     promise: line => [jobLink(line.job), ` will start by ${moment(line.start_by_ms, now(), true)}`],
     budget: line => `weight ${line.before ?? "none"} → ${line.after ?? "none"}${line.pool ? ` in ${line.pool}` : ""}`,
+    token: line => `${words(line.token_kind ?? "token")} ${line.token} of ${line.user}: ${words(line.event)}`,
     node: line => [nodeLink(line.node), `: ${words(line.event)}`, line.reason && ` (${line.reason})`],
 }));
 
@@ -42,7 +43,7 @@ function showValue(name, value) {
 
 /** @param {Line} line */
 const fields = line => Object.entries(line).filter(([name]) => !COLUMNS.includes(name)).map(([name, value]) =>
-    [h("span.quiet", null, `${words(name.replace(/_ms$/, ""))} `), name === "job" ? jobLink(value, String(value)) : showValue(name, value), " "]);
+    h("span.field-pair", null, h("span.quiet", null, `${words(name.replace(/_ms$/, ""))} `), name === "job" ? jobLink(value, String(value)) : showValue(name, value)));
 
 /** @param {Line} line */
 const showLine = line => inform(`Line ${number(line.seq)}`, h("pre.output", null, JSON.stringify(line, null, 2)));
@@ -80,7 +81,7 @@ export const ledger = {
     draw({ verdict, lines }, route) {
         const oldest = lines.at(-1)?.seq ?? 1;
         return [
-            heading("Ledger", "Every second of use, and every decision that affects someone"),
+            heading("Ledger", "Every second of use, and every decision"),
             verdict ? [
                 verification(verdict),
                 card("flush", null, null, table("Ledger", lines, line => line.seq, [

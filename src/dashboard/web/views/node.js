@@ -1,5 +1,5 @@
 import { change, get } from "../app/api.js";
-import { context, hasRole } from "../app/context.js";
+import { context, hasRole, mayChange } from "../app/context.js";
 import { ask } from "../app/dialogs.js";
 import { h } from "../app/dom.js";
 import { memory, number } from "../app/format.js";
@@ -54,7 +54,7 @@ export const node = {
             [h("a", { href: link("nodes") }, "Nodes"), ` / ${node.name}`],
             h("a.button", { href: link("timeline", "", { q: node.name, pool: context.pools.length > 1 && node.pool }) },
               "See on the timeline"),
-            hasRole("administrator") && (node.reason
+            hasRole("administrator") && mayChange() && (node.reason
                 ? h("button.button", { onclick: () => resume(node) }, "Resume")
                 : h("button.button.danger", { onclick: () => drain(node) }, "Drain"))),
         h("div.columns", null,

@@ -1,6 +1,6 @@
 import { get, keep } from "../app/api.js";
 import { chart, colour, hatching, levels } from "../app/charts.js";
-import { context, teamsOf } from "../app/context.js";
+import { context, teamsOf, units } from "../app/context.js";
 import { h } from "../app/dom.js";
 import { DAY, HOUR, MINUTE, SECOND, count, duration, number, percent } from "../app/format.js";
 import { now } from "../app/live.js";
@@ -9,6 +9,8 @@ import {
 } from "../app/parts.js";
 import { link } from "../app/router.js";
 
+// A healthy follower trails by the entries that are on their way.
+const LAG_IN_FLIGHT = 16;
 const QUARTER = 15 * MINUTE;
 
 /**
@@ -55,7 +57,7 @@ function tiles({ activity, report }) {
         tile("Waiting", number(present.waiting_jobs),
              `${number(activity.promised_jobs)} with a promised start`, link("jobs", "", { show: "waiting" })),
         tile("Median wait", waits.jobs ? duration(waits.p50_ms ?? 0) : "–",
-             waits.jobs ? `9 in 10 within ${duration(waits.p90_ms ?? 0)}` : "no starts in this period",
+             waits.jobs ? `90th percentile ${duration(waits.p90_ms ?? 0)}` : "no starts in this period",
              link("jobs")),
         tile("Owed time delivered",
              report.owed_delivered_pct === null ? "–" : percent(report.owed_delivered_pct / 100),
@@ -66,12 +68,12 @@ function tiles({ activity, report }) {
 }
 
 /** @param {Data} data */
-const occupancy = ({ points }) => card("occupancy", `${context.unit === "GPU" ? "GPUs" : "Cores"} in use`,
+const occupancy = ({ points }) => card("occupancy", `${units()} in use`,
     h("div.legend", null, legendKey("solid", "Allocated"), legendKey("hatched", "Unallocated"),
       legendKey("rule", "Capacity")),
     chart("Allocated and unallocated use over time, against capacity", points, () => levels(points, [
         { label: "Allocated", value: point => point.allocated, fill: "origin",
-          borderColor: colour("accent"), backgroundColor: `${colour("team-1")}d0` },
+          borderColor: colour("accent"), backgroundColor: `${colour("team-1")}a0` },
         { label: "Unallocated", value: point => point.unallocated, fill: "-1", borderWidth: 1,
           borderColor: colour("team-1"), backgroundColor: hatching("team-1") },
         { label: "Capacity", value: point => point.capacity, stack: "capacity",
@@ -107,7 +109,7 @@ function waits({ teams, report }) {
         ({ budget, waits }) => waits.jobs && teams.some(team => team.budget === budget));
     const scale = Math.max(SECOND, ...rows.map(({ waits }) => waits.p90_ms ?? 0));
     return card("waits", "Wait to start",
-        h("div.legend", null, legendKey("dot", "Median"), legendKey("ring", "9 in 10")),
+        h("div.legend", null, legendKey("dot", "Median"), legendKey("ring", "90th percentile")),
         rows.length ? h("ul.spans", null, rows.map(({ budget, waits }) => {
             const median = waits.p50_ms ?? 0, most = waits.p90_ms ?? 0;
             return h("li", { key: budget }, budgetLink(budget),
@@ -130,7 +132,7 @@ function replicas({ cluster }) {
                 ({ name, role, lag, stage }) => h("li", { key: name },
                     h("strong", null, name),
                     h("span.quiet", null, role === "down" ? "" : stage !== "voting" ? stage
-                        : lag ? `${number(lag)} behind` : "up to date"),
+                        : lag && lag > LAG_IN_FLIGHT ? `${number(lag)} entries behind` : "up to date"),
                     badge(role))))))));
 }
 
@@ -156,7 +158,7 @@ export const overview = {
     },
 
     draw: data => [
-        heading("Overview", `How the ${context.unit}s of ${context.pool === "default" ? "the default pool" : context.pool} are being used`,
+        heading("Overview", `How the ${context.unit}s of the ${context.pool} pool are being used`,
                 poolMenu(), choice("Period", "range", data.range, [...RANGES.keys()].map(name => [name, name]))),
         data.activity.began_ms ? [
             tiles(data),

@@ -58,9 +58,9 @@ function drawPiece(frame, row, piece) {
     const from = Math.max(piece.from, frame.from), to = Math.min(piece.to, frame.to);
     const place = { top: width(low / row.size), height: width((high - low) / row.size), ...teamColour(bar.budget) };
     const pixels = frame.width * (to - from) / (frame.to - frame.from);
-    const labelled = pixels > 36 && frame.rowHeight * (high - low) / row.size >= 11;
-    const chosen = pointer.job ? bar.job === pointer.job : frame.isChosen(bar);
-    const classes = [bar.kind, bar.allocated || "unallocated", chosen || "dimmed",
+    const labelled = pixels > 48 && frame.rowHeight * (high - low) / row.size >= 15;
+    const chosen = frame.isChosen(bar);
+    const classes = [bar.kind, bar.allocated || "unallocated", chosen || "dimmed", bar.job === pointer.job && "pointed",
                      bar.kind === "ended" && ["preempted", "drained"].includes(bar.outcome ?? "") && "cut"];
     const describe = (/** @type {MouseEvent} */ event) => point(key, bar, event);
     const open = bar.kind === "live" && !bar.outcome && bar.end_ms && bar.end_ms > to &&
@@ -116,10 +116,10 @@ const axis = ({ from, to }) => chart("The time axis", `${from} ${to}`, () => ({
         layout: { autoPadding: false },
         scales: {
             x: {
-                ...timeScale(from, to, { align: "start", labelOffset: 5, padding: 0 }), position: "top",
+                ...timeScale(from, to, { padding: -4 }), position: "top",
                 // The rows below share its scale, so it must span the whole width.
                 afterFit: (/** @type {import("chart.js").Scale} */ scale) =>
-                    scale.paddingLeft = scale.paddingRight = 0,
+                    Object.assign(scale, { paddingLeft: 0, paddingRight: 0, height: scale.chart.height / 2 }),
             },
             y: { display: false },
         },
@@ -131,9 +131,10 @@ function frameOf(timeline, span, { params }) {
     const length = SPANS.get(span) ?? DAY;
     // It moves in steps of about a pixel.
     const present = Math.ceil(now() / (length / 1500)) * (length / 1500);
+    const from = Math.max(present - PAST * length, (timeline.began_ms ?? 0) - length / 50);
     return {
-        from: present - PAST * length, to: present + (1 - PAST) * length, now: present,
-        rowHeight: Math.round(Math.min(Math.max((innerHeight - 280) / timeline.nodes.length, 36), 112)),
+        from, to: from + length, now: present,
+        rowHeight: Math.round(Math.min(Math.max((innerHeight - 280) / timeline.nodes.length, 36), 128)),
         width: document.querySelector(".lanes")?.clientWidth ?? innerWidth - 180,
         isChosen: bar => (!params.budget || isWithin(bar.budget, params.budget)) &&
             (!params.job || bar.job === Number(params.job)),
@@ -152,7 +153,7 @@ function plot(timeline, frame) {
     const described = keyed.get(pointer.key);
     if (!described)
         pointer.job = 0;
-    const style = { "--now": width(PAST), "--row": `${frame.rowHeight}px` };
+    const style = { "--now": width((frame.now - frame.from) / (frame.to - frame.from)), "--row": `${frame.rowHeight}px` };
     return h("div.plot", { style, onkeydown: onArrow },
         h("div.axis", null, axis(frame), h("span.now", null, "now")),
         h("div.gridlines", null, ticksFor(frame.from, frame.to, frame.width).map(
@@ -194,7 +195,7 @@ export const timeline = {
     draw({ timeline, span }, route) {
         const { nodes, skipped, matching, next } = timeline;
         return [
-            heading("Timeline", "What each node has run, and what is already settled for it",
+            heading("Timeline", "Each node's past, and what is settled of its future",
                 searchBox("Find nodes", route), poolMenu(),
                 choice("Span", "span", span, [...SPANS.keys()].map(name => [name, name]))),
             card("timeline", null, null, nodes.length ? [
