@@ -7,6 +7,7 @@
 #include "client/cli/print.h"
 #include "config/budgets.h"
 #include "config/encoding.h"
+#include "core/rate.h"
 
 struct budget_options {
     struct amount weight;
@@ -136,15 +137,16 @@ static bool run_tree(struct cli *cli)
         print_json_array(&budget_view_schema, view.budgets, view.n_budgets);
         return true;
     }
+    int64_t unit = view.n_budgets ? view.budgets->unit : UNIT_GPUS;
     bool has_allowances = false;
     for (size_t i = 0; i < view.n_budgets; i++)
         has_allowances |=
             view.budgets[i].milli_guarantee >= 0 || view.budgets[i].milli_limit_in_force >= 0;
     struct grid grid;
     grid_init(&grid, arena_printf(&cli->arena,
-                                  "BUDGET,>WEIGHT,>SHARE,%s>STANDING,>GPU-HOURS,>ALLOCATED,"
+                                  "BUDGET,>WEIGHT,>SHARE,%s>STANDING,>%s-HOURS,>ALLOCATED,"
                                   ">UNALLOCATED,>QUEUED%s",
-                                  view.n_loans ? ">BY LOANS," : "",
+                                  view.n_loans ? ">BY LOANS," : "", unit_heading(unit),
                                   has_allowances ? ",>GUARANTEE,>LIMIT" : ""));
     for (size_t i = 0; i < view.n_budgets; i++) {
         const struct budget_view *budget = &view.budgets[i];
@@ -161,9 +163,10 @@ static bool run_tree(struct cli *cli)
             grid_text(&grid, "<0.001");
         else
             grid_printf(&grid, "%.3f", budget->standing);
-        grid_printf(&grid, "%.1f", budget->used_gpu_hours);
-        grid_number(&grid, budget->milli_gpus_allocated, THOUSAND);
-        grid_number(&grid, budget->milli_gpus_unallocated, THOUSAND);
+        grid_printf(&grid, "%.1f", budget->used_gpu_hours + budget->used_core_hours);
+        grid_number(&grid, budget->milli_gpus_allocated + budget->milli_cores_allocated, THOUSAND);
+        grid_number(&grid, budget->milli_gpus_unallocated + budget->milli_cores_unallocated,
+                    THOUSAND);
         grid_number(&grid, budget->queued, 1);
         if (has_allowances) {
             grid_number(&grid, budget->milli_guarantee, THOUSAND);

@@ -46,9 +46,11 @@ static void print_changes(const struct rehearsal_view *view, struct arena *arena
             grid_printf(&grid, "%s -> %s", show_weight(change->weight_before).text,
                         show_weight(change->weight).text);
         grid_printf(&grid, "%.1f%% -> %.1f%%", 100 * change->share_before, 100 * change->share);
-        grid_printf(&grid, "%.1f -> %.1f", change->gpu_hours_a_week_before,
-                    change->gpu_hours_a_week);
-        grid_printf(&grid, "%+.1f", change->gpu_hours_a_week - change->gpu_hours_a_week_before);
+        bool cores = change->core_hours_a_week_before > 0 || change->core_hours_a_week > 0;
+        double before = cores ? change->core_hours_a_week_before : change->gpu_hours_a_week_before;
+        double after = cores ? change->core_hours_a_week : change->gpu_hours_a_week;
+        grid_printf(&grid, "%.1f -> %.1f%s", before, after, cores ? " core-h" : "");
+        grid_printf(&grid, "%+.1f", after - before);
         struct buffer note = {0};
         buffer_add_text(&note, remark(change, arena));
         add_allowance_change(&note, "guarantee", change->milli_guarantee_before,

@@ -12,6 +12,7 @@
 #include "client/cli/print.h"
 #include "client/draft.h"
 #include "core/labels.h"
+#include "core/sharing.h"
 
 bool job_read_ids(struct cli *cli, int64_t **ids)
 {
@@ -74,6 +75,15 @@ static void print_attempts(const struct job_view *job)
     grid_finish(&grid);
 }
 
+static const char *show_gpu_memory(const struct job_view *job, struct arena *arena)
+{
+    if (job->gpu_allowance_mib && is_fraction(job->milli_gpus))
+        return arena_printf(arena, "%s of a shared GPU", show_memory(job->gpu_allowance_mib).text);
+    return job->gpu_memory_mib
+               ? arena_printf(arena, "at least %s", show_memory(job->gpu_memory_mib).text)
+               : "";
+}
+
 static void print_job(const struct job_view *job, struct arena *arena)
 {
     print_field("Job", arena_printf(arena, "%" PRId64 " (%s)", job->id, job->name));
@@ -89,6 +99,8 @@ static void print_job(const struct job_view *job, struct arena *arena)
     if (!job->n_options || job->option) {
         print_field("Pool", job->pool);
         print_field("GPUs", show_decimal(job->milli_gpus, THOUSAND).text);
+        print_field("GPU memory", show_gpu_memory(job, arena));
+        print_field("Placement", job->placement == PLACEMENT_SPREAD ? "spread" : "");
         print_field("Nodes", job->nodes > 1 ? show_decimal(job->nodes, 1).text : "");
     }
     print_field("Booking", job->booking ? show_decimal(job->booking, 1).text : "");

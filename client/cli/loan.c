@@ -95,7 +95,8 @@ static bool run_list(struct cli *cli)
         grid_printf(&grid, "%s%%", percent(loan->share).text);
         grid_text(&grid, *loan->only_in ? loan->only_in : "(all)");
         grid_printf(&grid, "%.1f%%", 100 * loan->pool_share);
-        grid_printf(&grid, "%.1f", loan->gpu_hours_a_week);
+        grid_printf(&grid, "%.1f%s", loan->gpu_hours_a_week + loan->core_hours_a_week,
+                    loan->core_hours_a_week > 0 ? " core-h" : "");
         grid_text(&grid, show_time(loan->until_ms - loan->until_ms % SECOND_MS).text);
         grid_text(&grid, show_rough_duration(max_i64(loan->until_ms - view.now_ms, 0)).text);
         grid_text(&grid, loan->by);

@@ -115,7 +115,7 @@ static void print_gpus(const struct node_view *node)
 {
     struct grid grid;
     struct buffer jobs = {0};
-    grid_init(&grid, ">GPU,UUID,MODEL,>MEMORY,>BUSY,>IDLE,JOBS,NOTE");
+    grid_init(&grid, ">GPU,UUID,MODEL,>MEMORY,>BUSY,>IDLE,>HELD,JOBS,NOTE");
     for (const struct gpu_view *gpu = node->devices; gpu < node->devices + node->n_devices; gpu++) {
         jobs.size = 0;
         for (size_t i = 0; i < gpu->n_jobs; i++)
@@ -129,6 +129,7 @@ static void print_gpus(const struct node_view *node)
                              : show_memory_use(gpu->memory_mib_used, gpu->memory_mib).text);
         add_percent(&grid, gpu->utilisation);
         grid_text(&grid, gpu->idle_ms > 0 ? show_rough_duration(gpu->idle_ms).text : "");
+        grid_text(&grid, gpu->milli_held ? show_decimal(gpu->milli_held, THOUSAND).text : "");
         grid_text(&grid, buffer_text(&jobs));
         grid_text(&grid, gpu->broken                          ? "broken"
                          : !*node->gpu_model && !*node->fault ? "pretend"

@@ -102,9 +102,9 @@ static bool run_list(struct cli *cli)
         grid_number(&grid, pool->milli_gpus, THOUSAND);
         if (has_cores)
             grid_text(&grid, pool->unit == UNIT_CORES
-                                 ? show_decimal(pool->milli_cpus, THOUSAND).text
+                                 ? show_decimal(pool->milli_cores, THOUSAND).text
                                  : "");
-        grid_number(&grid, pool->milli_gpus_used + pool->milli_cpus_used, THOUSAND);
+        grid_number(&grid, pool->milli_gpus_used + pool->milli_cores_used, THOUSAND);
         grid_number(&grid, pool->queued, 1);
         grid_text(&grid, label_of(placement_labels, pool->placement));
     }

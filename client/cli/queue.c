@@ -4,6 +4,7 @@
 #include "client/cli/grid.h"
 #include "client/cli/job_options.h"
 #include "client/cli/print.h"
+#include "core/rate.h"
 
 struct queue_options {
     struct filter filter;
@@ -42,7 +43,9 @@ static void add_row(struct grid *grid, const struct job_summary *job, int64_t no
         job_options_add_cells(grid, job->options, job->n_options);
     } else {
         grid_text(grid, job->pool);
-        grid_number(grid, job->milli_gpus, THOUSAND);
+        grid_text(grid, (job->milli_cores ? show_rate(job->milli_cores, UNIT_CORES)
+                                          : show_decimal(job->milli_gpus, THOUSAND))
+                            .text);
     }
     grid_text(grid, since_ms ? show_rough_duration(until_ms - since_ms).text : "");
     grid_text(grid, protected ? show_rough_duration(job->protected_until_ms - now_ms).text : "");

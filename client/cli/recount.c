@@ -3,10 +3,11 @@
 #include <string.h>
 
 #include "core/charge.h"
+#include "core/rate.h"
 
 struct counted_pool {
     const char *name;
-    int64_t window_ms;
+    int64_t window_ms, unit;
     UT_hash_handle hh;
 };
 
@@ -96,20 +97,22 @@ void recount_add(struct recount *recount, const struct line *line)
         return;
 
     struct span span = {number_in(line, LINE_FROM_MS), number_in(line, LINE_TO_MS)};
-    int64_t milli_gpus = number_in(line, LINE_MILLI_GPUS);
+    int unit = line->values[LINE_MILLI_CPUS].size ? UNIT_CORES : UNIT_GPUS;
+    int64_t rate = number_in(line, unit == UNIT_CORES ? LINE_MILLI_CPUS : LINE_MILLI_GPUS);
     struct span summed = {recount->usage->since_ms, CLUSTER_TIME_MAX_MS};
     if (number_in(line, LINE_SEQ) <= recount->usage->seq)
-        recount->totals[series] = add_saturating(
-            recount->totals[series], (__int128)milli_gpus * span_ms(span_overlap(span, summed)));
+        recount->totals[unit][series] = add_saturating(
+            recount->totals[unit][series], (__int128)rate * span_ms(span_overlap(span, summed)));
     if (series == USED_UNALLOCATED || series == USED_IN_BOOKING)
         return;
 
     struct counted_pool *pool = pool_of(recount, name);
     struct window credit = {0};
+    pool->unit = unit;
     line_text(line, LINE_USER, &user);
     struct window *window =
         &account_of(recount, pool, number_in(line, LINE_BUDGET_ID), user)->window;
-    window_charge(usage ? window : &credit, pool->window_ms, now_ms, span, milli_gpus);
+    window_charge(usage ? window : &credit, pool->window_ms, now_ms, span, rate);
     if (!usage)
         window_take(window, &credit);
     window_close(&credit);
@@ -124,12 +127,27 @@ static bool compare_account(struct recount *recount, const struct counted_accoun
         window_used(&account->window, account->name.pool->window_ms, recount->windows->now_ms);
     return claimed == counted ||
            FAIL(error, ERROR_MALFORMED,
-                "the window of the pool %s has %s GPU-ms for %s in the budget %s, and the ledger's "
+                "the window of the pool %s has %s %s-ms for %s in the budget %s, and the ledger's "
                 "lines add up to %s",
-                account->name.pool->name, show_decimal(claimed, WHOLE_GPU).text, account->name.user,
+                account->name.pool->name, show_decimal(claimed, WHOLE_GPU).text,
+                unit_noun(account->name.pool->unit), account->name.user,
                 row ? row->budget
                     : arena_printf(&recount->arena, "whose id is %" PRId64, account->name.budget),
                 show_decimal(counted, WHOLE_GPU).text);
+}
+
+static bool compare_totals(const struct recount *recount, int unit,
+                           const int64_t claimed[USAGE_SERIES], struct error *error)
+{
+    static const char *const labels[] = {"unallocated", "allocated", "refunded", "booked",
+                                         "in bookings"};
+    for (int series = 0; series < USAGE_SERIES; series++)
+        if (claimed[series] != recount->totals[unit][series])
+            return FAIL(error, ERROR_MALFORMED,
+                        "`allot usage` has %s %s-ms %s, and the ledger's lines add up to %s",
+                        show_decimal(claimed[series], THOUSAND).text, unit_noun(unit),
+                        labels[series], show_decimal(recount->totals[unit][series], THOUSAND).text);
+    return true;
 }
 
 bool recount_compare(struct recount *recount, struct error *error)
@@ -144,17 +162,13 @@ bool recount_compare(struct recount *recount, struct error *error)
         if (!compare_account(recount, account, error))
             return false;
 
-    static const char *const labels[] = {"unallocated", "allocated", "refunded", "booked",
-                                         "in bookings"};
     const struct usage_row *total = &recount->usage->total;
-    int64_t claimed[] = {total->unallocated_milli_gpu_ms, total->allocated_milli_gpu_ms,
-                         total->refunded_milli_gpu_ms, total->booked_milli_gpu_ms,
-                         total->in_bookings_milli_gpu_ms};
-    for (int series = 0; series < USAGE_SERIES; series++)
-        if (claimed[series] != recount->totals[series])
-            return FAIL(error, ERROR_MALFORMED,
-                        "`allot usage` has %s GPU-ms %s, and the ledger's lines add up to %s",
-                        show_decimal(claimed[series], WHOLE_GPU).text, labels[series],
-                        show_decimal(recount->totals[series], WHOLE_GPU).text);
-    return true;
+    const int64_t gpus[USAGE_SERIES] = {
+        total->unallocated_milli_gpu_ms, total->allocated_milli_gpu_ms,
+        total->refunded_milli_gpu_ms, total->booked_milli_gpu_ms, total->in_bookings_milli_gpu_ms};
+    const int64_t cores[USAGE_SERIES] = {total->unallocated_milli_core_ms,
+                                         total->allocated_milli_core_ms,
+                                         total->refunded_milli_core_ms};
+    return compare_totals(recount, UNIT_GPUS, gpus, error) &&
+           compare_totals(recount, UNIT_CORES, cores, error);
 }

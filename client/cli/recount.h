@@ -12,7 +12,7 @@ struct recount {
     const struct usage_view *usage;
     const struct windows_view *windows; /* Of the same line or a later one. */
 
-    int64_t totals[USAGE_SERIES];
+    int64_t totals[UNITS][USAGE_SERIES];
     struct counted_pool *pools, *last_pool;
     struct counted_account *accounts;
     struct arena arena;

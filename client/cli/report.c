@@ -7,6 +7,7 @@
 #include "client/cli/grid.h"
 #include "client/cli/period.h"
 #include "client/cli/print.h"
+#include "core/rate.h"
 #include "sim/figures.h"
 #include "wire/ledger_views.h"
 
@@ -65,16 +66,19 @@ static void print_figures(const struct owed_view *view)
 static void print_budgets(const struct owed_view *view)
 {
     struct grid grid;
-    grid_init(&grid, "BUDGET,>SHARE,>OWED GPU-H,>DELIVERED,>OF OWED,>UNALLOCATED,>WAIT P50,"
-                     ">WAIT P90,>PREEMPTIONS");
+#define AFTER_OWED ",>DELIVERED,>OF OWED,>UNALLOCATED,>WAIT P50,>WAIT P90,>PREEMPTIONS"
+    bool cores = view->unit == UNIT_CORES;
+    grid_init(&grid, cores ? "BUDGET,>SHARE,>OWED CORE-H" AFTER_OWED
+                           : "BUDGET,>SHARE,>OWED GPU-H" AFTER_OWED);
+#undef AFTER_OWED
     for (size_t i = 0; i < view->n_budgets; i++) {
         const struct owed_row *row = &view->budgets[i];
         grid_text(&grid, row->budget);
         grid_text(&grid, show_percent(100 * row->share).text);
-        grid_gpu_hours(&grid, row->owed_gpu_hours);
-        grid_gpu_hours(&grid, row->delivered_gpu_hours);
+        grid_gpu_hours(&grid, cores ? row->owed_core_hours : row->owed_gpu_hours);
+        grid_gpu_hours(&grid, cores ? row->delivered_core_hours : row->delivered_gpu_hours);
         grid_text(&grid, show_percent(row->owed_delivered_pct).text);
-        grid_gpu_hours(&grid, row->unallocated_gpu_hours);
+        grid_gpu_hours(&grid, cores ? row->unallocated_core_hours : row->unallocated_gpu_hours);
         grid_text(&grid, show_wait_ms(row->waits.p50_ms).text);
         grid_text(&grid, show_wait_ms(row->waits.p90_ms).text);
         grid_number(&grid, row->preemptions, 1);
@@ -85,11 +89,15 @@ static void print_budgets(const struct owed_view *view)
 static void print_timeline(const struct owed_view *view)
 {
     struct grid grid;
-    grid_init(&grid, "FROM,>GPUS,>WANTED,>ALLOCATED,>UNALLOCATED,>QUEUED JOBS,>MEAN WAIT");
+    bool cores = view->unit == UNIT_CORES;
+    grid_init(&grid, cores ? "FROM,>CORES,>WANTED,>ALLOCATED,>UNALLOCATED,>QUEUED JOBS,>MEAN WAIT"
+                           : "FROM,>GPUS,>WANTED,>ALLOCATED,>UNALLOCATED,>QUEUED JOBS,>MEAN WAIT");
     for (size_t i = 0; i < view->n_timeline; i++) {
         const struct timeline_point *point = &view->timeline[i];
-        const double means[] = {point->gpus, point->wanted_gpus, point->allocated_gpus,
-                                point->unallocated_gpus, point->waiting_jobs};
+        const double means[] = {
+            cores ? point->cores : point->gpus, cores ? point->wanted_cores : point->wanted_gpus,
+            cores ? point->allocated_cores : point->allocated_gpus,
+            cores ? point->unallocated_cores : point->unallocated_gpus, point->waiting_jobs};
         grid_text(&grid, show_time(point->from_ms - point->from_ms % SECOND_MS).text);
         for (size_t j = 0; j < COUNT_OF(means); j++)
             grid_printf(&grid, "%.1f", means[j]);
@@ -133,7 +141,8 @@ static bool run_owed(struct cli *cli)
         return true;
     }
     if (view.since_ms == view.until_ms) {
-        print_line("The pool %s has had no GPUs %s", view.pool, period_show(period, &cli->arena));
+        print_line("The pool %s has had no %ss %s", view.pool, unit_noun(view.unit),
+                   period_show(period, &cli->arena));
         return true;
     }
     print_line("The pool %s, %s", view.pool,

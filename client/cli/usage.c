@@ -95,9 +95,12 @@ static void print_csv(const struct usage_view *view, const bool by[DIVISIONS])
     for (int division = 0; division < DIVISIONS; division++)
         if (by[division])
             buffer_printf(&out, "%s,", division_labels[division]);
-    buffer_add_text(&out, "charged_gpu_hours,unallocated_gpu_hours,refunded_gpu_hours,"
-                          "allocated_milli_gpu_ms,unallocated_milli_gpu_ms,refunded_milli_gpu_ms,"
-                          "booked_milli_gpu_ms,in_bookings_milli_gpu_ms\n");
+    buffer_add_text(&out,
+                    "charged_gpu_hours,unallocated_gpu_hours,refunded_gpu_hours,"
+                    "allocated_milli_gpu_ms,unallocated_milli_gpu_ms,refunded_milli_gpu_ms,"
+                    "booked_milli_gpu_ms,in_bookings_milli_gpu_ms,"
+                    "charged_core_hours,unallocated_core_hours,refunded_core_hours,"
+                    "allocated_milli_core_ms,unallocated_milli_core_ms,refunded_milli_core_ms\n");
     struct csv_writer writer = {.out = &out};
     for (size_t i = 0; i < view->n_rows; i++) {
         const struct usage_row *row = &view->rows[i];
@@ -111,13 +114,27 @@ static void print_csv(const struct usage_view *view, const bool by[DIVISIONS])
         csv_put_int(&writer, row->refunded_milli_gpu_ms);
         csv_put_int(&writer, row->booked_milli_gpu_ms);
         csv_put_int(&writer, row->in_bookings_milli_gpu_ms);
+        buffer_printf(&out, ",%.6f,%.6f,%.6f", row->charged_core_hours, row->unallocated_core_hours,
+                      row->refunded_core_hours);
+        csv_put_int(&writer, row->allocated_milli_core_ms);
+        csv_put_int(&writer, row->unallocated_milli_core_ms);
+        csv_put_int(&writer, row->refunded_milli_core_ms);
         csv_end_row(&writer);
     }
     print_bytes(buffer_bytes(&out));
     buffer_close(&out);
 }
 
-static void print_table(const struct usage_view *view, const bool by[DIVISIONS])
+static bool has_used(const struct usage_row *row, enum unit unit)
+{
+    bool cores = row->allocated_milli_core_ms || row->unallocated_milli_core_ms;
+    return unit == UNIT_CORES
+               ? cores
+               : !cores || row->allocated_milli_gpu_ms || row->unallocated_milli_gpu_ms ||
+                     row->booked_milli_gpu_ms || row->in_bookings_milli_gpu_ms;
+}
+
+static void print_table(const struct usage_view *view, const bool by[DIVISIONS], enum unit unit)
 {
     static const char *const headings[] = {"DAY,", "BUDGET,", "USER,", "POOL,"};
     struct buffer all = {0};
@@ -125,19 +142,23 @@ static void print_table(const struct usage_view *view, const bool by[DIVISIONS])
     for (int division = 0; division < DIVISIONS; division++)
         buffer_add_text(&all, by[division] ? headings[division] : "");
     buffer_add_text(&all, ">CHARGED,>UNALLOCATED,>REFUNDED");
-    bool booked = view->total.booked_milli_gpu_ms || view->total.in_bookings_milli_gpu_ms;
+    bool cores = unit == UNIT_CORES;
+    bool booked =
+        !cores && (view->total.booked_milli_gpu_ms || view->total.in_bookings_milli_gpu_ms);
     buffer_add_text(&all, booked ? ",>BOOKED,>USED OF THAT" : "");
     grid_init(&grid, buffer_text(&all));
     for (size_t i = 0; i <= view->n_rows; i++) {
         const struct usage_row *row = i < view->n_rows ? &view->rows[i] : &view->total;
+        if (!has_used(row, unit))
+            continue;
         for (int division = 0, shown = 0; division < DIVISIONS; division++)
             if (by[division])
                 grid_text(&grid, i < view->n_rows ? name_of(row, division)
                                  : shown++        ? ""
                                                   : "(total)");
-        grid_gpu_hours(&grid, row->charged_gpu_hours);
-        grid_gpu_hours(&grid, row->unallocated_gpu_hours);
-        grid_gpu_hours(&grid, row->refunded_gpu_hours);
+        grid_gpu_hours(&grid, cores ? row->charged_core_hours : row->charged_gpu_hours);
+        grid_gpu_hours(&grid, cores ? row->unallocated_core_hours : row->unallocated_gpu_hours);
+        grid_gpu_hours(&grid, cores ? row->refunded_core_hours : row->refunded_gpu_hours);
         if (booked) {
             grid_gpu_hours(&grid, row->booked_gpu_hours);
             grid_gpu_hours(&grid, row->in_bookings_gpu_hours);
@@ -174,15 +195,25 @@ static bool run_usage(struct cli *cli)
         print_json(&usage_view_schema, &view);
         return true;
     }
+    enum unit first = has_used(&view.total, UNIT_GPUS) ? UNIT_GPUS : UNIT_CORES;
     (options->csv ? print_note : print_line)(
-        "GPU-hours %s, up to line %" PRId64 " of the ledger",
+        "%s-hours %s, up to line %" PRId64 " of the ledger", first == UNIT_GPUS ? "GPU" : "Core",
         period_show((struct span){view.since_ms, view.until_ms}, &cli->arena), view.seq);
     if (view.limited)
         print_note(
             "this is only your own jobs and the budgets that you manage; an auditor sees all");
-    if (!options->csv)
+    if (options->csv) {
+        print_csv(&view, by);
+        return true;
+    }
+    print_line("%s", "");
+    print_table(&view, by, first);
+    if (first == UNIT_GPUS && has_used(&view.total, UNIT_CORES)) {
         print_line("%s", "");
-    (options->csv ? print_csv : print_table)(&view, by);
+        print_line("Core-hours, in CPU pools");
+        print_line("%s", "");
+        print_table(&view, by, UNIT_CORES);
+    }
     return true;
 }
 
@@ -192,7 +223,8 @@ const struct cli_command usage_commands[] = {
         .summary = "Add up the ledger's GPU time by budget, user, pool or day",
         .details =
             "CHARGED is allocated time less refunds. A running job's time appears as it is\n"
-            "written to the ledger, at least hourly. --json and --csv give the exact amounts.",
+            "written to the ledger, at least hourly. --json and --csv give the exact amounts.\n"
+            "CPU pools are counted apart, in core-hours.",
         .examples = "allot usage --since 2026-03 --until 2026-04\n"
                     "allot usage --by day,user --budget nlp --since -7d --timezone Asia/Kolkata",
         .traits = CLI_READS,

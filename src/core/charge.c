@@ -4,18 +4,19 @@
 #include "core/booking_charge.h"
 #include "core/check.h"
 #include "core/ledger.h"
+#include "core/rate.h"
 #include "core/tally.h"
 
 static const struct field charge_fields[] = {
-    FIELD(1, charge, pool),       FIELD(2, charge, budget),   FIELD(3, charge, user),
-    FIELD(4, charge, milli_gpus), FIELD(5, charge, from_ms),  FIELD(6, charge, to_ms),
-    FIELD(7, charge, refunded),   FIELD(8, charge, previous),
+    FIELD(1, charge, pool),     FIELD(2, charge, budget),   FIELD(3, charge, user),
+    FIELD(4, charge, rate),     FIELD(5, charge, from_ms),  FIELD(6, charge, to_ms),
+    FIELD(7, charge, refunded), FIELD(8, charge, previous),
 };
 SCHEMA(charge);
 
 static struct charge charge_of(const struct job *job, struct span span)
 {
-    return (struct charge){job->pool,    job->budget, job->user, job->terms.milli_gpus,
+    return (struct charge){job->pool,    job->budget, job->user, terms_rate(&job->terms),
                            span.from_ms, span.to_ms,  false,     0};
 }
 
@@ -23,14 +24,17 @@ static struct charge charge_of(const struct job *job, struct span span)
 static void enter(struct state *state, const struct charge *charge, enum usage_series series)
 {
     ledger_int(state, "budget_id", charge->budget);
-    ledger_int(state, "milli_gpus", charge->milli_gpus);
+    bool is_cores = state_pool(state, charge->pool)->unit == UNIT_CORES;
+    ledger_int(state, "milli_gpus", is_cores ? 0 : charge->rate);
+    if (is_cores)
+        ledger_int(state, "milli_cpus", charge->rate);
     ledger_int(state, "from_ms", charge->from_ms);
     ledger_int(state, "to_ms", charge->to_ms);
     if (!state_keeps_tallies(state))
         return;
     tally_add(state,
               (struct tally_name){RECORD_USAGE_DAY, charge->pool, charge->budget, charge->user},
-              series, (struct span){charge->from_ms, charge->to_ms}, charge->milli_gpus);
+              series, (struct span){charge->from_ms, charge->to_ms}, charge->rate);
     for (int64_t hour = charge->from_ms / HOUR_MS; hour * HOUR_MS < charge->to_ms; hour++) {
         struct record_key key =
             record_key2(RECORD_LEDGER_HOUR, hour, state->cluster.ledger_seq / LEDGER_BLOCK_LINES);
@@ -131,7 +135,7 @@ static void give_back(struct call *call, const struct refund *refund, int64_t at
     charge->refunded = true;
     state->archive->put(state->archive, &key, &charge_schema, charge);
     account_refund(state, account_of_user(state, charge->pool, charge->budget, charge->user),
-                   (struct span){charge->from_ms, charge->to_ms}, charge->milli_gpus);
+                   (struct span){charge->from_ms, charge->to_ms}, charge->rate);
     state_pool(state, charge->pool)->revision++;
 
     ledger_begin(state, "refund", call->actor);
@@ -162,6 +166,18 @@ static bool refuse_refund(const struct refund *refund, bool repeated, int64_t ru
                   what);
 }
 
+/* A job that was updated between its attempts may have used both units. */
+static const char *show_hours(const int64_t amounts[UNITS], struct arena *arena)
+{
+    const char *text = "";
+    for (int unit = 0; unit < UNITS; unit++)
+        if (amounts[unit] || (!*text && !amounts[UNIT_CORES]))
+            text = arena_printf(arena, "%s%s%s %s-hours", text, *text ? " and " : "",
+                                show_decimal(divide_up(amounts[unit], HOUR_MS), THOUSAND).text,
+                                unit_noun(unit));
+    return text;
+}
+
 bool refund_apply(struct call *call, const void *body)
 {
     const struct refund *refund = body;
@@ -170,7 +186,7 @@ bool refund_apply(struct call *call, const void *body)
         return FAIL(call->error, ERROR_NOT_FOUND,
                     "there is no job %" PRId64 "; `allot queue --all` lists them", refund->job);
     int64_t next = refund->attempt ? refund->attempt : last_charged_attempt(state, refund->job);
-    int64_t attempts = 0, amount = 0;
+    int64_t attempts = 0, amounts[UNITS] = {0};
     bool repeated = false;
     for (int64_t attempt = next; attempt; attempt = next) {
         struct record_key key = record_key2(RECORD_CHARGE, refund->job, attempt);
@@ -183,17 +199,17 @@ bool refund_apply(struct call *call, const void *body)
             continue;
         give_back(call, refund, attempt, &charge);
         attempts++;
-        amount =
-            add_saturating(amount, (__int128)charge.milli_gpus * (charge.to_ms - charge.from_ms));
+        int64_t *amount = &amounts[state_pool(state, charge.pool)->unit];
+        *amount = add_saturating(*amount, (__int128)charge.rate * (charge.to_ms - charge.from_ms));
     }
     const struct job *job = job_table_get(&state->jobs, refund->job);
     bool running = job && job->attempt && job->attempt->launch_ms && terms_allocated(&job->terms) &&
                    (!refund->attempt || refund->attempt == job->attempt->number);
     if (!attempts)
         return refuse_refund(refund, repeated, running, call);
-    call->receipt->note = arena_printf(
-        &state->scratch, "refunded %s GPU-hours, of %" PRId64 " attempt%s%s",
-        show_decimal(divide_up(amount, HOUR_MS), THOUSAND).text, attempts, attempts == 1 ? "" : "s",
-        running ? "; the one that is running can be refunded once it has ended" : "");
+    call->receipt->note =
+        arena_printf(&state->scratch, "refunded %s, of %" PRId64 " attempt%s%s",
+                     show_hours(amounts, &state->scratch), attempts, attempts == 1 ? "" : "s",
+                     running ? "; the one that is running can be refunded once it has ended" : "");
     return true;
 }

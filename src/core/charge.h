@@ -12,7 +12,7 @@ enum { LEDGER_BLOCK_LINES = 256 };
 /* What an ended attempt was charged. It outlives the job, so that it can always be refunded. */
 struct charge {
     int64_t pool, budget, user;
-    int64_t milli_gpus, from_ms, to_ms;
+    int64_t rate, from_ms, to_ms;
     bool refunded;
     int64_t previous; /* The job's attempt that was charged before this one, or 0. */
 };

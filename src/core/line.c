@@ -20,7 +20,7 @@ static const struct key {
     KEY("seq"),        KEY("time_ms"), KEY("kind"),      KEY("by"),        KEY("job"),
     KEY("attempt"),    KEY("budget"),  KEY("pool"),      KEY("user"),      KEY("budget_id"),
     KEY("milli_gpus"), KEY("from_ms"), KEY("to_ms"),     KEY("allocated"), KEY("final"),
-    KEY("prev"),       KEY("reason"),  KEY("window_ms"), KEY("booking"),
+    KEY("prev"),       KEY("reason"),  KEY("window_ms"), KEY("booking"),   KEY("milli_cpus"),
 };
 
 static const char escapes[] = "\"\\/bfnrt", escaped[] = "\"\\/\b\f\n\r\t";

@@ -29,6 +29,7 @@ enum line_key {
     LINE_REASON,
     LINE_WINDOW_MS,
     LINE_BOOKING,
+    LINE_MILLI_CPUS,
     LINE_KEYS,
 };
 

@@ -27,7 +27,8 @@ int64_t account_granted(const struct account *account, int64_t now_ms)
 
 int64_t account_load(const struct account *account, const struct pool *pool, int64_t now_ms)
 {
-    return account_used(account, pool, now_ms) + account_granted(account, now_ms);
+    return max_i64(account_used(account, pool, now_ms) + account_granted(account, now_ms),
+                   account_least_load(account, pool));
 }
 
 bool account_has_share(const struct account *account)

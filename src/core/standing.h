@@ -14,7 +14,7 @@ int64_t account_used(const struct account *account, const struct pool *pool, int
 /* Protected time that has been granted and not yet used. */
 int64_t account_granted(const struct account *account, int64_t now_ms);
 
-/* The two together: the top of the fraction. */
+/* The two together, or account_least_load if that is more: the top of the fraction. */
 int64_t account_load(const struct account *account, const struct pool *pool, int64_t now_ms);
 
 /* Whether it, and every budget above it, has a weight. */

@@ -58,12 +58,18 @@ enum identity_kind { IDENTITY_USER, IDENTITY_NODE, IDENTITY_REPLICA };
 extern const char *const identity_kind_labels[];
 
 /* What a pool counts: core/rate.h. */
-enum unit { UNIT_GPUS, UNIT_CORES };
+enum unit { UNIT_GPUS, UNIT_CORES, UNITS };
 extern const char *const unit_labels[];
 
 /* Which of the nodes that fit a job takes: the fullest, or the emptiest. */
 enum placement { PLACEMENT_USUAL, PLACEMENT_PACK, PLACEMENT_SPREAD };
 extern const char *const placement_labels[];
+
+/* A job's own, or else its pool's. Never PLACEMENT_USUAL. */
+static inline int64_t placement_of(int64_t own, int64_t pools)
+{
+    return own ? own : pools ? pools : PLACEMENT_PACK;
+}
 
 enum job_state {
     JOB_QUEUED,

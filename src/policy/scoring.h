@@ -7,7 +7,7 @@
 /* Whether the job, or failing that its pool, asks for the emptiest rooms. */
 static inline bool job_spreads(const struct rooms *rooms, const struct job *job)
 {
-    return (job->terms.placement ? job->terms.placement : rooms->placement) == PLACEMENT_SPREAD;
+    return placement_of(job->terms.placement, rooms->placement) == PLACEMENT_SPREAD;
 }
 
 /* The rooms that have the job's members free now, or NULL: the emptiest if it spreads, and else the

@@ -18,14 +18,19 @@
 /* With the longest paths, this many still fit in a reply. */
 enum { CHANGES_MAX = BUDGETS_MAX };
 
-static double gpu_hours(int64_t amount)
+static double hours_of(int64_t amount)
 {
     return (double)amount / (double)(WHOLE_GPU * HOUR_MS);
 }
 
 static double gpu_hours_a_week(const struct pool *pool, double share)
 {
-    return share * gpu_hours(pool->milli_gpus * 7 * DAY_MS);
+    return share * hours_of(pool->milli_gpus * 7 * DAY_MS);
+}
+
+static double core_hours_a_week(const struct pool *pool, double share)
+{
+    return pool->unit == UNIT_CORES ? share * hours_of(pool->rate * 7 * DAY_MS) : 0;
 }
 
 static double share_of(const struct budget *budget, int64_t pool)
@@ -55,6 +60,12 @@ static struct budget_view view_budget(const struct asking *asking, const struct 
 {
     const struct account *account = budget->accounts.items[pool->id - 1];
     int64_t now_ms = asking->outlook.now_ms;
+    int64_t used[UNITS] = {0}, granted[UNITS] = {0}, allocated[UNITS] = {0},
+            unallocated[UNITS] = {0};
+    used[pool->unit] = account_used(account, pool, now_ms);
+    granted[pool->unit] = account_granted(account, now_ms);
+    allocated[pool->unit] = account->holdings.allocated;
+    unallocated[pool->unit] = account->holdings.unallocated;
     const char **pools = ARENA_NEW(asking->arena, const char *, budget->n_overrides);
     for (size_t i = 0; i < budget->n_overrides; i++)
         pools[i] = state_pool(asking->state, budget->overrides[i].pool)->name;
@@ -66,10 +77,15 @@ static struct budget_view view_budget(const struct asking *asking, const struct 
             (double)standing_of_load(account, pool, now_ms, account_load(account, pool, now_ms)) /
             (double)STANDING_ONE,
         .pool = pool->name,
-        .used_gpu_hours = gpu_hours(account_used(account, pool, now_ms)),
-        .granted_gpu_hours = gpu_hours(account_granted(account, now_ms)),
-        .milli_gpus_allocated = account->holdings.allocated,
-        .milli_gpus_unallocated = account->holdings.unallocated,
+        .used_gpu_hours = hours_of(used[UNIT_GPUS]),
+        .granted_gpu_hours = hours_of(granted[UNIT_GPUS]),
+        .milli_gpus_allocated = allocated[UNIT_GPUS],
+        .milli_gpus_unallocated = unallocated[UNIT_GPUS],
+        .unit = pool->unit,
+        .used_core_hours = hours_of(used[UNIT_CORES]),
+        .granted_core_hours = hours_of(granted[UNIT_CORES]),
+        .milli_cores_allocated = allocated[UNIT_CORES],
+        .milli_cores_unallocated = unallocated[UNIT_CORES],
         .queued = account->waiting[0] + account->waiting[1],
         .leaf = !budget->children,
         .share_on_loan = portion_on_loan(portion),
@@ -107,6 +123,7 @@ static void view_loans(const struct asking *asking, const struct pool *pool,
                 .pool = pool->name,
                 .pool_share = share,
                 .gpu_hours_a_week = gpu_hours_a_week(pool, share),
+                .core_hours_a_week = core_hours_a_week(pool, share),
                 .start_ms = loan->start_ms,
                 .until_ms = loan->until_ms,
                 .by = state_identity(state, loan->by)->name,
@@ -171,6 +188,8 @@ static bool describe_change(const struct state *state, const struct pool *pool,
     };
     change->gpu_hours_a_week_before = gpu_hours_a_week(pool, change->share_before);
     change->gpu_hours_a_week = gpu_hours_a_week(pool, change->share);
+    change->core_hours_a_week_before = core_hours_a_week(pool, change->share_before);
+    change->core_hours_a_week = core_hours_a_week(pool, change->share);
     /* A loan's weights are whole millionths, so it moves others' shares by a rounding. */
     double moved = change->share - change->share_before, noise = change->share * 2e-6;
     return change->weight != change->weight_before ||

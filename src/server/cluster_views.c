@@ -25,15 +25,15 @@ bool answer_pools(struct asking *asking, const void *query, void *view)
             .idle_after_ms = pool->idle_after_ms,
             .milli_gpus = pool->milli_gpus,
             .unit = pool->unit,
-            .placement = pool->placement ? pool->placement : PLACEMENT_PACK,
-            .milli_cpus = pool->unit == UNIT_CORES ? pool->rate : 0,
+            .placement = placement_of(PLACEMENT_USUAL, pool->placement),
+            .milli_cores = pool->unit == UNIT_CORES ? pool->rate : 0,
             .shell_runtime_ms = max_i64(pool->shell_runtime_ms, MIN_RUNTIME_MAX_MS),
             .queued = pool->root->waiting[0] + pool->root->waiting[1],
         };
         for (size_t j = 0; j < pool->nodes.count; j++) {
             rows[i].nodes += !pool->nodes.items[j]->removed;
             rows[i].milli_gpus_used += pool->nodes.items[j]->held.milli_gpus;
-            rows[i].milli_cpus_used +=
+            rows[i].milli_cores_used +=
                 pool->unit == UNIT_CORES ? pool->nodes.items[j]->held.milli_cpus : 0;
         }
     }

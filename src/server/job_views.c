@@ -7,11 +7,14 @@
 #include "core/identity.h"
 #include "core/launch_options.h"
 #include "core/loss.h"
+#include "core/rate.h"
 #include "core/recovery.h"
+#include "core/sizing.h"
 #include "core/submit.h"
 #include "policy/explain.h"
 #include "server/heartbeat.h"
 #include "server/privacy.h"
+#include "wire/codec.h"
 
 /* This keeps the loop from being held for more than a few milliseconds. */
 enum { SHOWN_ATTEMPTS_MAX = 10000 };
@@ -71,6 +74,7 @@ struct job_summary job_summarise(const struct asking *asking, const struct job *
         .user = state_identity(state, job->user)->name,
         .pool = state_pool(state, job->pool)->name,
         .milli_gpus = job->terms.milli_gpus,
+        .milli_cores = terms_count_cores(&job->terms) ? terms_rate(&job->terms) : 0,
         .nodes = job->terms.nodes,
         .priority = job->terms.priority,
         .min_runtime_ms = job->terms.min_runtime_ms,
@@ -161,6 +165,15 @@ bool answer_job(struct asking *asking, const void *query, void *view)
         .user = state_identity(state, job->user)->name,
         .pool = state_pool(state, job->pool)->name,
         .milli_gpus = job->terms.milli_gpus,
+        .gpu_memory_mib = job->terms.gpu_memory_mib,
+        .gpu_allowance_mib =
+            job->attempt
+                ? terms_allowance_mib(
+                      &job->terms,
+                      state_node(asking->state, job->attempt->members->node)->gpu_memory_mib)
+                : 0,
+        .placement =
+            placement_of(job->terms.placement, state_pool(asking->state, job->pool)->placement),
         .nodes = job->terms.nodes,
         .milli_cpus = job->terms.milli_cpus,
         .memory_mib = job->terms.memory_mib,

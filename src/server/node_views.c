@@ -95,6 +95,7 @@ static const char *tell_outlook(struct asking *asking, const struct node *node,
 static void sum_up_gpus(const struct fleet *fleet, const struct node *node, struct node_view *view)
 {
     int64_t total = 0, sampled = 0;
+    view->gpu_memory_mib = node->gpu_memory_mib;
     for (size_t i = 0; i < node->n_devices; i++) {
         const struct gpu_info *gpu = &node->devices[i];
         const struct gpu_sample *sample = heartbeat_sample(fleet, node->id, (int64_t)i);
@@ -106,8 +107,6 @@ static void sum_up_gpus(const struct fleet *fleet, const struct node *node, stru
             continue;
         bool first = !view->gpu_model;
         view->gpu_model = first || strcmp(view->gpu_model, gpu->model) == 0 ? gpu->model : "mixed";
-        view->gpu_memory_mib =
-            first ? gpu->memory_mib : min_i64(view->gpu_memory_mib, gpu->memory_mib);
     }
     view->gpu_utilisation = sampled ? (total + sampled / 2) / sampled : -1;
 }
@@ -127,7 +126,9 @@ static void list_gpus(struct asking *asking, const struct node *node, struct nod
     view->n_devices = (size_t)(node->capacity.milli_gpus / WHOLE_GPU);
     struct gpu_view *gpus = ARENA_NEW(asking->arena, struct gpu_view, view->n_devices);
     for (size_t i = 0; i < view->n_devices; i++) {
-        struct gpu_info info = node->n_devices ? node->devices[i] : (struct gpu_info){0};
+        struct gpu_info info = node->n_devices
+                                   ? node->devices[i]
+                                   : (struct gpu_info){.memory_mib = node->gpu_memory_mib};
         const struct gpu_sample *sample =
             heartbeat_sample(asking_fleet(asking), node->id, (int64_t)i);
         bool sampled = sample && sample->utilisation >= 0;
@@ -139,6 +140,7 @@ static void list_gpus(struct asking *asking, const struct node *node, struct nod
             .memory_mib_used = sample ? sample->memory_mib_used : -1,
             .utilisation = sampled ? sample->utilisation : -1,
             .idle_ms = sampled ? sample->idle_ms : -1,
+            .milli_held = node->device_use[i],
             .broken = sample && sample->broken,
         };
         list_jobs(asking->arena, node, &gpus[i]);

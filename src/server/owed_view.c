@@ -177,7 +177,7 @@ static void view_budgets(struct owed_report *report, struct asking *asking, stru
                                                     claim_met_pct(claim),
                                                     budget->unallocated,
                                                     view_waits(&budget->waits),
-                                                    budget->preemptions};
+                                                    .preemptions = budget->preemptions};
     }
     qsort(rows, view->n_budgets, sizeof *rows, compare_rows);
     view->budgets = rows;
@@ -192,15 +192,41 @@ static void average_timeline(struct owed_report *report)
         struct span span =
             span_overlap(report->period, (struct span){from_ms, from_ms + report->step_ms});
         double hours = (double)span_ms(span) / HOUR_MS;
-        *point = (struct timeline_point){span.from_ms,
-                                         span.to_ms,
-                                         point->gpus / hours,
-                                         point->wanted_gpus / hours,
-                                         point->allocated_gpus / hours,
-                                         point->unallocated_gpus / hours,
-                                         point->waiting_jobs / hours,
-                                         point->waits,
-                                         point->waits ? point->mean_wait_ms / point->waits : -1};
+        *point = (struct timeline_point){
+            span.from_ms,
+            span.to_ms,
+            point->gpus / hours,
+            point->wanted_gpus / hours,
+            point->allocated_gpus / hours,
+            point->unallocated_gpus / hours,
+            point->waiting_jobs / hours,
+            point->waits,
+            .mean_wait_ms = point->waits ? point->mean_wait_ms / point->waits : -1};
+    }
+}
+
+static void move(double *to, double *from)
+{
+    *to = *from;
+    *from = 0;
+}
+
+/* The sums are worked out alike for either unit. */
+static void restate_in_cores(struct owed_view *view)
+{
+    move(&view->capacity_core_hours, &view->capacity_gpu_hours);
+    for (size_t i = 0; i < view->n_budgets; i++) {
+        struct owed_row *row = (struct owed_row *)&view->budgets[i];
+        move(&row->owed_core_hours, &row->owed_gpu_hours);
+        move(&row->delivered_core_hours, &row->delivered_gpu_hours);
+        move(&row->unallocated_core_hours, &row->unallocated_gpu_hours);
+    }
+    for (size_t i = 0; i < view->n_timeline; i++) {
+        struct timeline_point *point = (struct timeline_point *)&view->timeline[i];
+        move(&point->cores, &point->gpus);
+        move(&point->wanted_cores, &point->wanted_gpus);
+        move(&point->allocated_cores, &point->allocated_gpus);
+        move(&point->unallocated_cores, &point->unallocated_gpus);
     }
 }
 
@@ -224,6 +250,9 @@ static void fill_view(struct owed_report *report, struct asking *asking, struct 
         .n_timeline = report->n_timeline,
     };
     view_budgets(report, asking, view);
+    view->unit = pool->unit;
+    if (pool->unit == UNIT_CORES)
+        restate_in_cores(view);
 }
 
 static enum progress slice(struct chore *chore, struct asking *asking, void *view)

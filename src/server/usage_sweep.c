@@ -12,7 +12,7 @@ struct spending {
     struct tally_name name;
     enum usage_series series;
     struct span span;
-    int64_t milli_gpus;
+    int64_t rate;
 };
 
 bool period_of(int64_t since_ms, int64_t until_ms, struct span *period, struct error *error)
@@ -36,13 +36,12 @@ void usage_sweep_begin(struct usage_sweep *sweep, const struct asking *asking, s
 }
 
 void usage_sweep_add_span(struct usage_sweep *sweep, struct tally_name name,
-                          enum usage_series series, struct span span, int64_t milli_gpus)
+                          enum usage_series series, struct span span, int64_t rate)
 {
     while (span.from_ms < span.to_ms) {
         struct usage_piece piece = {.name = name, .at_ms = span.from_ms};
         span.from_ms = min_i64(sweep->next_cut_ms(sweep, piece.at_ms), span.to_ms);
-        piece.amounts[series] =
-            add_saturating(0, (__int128)milli_gpus * (span.from_ms - piece.at_ms));
+        piece.amounts[series] = add_saturating(0, (__int128)rate * (span.from_ms - piece.at_ms));
         sweep->add(sweep, &piece);
     }
 }
@@ -70,7 +69,8 @@ static bool read_spending(const struct asking *asking, struct bytes text, struct
     ALLOT_ASSERT(pool && user);
     spending->name = (struct tally_name){RECORD_USAGE_DAY, pool->id, 0, user->id};
     line_number(&line, LINE_BUDGET_ID, &spending->name.budget);
-    line_number(&line, LINE_MILLI_GPUS, &spending->milli_gpus);
+    line_number(&line, pool->unit == UNIT_CORES ? LINE_MILLI_CPUS : LINE_MILLI_GPUS,
+                &spending->rate);
     line_number(&line, LINE_FROM_MS, &spending->span.from_ms);
     line_number(&line, LINE_TO_MS, &spending->span.to_ms);
     return true;
@@ -79,7 +79,7 @@ static bool read_spending(const struct asking *asking, struct bytes text, struct
 static void add_within(struct usage_sweep *sweep, const struct spending *spending, struct span span)
 {
     usage_sweep_add_span(sweep, spending->name, spending->series,
-                         span_overlap(spending->span, span), spending->milli_gpus);
+                         span_overlap(spending->span, span), spending->rate);
 }
 
 static bool take_old_line(void *context, struct bytes key, const void *record)

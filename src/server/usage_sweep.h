@@ -41,6 +41,6 @@ bool usage_sweep_step(struct usage_sweep *sweep, const struct asking *asking);
 
 /* Cuts up a span and adds the pieces, as the sweep does with a line's. */
 void usage_sweep_add_span(struct usage_sweep *sweep, struct tally_name name,
-                          enum usage_series series, struct span span, int64_t milli_gpus);
+                          enum usage_series series, struct span span, int64_t rate);
 
 #endif

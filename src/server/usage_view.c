@@ -5,15 +5,20 @@
 #include "core/budget.h"
 #include "core/identity.h"
 #include "core/pool.h"
+#include "core/rate.h"
 #include "core/role.h"
 #include "server/chores.h"
 #include "server/usage_sweep.h"
+
+struct sums {
+    int64_t of[UNITS][USAGE_SERIES];
+};
 
 struct group {
     struct group_key {
         int64_t cut, budget, user, pool; /* 0 for what the rows are not divided by. */
     } key;
-    int64_t amounts[USAGE_SERIES];
+    struct sums sums;
     UT_hash_handle hh;
 };
 
@@ -64,6 +69,12 @@ static bool is_wanted(const struct summing *summing, struct tally_name name)
             role_manages(asking->user, budget));
 }
 
+static void add_amounts(int64_t *sums, const int64_t *amounts)
+{
+    for (int series = 0; series < USAGE_SERIES; series++)
+        sums[series] = add_saturating(sums[series], amounts[series]);
+}
+
 static void add(struct usage_sweep *sweep, const struct usage_piece *piece)
 {
     struct summing *summing = CONTAINER_OF(sweep, struct summing, sweep);
@@ -83,12 +94,13 @@ static void add(struct usage_sweep *sweep, const struct usage_piece *piece)
         group->key = key;
         HASH_ADD(hh, summing->groups, key, sizeof key, group);
     }
-    for (int series = 0; series < USAGE_SERIES; series++)
-        group->amounts[series] = add_saturating(group->amounts[series], piece->amounts[series]);
+    add_amounts(group->sums.of[state_pool(sweep->asking->state, piece->name.pool)->unit],
+                piece->amounts);
 }
 
-static struct usage_row row_of(const int64_t amounts[USAGE_SERIES])
+static struct usage_row row_of(const struct sums *sums)
 {
+    const int64_t *amounts = sums->of[UNIT_GPUS], *cores = sums->of[UNIT_CORES];
     return (struct usage_row){
         .budget = "",
         .user = "",
@@ -104,13 +116,19 @@ static struct usage_row row_of(const int64_t amounts[USAGE_SERIES])
         .in_bookings_milli_gpu_ms = amounts[USED_IN_BOOKING],
         .booked_gpu_hours = (double)amounts[USED_BOOKED] / GPU_HOUR,
         .in_bookings_gpu_hours = (double)amounts[USED_IN_BOOKING] / GPU_HOUR,
+        .allocated_milli_core_ms = cores[USED_ALLOCATED],
+        .unallocated_milli_core_ms = cores[USED_UNALLOCATED],
+        .refunded_milli_core_ms = cores[USED_REFUNDED],
+        .charged_core_hours = (double)(cores[USED_ALLOCATED] - cores[USED_REFUNDED]) / GPU_HOUR,
+        .unallocated_core_hours = (double)cores[USED_UNALLOCATED] / GPU_HOUR,
+        .refunded_core_hours = (double)cores[USED_REFUNDED] / GPU_HOUR,
     };
 }
 
 static struct usage_row view_group(const struct state *state, const struct usage_query *query,
                                    const struct group *group)
 {
-    struct usage_row row = row_of(group->amounts);
+    struct usage_row row = row_of(&group->sums);
     size_t cut = (size_t)group->key.cut;
     if (query->n_cuts_ms) {
         row.from_ms = cut ? query->cuts_ms[cut - 1] : query->since_ms;
@@ -136,7 +154,7 @@ static int compare_rows(const void *left, const void *right)
 
 static bool fill_view(const struct summing *summing, struct asking *asking, struct usage_view *view)
 {
-    int64_t total[USAGE_SERIES] = {0};
+    struct sums total = {0};
     *view = (struct usage_view){
         .since_ms = summing->query.since_ms,
         .until_ms = summing->query.until_ms,
@@ -147,14 +165,19 @@ static bool fill_view(const struct summing *summing, struct asking *asking, stru
     };
     for (const struct group *group = summing->groups; group; group = group->hh.next) {
         view->rows[view->n_rows++] = view_group(asking->state, &summing->query, group);
-        for (int series = 0; series < USAGE_SERIES; series++)
-            total[series] = add_saturating(total[series], group->amounts[series]);
+        for (int unit = 0; unit < UNITS; unit++)
+            add_amounts(total.of[unit], group->sums.of[unit]);
     }
     qsort(view->rows, view->n_rows, sizeof *view->rows, compare_rows);
-    view->total = row_of(total);
-    return (total[USED_ALLOCATED] < INT64_MAX && total[USED_UNALLOCATED] < INT64_MAX) ||
-           REFUSE(asking->error, "the total is over 2.5 billion GPU-hours, which cannot be given "
-                                 "exactly: ask for a shorter period");
+    view->total = row_of(&total);
+    for (int unit = 0; unit < UNITS; unit++)
+        if (total.of[unit][USED_ALLOCATED] == INT64_MAX ||
+            total.of[unit][USED_UNALLOCATED] == INT64_MAX)
+            return REFUSE(asking->error,
+                          "the total is over 2.5 billion %s-hours, which cannot be given exactly: "
+                          "ask for a shorter period",
+                          unit_noun(unit));
+    return true;
 }
 
 static enum progress slice(struct chore *chore, struct asking *asking, void *view)

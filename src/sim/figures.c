@@ -29,8 +29,8 @@ void figures_of(const struct score *score, struct figure figures[FIGURES])
         {"Wait, p99", show_wait(score->waits.p99_s)},
         {"Debug wait, p90", show_wait(score->debug_waits.p90_s)},
         {"Longest half-pool wait", show_wait(score->half_pool_waits.max_s)},
-        {"Preemptions", show_decimal(score->preemptions, 1)},
         {"All jobs done after", show_wait(score->last_end_s)},
+        {"Preemptions", show_decimal(score->preemptions, 1)},
     };
     memcpy(figures, all, sizeof all);
 }

@@ -27,6 +27,12 @@ static const struct field usage_row_fields[] = {
     FIELD(15, usage_row, in_bookings_milli_gpu_ms),
     FIELD(16, usage_row, booked_gpu_hours),
     FIELD(17, usage_row, in_bookings_gpu_hours),
+    FIELD(18, usage_row, allocated_milli_core_ms),
+    FIELD(19, usage_row, unallocated_milli_core_ms),
+    FIELD(20, usage_row, refunded_milli_core_ms),
+    FIELD(21, usage_row, charged_core_hours),
+    FIELD(22, usage_row, unallocated_core_hours),
+    FIELD(23, usage_row, refunded_core_hours),
 };
 SCHEMA(usage_row);
 
@@ -68,6 +74,9 @@ static const struct field owed_row_fields[] = {
     FIELD(7, owed_row, unallocated_gpu_hours),
     FIELD(8, owed_row, waits, .schema = &waits_view_schema),
     FIELD(9, owed_row, preemptions),
+    FIELD(10, owed_row, owed_core_hours),
+    FIELD(11, owed_row, delivered_core_hours),
+    FIELD(12, owed_row, unallocated_core_hours),
 };
 SCHEMA(owed_row);
 
@@ -81,6 +90,10 @@ static const struct field timeline_point_fields[] = {
     FIELD(7, timeline_point, waiting_jobs),
     FIELD(8, timeline_point, waits),
     FIELD(9, timeline_point, mean_wait_ms, .flags = NULL_IF_NEGATIVE),
+    FIELD(10, timeline_point, cores),
+    FIELD(11, timeline_point, wanted_cores),
+    FIELD(12, timeline_point, allocated_cores),
+    FIELD(13, timeline_point, unallocated_cores),
 };
 SCHEMA(timeline_point);
 
@@ -100,6 +113,8 @@ static const struct field owed_view_fields[] = {
     FIELD(13, owed_view, waiting_now),
     LIST(14, owed_view, budgets, .schema = &owed_row_schema),
     LIST(15, owed_view, timeline, .schema = &timeline_point_schema),
+    FIELD(16, owed_view, unit, .labels = unit_labels),
+    FIELD(17, owed_view, capacity_core_hours),
 };
 SCHEMA(owed_view);
 

@@ -31,6 +31,9 @@ struct usage_row {
     /* What bookings were charged, which is part of the charge; and what jobs used of that. */
     int64_t booked_milli_gpu_ms, in_bookings_milli_gpu_ms;
     double booked_gpu_hours, in_bookings_gpu_hours;
+    /* Of CPU pools, which are in none of the above. */
+    int64_t allocated_milli_core_ms, unallocated_milli_core_ms, refunded_milli_core_ms;
+    double charged_core_hours, unallocated_core_hours, refunded_core_hours;
 };
 
 struct usage_view {
@@ -67,6 +70,7 @@ struct owed_row {
     double unallocated_gpu_hours;
     struct waits_view waits;
     int64_t preemptions;
+    double owed_core_hours, delivered_core_hours, unallocated_core_hours;
 };
 
 /* Means over a step of the timeline. */
@@ -75,6 +79,7 @@ struct timeline_point {
     double gpus, wanted_gpus, allocated_gpus, unallocated_gpus;
     double waiting_jobs;
     int64_t waits, mean_wait_ms; /* As in waits_view. */
+    double cores, wanted_cores, allocated_cores, unallocated_cores;
 };
 
 struct owed_view {
@@ -91,12 +96,14 @@ struct owed_view {
     size_t n_budgets;
     const struct timeline_point *timeline;
     size_t n_timeline;
+    int64_t unit; /* An enum unit. A CPU pool has its amounts in cores, and no GPUs. */
+    double capacity_core_hours;
 };
 
 struct window_row {
     const char *pool, *budget, *user;
     int64_t budget_id;
-    int64_t milli_gpu_ms;
+    int64_t milli_gpu_ms; /* Or of cores, in a CPU pool. */
 };
 
 /* What each user has been charged within each pool's window, as of one line of the ledger. */

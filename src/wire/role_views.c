@@ -48,6 +48,8 @@ static const struct field share_change_fields[] = {
     FIELD(11, share_change, milli_guarantee, .flags = THOUSANDTHS | NULL_IF_NEGATIVE),
     FIELD(12, share_change, milli_limit_before, .flags = THOUSANDTHS | NULL_IF_NEGATIVE),
     FIELD(13, share_change, milli_limit, .flags = THOUSANDTHS | NULL_IF_NEGATIVE),
+    FIELD(14, share_change, core_hours_a_week_before),
+    FIELD(15, share_change, core_hours_a_week),
 };
 SCHEMA(share_change);
 

@@ -47,7 +47,8 @@ struct share_change {
     double share_before, share;
     double gpu_hours_a_week_before, gpu_hours_a_week; /* At the pool's present size. */
     int64_t milli_guarantee_before, milli_guarantee, milli_limit_before,
-        milli_limit; /* In force; -1 is none. */
+        milli_limit;                                    /* In force; -1 is none. */
+    double core_hours_a_week_before, core_hours_a_week; /* In a CPU pool. */
 };
 
 struct rehearsal_view {

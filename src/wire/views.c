@@ -48,6 +48,7 @@ static const struct field job_summary_fields[] = {
     FIELD(25, job_summary, start_by_ms, .flags = NULL_IF_ZERO),
     FIELD(26, job_summary, booking, .flags = NULL_IF_ZERO),
     LIST(27, job_summary, options, .flags = OMIT_IF_ZERO, .schema = &option_view_schema),
+    FIELD(28, job_summary, milli_cores, .flags = THOUSANDTHS),
 };
 SCHEMA(job_summary);
 
@@ -131,6 +132,9 @@ static const struct field job_view_fields[] = {
     FIELD(48, job_view, booking, .flags = NULL_IF_ZERO),
     LIST(49, job_view, options, .schema = &option_view_schema),
     FIELD(50, job_view, option, .flags = NULL_IF_ZERO),
+    FIELD(51, job_view, gpu_memory_mib, .flags = NULL_IF_ZERO),
+    FIELD(52, job_view, gpu_allowance_mib, .flags = NULL_IF_ZERO),
+    FIELD(53, job_view, placement, .labels = placement_labels),
 };
 SCHEMA(job_view);
 
@@ -157,6 +161,11 @@ static const struct field budget_view_fields[] = {
     FIELD(15, budget_view, milli_guarantee, .flags = THOUSANDTHS | NULL_IF_NEGATIVE),
     FIELD(16, budget_view, milli_limit, .flags = THOUSANDTHS | NULL_IF_NEGATIVE),
     FIELD(17, budget_view, milli_limit_in_force, .flags = THOUSANDTHS | NULL_IF_NEGATIVE),
+    FIELD(18, budget_view, unit, .labels = unit_labels),
+    FIELD(19, budget_view, used_core_hours),
+    FIELD(20, budget_view, granted_core_hours),
+    FIELD(21, budget_view, milli_cores_allocated, .flags = THOUSANDTHS),
+    FIELD(22, budget_view, milli_cores_unallocated, .flags = THOUSANDTHS),
 };
 SCHEMA(budget_view);
 
@@ -172,6 +181,7 @@ static const struct field loan_view_fields[] = {
     FIELD(9, loan_view, start_ms),
     FIELD(10, loan_view, until_ms),
     FIELD(11, loan_view, by),
+    FIELD(12, loan_view, core_hours_a_week),
 };
 SCHEMA(loan_view);
 
@@ -199,8 +209,8 @@ static const struct field pool_view_fields[] = {
     LIST(12, pool_view, topology),
     FIELD(13, pool_view, unit, .labels = unit_labels),
     FIELD(14, pool_view, placement, .labels = placement_labels),
-    FIELD(15, pool_view, milli_cpus, .flags = THOUSANDTHS),
-    FIELD(16, pool_view, milli_cpus_used, .flags = THOUSANDTHS),
+    FIELD(15, pool_view, milli_cores, .flags = THOUSANDTHS),
+    FIELD(16, pool_view, milli_cores_used, .flags = THOUSANDTHS),
     FIELD(17, pool_view, shell_runtime_ms),
 };
 SCHEMA(pool_view);
@@ -225,6 +235,7 @@ static const struct field gpu_view_fields[] = {
     FIELD(7, gpu_view, idle_ms, .flags = NULL_IF_NEGATIVE),
     FIELD(8, gpu_view, broken),
     LIST(9, gpu_view, jobs),
+    FIELD(10, gpu_view, milli_held, .flags = THOUSANDTHS),
 };
 static SCHEMA(gpu_view);
 

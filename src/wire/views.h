@@ -45,6 +45,7 @@ struct job_summary {
     int64_t booking;                   /* That it runs in. */
     const struct option_view *options; /* In order of preference; none if it has no choice. */
     size_t n_options;
+    int64_t milli_cores; /* In all, of a job in a CPU pool. */
 };
 
 /* In order of id. Each page is a linearizable read of its own. */
@@ -117,6 +118,9 @@ struct job_view {
     size_t n_options;
     int64_t
         option; /* From 1: the one that it has, last had or is promised; 0 while all are open. */
+    int64_t gpu_memory_mib;    /* On each GPU, if it asked for that. */
+    int64_t gpu_allowance_mib; /* What it may use of each, while it has a node that knows. */
+    int64_t placement;         /* An enum placement: its own, or its pool's. */
 };
 
 struct budgets_query {
@@ -141,6 +145,9 @@ struct budget_view {
     /* Rates, or -1 for none. The first limit is the one that `budget set` changes, given the
      * query's pool or none; the second is the tighter of those that apply in this pool. */
     int64_t milli_guarantee, milli_limit, milli_limit_in_force;
+    int64_t unit; /* An enum unit. In a CPU pool, these four take the place of those for GPUs. */
+    double used_core_hours, granted_core_hours;
+    int64_t milli_cores_allocated, milli_cores_unallocated;
 };
 
 struct loan_view {
@@ -152,6 +159,7 @@ struct loan_view {
     double pool_share, gpu_hours_a_week;
     int64_t start_ms, until_ms;
     const char *by;
+    double core_hours_a_week; /* In a CPU pool. */
 };
 
 struct budgets_view {
@@ -171,9 +179,9 @@ struct pool_view {
     int64_t auto_drain, probation_ms, idle_after_ms;
     const char **topology;
     size_t n_topology;
-    int64_t unit, placement;             /* An enum unit, and an enum placement. */
-    int64_t milli_cpus, milli_cpus_used; /* Of a CPU pool. */
-    int64_t shell_runtime_ms;            /* The longest minimum runtime of a shell. */
+    int64_t unit, placement;               /* An enum unit, and an enum placement. */
+    int64_t milli_cores, milli_cores_used; /* Of a CPU pool. */
+    int64_t shell_runtime_ms;              /* The longest minimum runtime of a shell. */
 };
 
 struct pools_view {
@@ -209,6 +217,7 @@ struct gpu_view {
     bool broken;
     const int64_t *jobs;
     size_t n_jobs;
+    int64_t milli_held; /* The part of it that they have. */
 };
 
 struct node_view {

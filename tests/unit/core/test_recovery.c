@@ -49,6 +49,8 @@ static void open_busy_lab(struct lab *lab, struct dice *dice)
             lab_submission(i % 2 ? "a" : "b", INT64_C(1) << dice_between(dice, 0, 3),
                            dice_between(dice, 0, 2) * MINUTE_MS);
         struct dependency after = {1, AFTER_ANY};
+        if (dice_chance(dice, 35))
+            submit.milli_gpus = dice_between(dice, 2, 7) * WHOLE_GPU / 10;
         submit.no_resume = dice_chance(dice, 20);
         submit.wait_if_lost = dice_chance(dice, 20);
         submit.after = &after;
@@ -85,7 +87,9 @@ static void claim_something(struct lab *lab, struct dice *dice)
             .nodes = (int64_t)claimed.n_claims + dice_chance(dice, 5),
             .devices = devices + dice_between(dice, 0, 3),
             .n_devices = (size_t)gpus,
-            .milli_gpus = gpus * WHOLE_GPU,
+            .milli_gpus = gpus == 1 && dice_chance(dice, 60)
+                              ? dice_between(dice, 2, 7) * WHOLE_GPU / 10
+                              : gpus * WHOLE_GPU,
             .min_runtime_ms = dice_between(dice, 0, 1) * MINUTE_MS,
             .budget = dice_chance(dice, 50) ? "a" : "new",
             .node = known ? known->members[rank].node : dice_between(dice, 0, NODES),
