@@ -8,6 +8,8 @@
 #include <unistd.h>
 
 #include <microhttpd.h>
+#include <openssl/err.h>
+#include <openssl/pem.h>
 
 #include "base/log.h"
 #include "base/system.h"
@@ -63,18 +65,38 @@ static bool resolve(const struct address *address, struct endpoint *endpoint, st
     return true;
 }
 
-static const char *read_pem(const char *setting, const char *path, const char *holding,
-                            struct arena *arena, struct error *error)
+static const char *read_pem(const char *setting, const char *path, struct arena *arena,
+                            struct error *error)
 {
     struct buffer text = {0};
-    bool ok = file_read(path, PEM_BYTES_MAX, &text, error) &&
-              (strstr(buffer_text(&text), holding) ||
-               REFUSE(error, "%s holds no PEM block that ends in \"%s\"", path, holding));
+    bool ok = file_read(path, PEM_BYTES_MAX, &text, error);
     const char *copy = ok ? arena_copy_text(arena, buffer_text(&text)) : NULL;
     if (!ok)
         error_wrap(error, "%s", setting);
     buffer_close(&text);
     return copy;
+}
+
+/* libmicrohttpd would start with some keys that do not match, and then fail every handshake. */
+static bool check_pair(const struct endpoint *endpoint, struct error *error)
+{
+    BIO *first = BIO_new_mem_buf(endpoint->certificate, -1);
+    BIO *second = BIO_new_mem_buf(endpoint->key, -1);
+    ALLOT_ASSERT(first && second);
+    X509 *certificate = PEM_read_bio_X509(first, NULL, NULL, "");
+    EVP_PKEY *key = PEM_read_bio_PrivateKey(second, NULL, NULL, "");
+    bool ok =
+        (certificate || REFUSE(error, "http_certificate: this is not a certificate in PEM")) &&
+        (key || REFUSE(error, "http_key: this is not an unencrypted private key in PEM")) &&
+        (X509_check_private_key(certificate, key) == 1 ||
+         REFUSE(error, "http_key: this is not the key of the first certificate in "
+                       "http_certificate"));
+    EVP_PKEY_free(key);
+    X509_free(certificate);
+    BIO_free(first);
+    BIO_free(second);
+    ERR_clear_error();
+    return ok;
 }
 
 static bool read_certificate(const struct server_config *config, struct endpoint *endpoint,
@@ -90,11 +112,10 @@ static bool read_certificate(const struct server_config *config, struct endpoint
     if (stat(config->http_key, &status) == 0 && status.st_mode & S_IROTH)
         return REFUSE(error, "http_key: anyone can read %s: run chmod o-r %s", config->http_key,
                       config->http_key);
-    endpoint->certificate =
-        read_pem("http_certificate", config->http_certificate, "CERTIFICATE-----", arena, error);
+    endpoint->certificate = read_pem("http_certificate", config->http_certificate, arena, error);
     if (endpoint->certificate)
-        endpoint->key = read_pem("http_key", config->http_key, "PRIVATE KEY-----", arena, error);
-    return endpoint->key;
+        endpoint->key = read_pem("http_key", config->http_key, arena, error);
+    return endpoint->key && check_pair(endpoint, error);
 }
 
 static bool read_url(const struct server_config *config, const struct address *listen,

@@ -14,6 +14,7 @@ struct exception {
     bool is_flat; /* A struct whose inputs are its owner's. */
     enum input_kind kind;
     const char *const *labels;
+    int64_t scale; /* If neither its name nor its flags say. */
 };
 
 static const char *const on_lost_labels[] = {"requeue", "wait", NULL};
@@ -41,17 +42,11 @@ static const struct exception exceptions[] = {
     {&job_query_schema, "after_version", .is_left_out = true},
     {&budget_set_schema, "budgets", .is_required = true},
     {&budget_weight_schema, "budget", .is_required = true},
-    {&budget_weight_schema, "weight", .is_required = true},
-};
-
-/* These are in millionths, which their tables do not say, since no command is shown as JSON. */
-static const struct {
-    const struct schema *schema;
-    const char *field;
-} millionths[] = {
-    {&budget_move_schema, "weight"},
-    {&loan_start_schema, "share"},
-    {&pool_set_schema, "auto_drain"},
+    {&budget_weight_schema, "guarantee", .kind = INPUT_OR_NONE, .scale = THOUSAND},
+    {&budget_weight_schema, "limit", .kind = INPUT_OR_NONE, .scale = THOUSAND},
+    {&budget_move_schema, "weight", .scale = MILLION},
+    {&loan_start_schema, "share", .scale = MILLION},
+    {&pool_set_schema, "auto_drain", .scale = MILLION},
 };
 
 static const struct {
@@ -113,11 +108,8 @@ static const char *after_prefix(const char *text, const char *prefix)
     return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
 }
 
-static int64_t scale_of(const struct schema *schema, const struct field *field)
+static int64_t scale_of(const struct field *field)
 {
-    for (size_t i = 0; i < COUNT_OF(millionths); i++)
-        if (millionths[i].schema == schema && strcmp(millionths[i].field, field->name) == 0)
-            return MILLION;
     if (field->flags & MILLIONTHS)
         return MILLION;
     return field->flags & THOUSANDTHS || strstr(field->name, "milli_") ? THOUSAND : 1;
@@ -129,11 +121,13 @@ static const char *plain_name(const struct field *field)
     return name ? name : field->name;
 }
 
-/* Whether the first is `has_x`, and the second x, `milli_x` or x with its unit. */
+/* Whether the first is `has_x` or `keeps_x`, and the second x, `milli_x` or x with its unit. */
 static bool vouches_for(const struct field *flag, const struct field *field)
 {
-    const char *subject = flag->type == FIELD_BOOL ? after_prefix(flag->name, "has_") : NULL;
-    const char *rest = subject ? after_prefix(plain_name(field), subject) : NULL;
+    const char *subject = after_prefix(flag->name, "has_");
+    subject = subject ? subject : after_prefix(flag->name, "keeps_");
+    const char *rest =
+        subject && flag->type == FIELD_BOOL ? after_prefix(plain_name(field), subject) : NULL;
     return rest && (!*rest || strcmp(rest, "_ms") == 0 || strcmp(rest, "_mib") == 0);
 }
 
@@ -147,18 +141,19 @@ static void add_inputs(struct form *form, const struct schema *schema, size_t ba
                               base,
                               exception.kind,
                               exception.labels ? exception.labels : field->labels,
-                              scale_of(schema, field),
+                              exception.scale ? exception.scale : scale_of(field),
                               .required = exception.is_required || field->flags & REQUIRED};
         bool is_implied = false;
         for (const struct field *other = schema->fields; other < end; other++) {
             is_implied |= vouches_for(field, other);
-            if (vouches_for(other, field))
-                input.implies = other;
+            if (vouches_for(other, field)) {
+                input.flag = other;
+                input.flag_if_given = after_prefix(other->name, "has_");
+            }
         }
         if (exception.is_flat) {
             add_inputs(form, field->schema, base + field->offset);
-        } else if (!exception.is_left_out && !is_implied && !(field->flags & HIDDEN) &&
-                   field->type != FIELD_DIGEST) {
+        } else if (!exception.is_left_out && !is_implied && field->type != FIELD_DIGEST) {
             ALLOT_ASSERT(form->count < FORM_INPUTS_MAX);
             form->inputs[form->count++] = input;
         }

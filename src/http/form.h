@@ -1,6 +1,7 @@
 /* What a request may say, worked out from the table of the struct that it fills in, so a field that
  * is added there can be sent at once. Names and units are those of JSON replies: `milli_gpus` is
- * `gpus`, and a `has_x` is implied by giving x. form.c lists the few exceptions. */
+ * `gpus`, and a `has_x` or `keeps_x` follows from whether x is given. form.c lists the exceptions.
+ */
 #ifndef ALLOT_HTTP_FORM_H
 #define ALLOT_HTTP_FORM_H
 
@@ -13,6 +14,7 @@ enum { FORM_INPUTS_MAX = 96, JSON_DEPTH_MAX = 16 };
 enum input_kind {
     INPUT_PLAIN,       /* As the field's type says. With labels, an integer or a bool is a word. */
     INPUT_SET,         /* Labels, each of which sets a bit. */
+    INPUT_OR_NONE,     /* A number, or -1 whatever its scale. */
     INPUT_ENVIRONMENT, /* An object of strings, for bytes. */
 };
 
@@ -24,7 +26,8 @@ struct input {
     const char *const *labels;
     int64_t scale;
     bool required;
-    const struct field *implies; /* A bool in the same struct, or NULL. */
+    const struct field *flag; /* A bool in the same struct that says if it was given, or NULL. */
+    bool flag_if_given;
 };
 
 struct form {

@@ -44,6 +44,9 @@ static bool read_number(const struct input *input, const json_t *value, int64_t 
     if (!json_is_number(value))
         return BAD(error, "give %s%s", wanted,
                    strstr(input->name, "_ms") ? " of milliseconds" : "");
+    *number = -1;
+    if (input->kind == INPUT_OR_NONE && json_number_value(value) == -1)
+        return true;
     if (json_is_integer(value))
         return !__builtin_mul_overflow(json_integer_value(value), input->scale, number) ||
                BAD(error, "this is too large");
@@ -93,10 +96,19 @@ static bool read_environment(json_t *object, struct bytes *environment, struct a
     return ok;
 }
 
-static void make_empty(const struct schema *schema, void *object, struct arena *arena)
+static void set_flag(struct filling *filling, const struct input *input, bool is_given)
 {
-    ALLOT_ASSERT(
-        codec_decode((struct bytes){0}, schema, CODEC_STRICT, object, arena, &(struct error){0}));
+    if (input->flag)
+        *(bool *)((char *)filling->object + input->base + input->flag->offset) =
+            is_given == input->flag_if_given;
+}
+
+static void make_empty(struct filling *filling, const struct schema *schema)
+{
+    ALLOT_ASSERT(codec_decode((struct bytes){0}, schema, CODEC_STRICT, filling->object,
+                              filling->arena, &(struct error){0}));
+    for (size_t i = 0; i < filling->form->count; i++)
+        set_flag(filling, &filling->form->inputs[i], false);
 }
 
 /* `inner` is the form of a struct, made once for a whole list of them. */
@@ -121,7 +133,7 @@ static bool read_item(const struct input *input, const struct form *inner, json_
         return json_is_number(value) || BAD(error, "give a number");
     case FIELD_STRUCT: {
         struct filling filling = {inner, item, .arena = arena};
-        make_empty(input->field->schema, item, arena);
+        make_empty(&filling, input->field->schema);
         return take_members(&filling, value, error) && filling_finish(&filling, error);
     }
     default:
@@ -170,7 +182,8 @@ static const struct input *look_up(const struct form *form, const char *name, st
         const char *known = form->inputs[i].name;
         nearest_offer(&nearest, known);
         /* The name without its unit. */
-        if (*name && strncmp(known, name, strlen(name)) == 0 && known[strlen(name)] == '_')
+        if (strncmp(known, name, strlen(name)) == 0 &&
+            (strcmp(known + strlen(name), "_ms") == 0 || strcmp(known + strlen(name), "_mib") == 0))
             nearest_offer_as(&nearest, name, known);
     }
     if (nearest.best)
@@ -190,8 +203,7 @@ static bool take(struct filling *filling, const struct input *input, json_t *val
     if (*given)
         return BAD(error, "%s is given twice", input->name);
     *given = true;
-    if (input->implies)
-        *(bool *)(owner + input->implies->offset) = true;
+    set_flag(filling, input, true);
     if (read_input(input, value, owner, filling->arena, error))
         return true;
     error_wrap(error, "%s", input->name);
@@ -215,7 +227,7 @@ void filling_begin(struct filling *filling, const struct schema *schema, struct 
 {
     *filling =
         (struct filling){form_of(schema, arena), arena_alloc(arena, schema->size), .arena = arena};
-    make_empty(schema, filling->object, arena);
+    make_empty(filling, schema);
 }
 
 static json_t *word_as_json(const struct input *input, const char *word)

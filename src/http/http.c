@@ -142,9 +142,7 @@ static bool start_daemon(struct http *http, struct error *error)
     /* clang-format on */
     if (!http->daemon)
         return FAIL(error, ERROR_SYSTEM, "cannot start the HTTP server%s",
-                    endpoint->certificate
-                        ? ": check that http_key is the unencrypted key of http_certificate"
-                        : "");
+                    endpoint->certificate ? ": GnuTLS may not take this kind of http_key" : "");
     int epoll = MHD_get_daemon_info(http->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
     ALLOT_ASSERT(uv_poll_init(&http->loop, &http->poll, epoll) == 0);
     uv_poll_start(&http->poll, UV_READABLE, on_readable);

@@ -105,10 +105,11 @@ void serve_update(struct exchange *exchange)
         route_send(exchange, &update_schema, update, &done_schema, route_show);
 }
 
+/* Asking afresh also has the leader check the token again. */
 static void on_waited(struct exchange *exchange, const void *reply, const struct error *error)
 {
     struct job_query query = {.job = ((const struct wait_query *)exchange->input)->job};
-    if (error && error->code == ERROR_UNAVAILABLE)
+    if (!error || error->code == ERROR_UNAVAILABLE)
         route_send(exchange, &job_query_schema, &query, &job_view_schema, route_show);
     else
         route_show(exchange, reply, error);

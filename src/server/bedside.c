@@ -49,14 +49,8 @@ static void describe_upkeep(const struct server *server, struct vitals *vitals)
     vitals->reconciling = cluster->reconciling;
 }
 
-bool bedside_vitals(struct server *server, struct session *session, const struct message *message,
-                    struct error *error)
+struct vitals bedside_examine(struct server *server, const char *unheard[REPLICAS_MAX])
 {
-    /* A replica that has applied nothing can still say how it is. The key was this cluster's. */
-    if (state_is_founded(&server->machine.state) &&
-        !check_asker(server, session, SENDER_USER, "examine a replica", error))
-        return false;
-    const char *unheard[REPLICAS_MAX];
     struct vitals vitals = {.name = server->config->name,
                             .version = ALLOT_VERSION,
                             .applied_index = mesh_own_status(server).applied_index,
@@ -70,6 +64,18 @@ bool bedside_vitals(struct server *server, struct session *session, const struct
         if (!lines[i].is_up)
             unheard[vitals.n_unheard++] = lines[i].member.name;
     vitals.wall_ms = wall_ms();
+    return vitals;
+}
+
+bool bedside_vitals(struct server *server, struct session *session, const struct message *message,
+                    struct error *error)
+{
+    /* A replica that has applied nothing can still say how it is. The key was this cluster's. */
+    if (state_is_founded(&server->machine.state) &&
+        !check_asker(server, session, SENDER_USER, "examine a replica", error))
+        return false;
+    const char *unheard[REPLICAS_MAX];
+    struct vitals vitals = bedside_examine(server, unheard);
     session_reply(session, message->call, &vitals_schema, &vitals);
     return true;
 }

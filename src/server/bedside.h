@@ -13,4 +13,7 @@ bool bedside_vitals(struct server *server, struct session *session, const struct
 bool bedside_silence(struct server *server, struct session *session, const struct message *message,
                      struct error *error);
 
+/* The replica's vitals, which borrow from `unheard` and the server's scratch. */
+struct vitals bedside_examine(struct server *server, const char *unheard[REPLICAS_MAX]);
+
 #endif

@@ -8,13 +8,11 @@
 #include "core/identity.h"
 #include "http/endpoint.h"
 #include "server/mesh.h"
-#include "server/metrics.h"
 #include "server/roster.h"
 
 enum { READY_LAG_MAX = 1000 }; /* Entries behind the leader. */
 
-/* An idle cluster's time stands still between entries, and a token must expire all the same. */
-static int64_t now_ms(const struct server *server)
+int64_t gateway_now_ms(const struct server *server)
 {
     return max_i64(server->machine.state.cluster.now_ms, wall_ms());
 }
@@ -26,7 +24,7 @@ static void identify(void *context, const struct token_claim *claim, struct bear
     const struct identity *user = identity_find(state, IDENTITY_USER, claim->user);
     struct arena arena = {0};
     struct wallet wallet =
-        user ? wallet_read(state, user, now_ms(server), &arena) : (struct wallet){0};
+        user ? wallet_read(state, user, gateway_now_ms(server), &arena) : (struct wallet){0};
     const struct token *token = wallet_find(&wallet, claim->id);
     *bearer = (struct bearer){.standing =
                                   claim->id > wallet.last_id ? TOKEN_IS_UNHEARD_OF : TOKEN_IS_BAD};
@@ -66,7 +64,7 @@ static void describe(void *context, struct site *site, struct arena *arena)
     struct replica_link *links = ARENA_NEW(arena, struct replica_link, count);
     const char *trouble = gateway_trouble(server);
     *site = (struct site){arena_copy_text(arena, mesh_name(server->mesh, server->status.leader)),
-                          !trouble, trouble, now_ms(server), .replicas = links};
+                          !trouble, trouble, gateway_now_ms(server), .replicas = links};
     for (size_t i = 0; i < count; i++)
         if (lines[i].status.http && url_is_origin(lines[i].status.http))
             links[site->n_replicas++] =
@@ -84,7 +82,8 @@ static void read_events(void *context, struct event_cursor from, struct event_ba
 
 static void write_metrics(void *context, struct buffer *out)
 {
-    metrics_write(context, out);
+    struct server *server = context;
+    metrics_write(&server->gateway.metrics, server, out);
 }
 
 bool gateway_open(struct server *server, struct error *error)
@@ -98,6 +97,7 @@ void gateway_close(struct gateway *gateway)
 {
     http_close(gateway->http);
     gateway->http = NULL;
+    metrics_close(&gateway->metrics);
     feed_close(&gateway->feed);
 }
 

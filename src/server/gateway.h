@@ -4,6 +4,7 @@
 #define ALLOT_SERVER_GATEWAY_H
 
 #include "server/feed.h"
+#include "server/metrics.h"
 
 struct server;
 
@@ -11,6 +12,7 @@ struct server;
 struct gateway {
     struct http *http;
     struct feed feed;
+    struct metrics metrics;
 };
 
 /* Once the replica is open. Close it whether this succeeds or not. */
@@ -18,6 +20,9 @@ bool gateway_open(struct server *server, struct error *error);
 void gateway_close(struct gateway *gateway);
 
 void gateway_applied(struct server *server, int64_t index);
+
+/* Cluster time stands still between entries, and a token must expire all the same. */
+int64_t gateway_now_ms(const struct server *server);
 
 /* Why the replica should be sent no requests now, or NULL. */
 const char *gateway_trouble(const struct server *server);

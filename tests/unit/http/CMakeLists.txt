@@ -1,0 +1,1 @@
+allot_unit_tests(ledger_support allot_http)
