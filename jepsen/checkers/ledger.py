@@ -39,13 +39,14 @@ def check_tiling(entries: list[Json], jobs: list[Json]) -> None:
                 continue
             # A gang that never fully started is requeued uncharged.
             is_charged = job["min_runtime_ms"] > 0 and attempt.get("outcome") != "not_launched"
-            terms = job["budget"], job["pool"], round(job["gpus"] * 1000), is_charged
+            terms = job["budget"], job["pool"], round(job["gpus"] * 1000)
             reached = attempt["start_ms"]
             for line in usage.pop((job["id"], attempt["attempt"]), []):
                 require(reached == line["from_ms"] <= line["to_ms"],
                         f"a gap or an overlap in {which}")
                 require(
-                    (line["budget"], line["pool"], line["milli_gpus"], line["allocated"]) == terms,
+                    (line["budget"], line["pool"], line["milli_gpus"]) == terms
+                    and line["allocated"] == (is_charged and "booking" not in line),
                     f"{which} is charged on other terms than its own")
                 reached = line["to_ms"]
             require(reached == attempt["end_ms"], f"the usage of {which} misses its end")

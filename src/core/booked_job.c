@@ -9,6 +9,7 @@
 #include "core/contract.h"
 #include "core/job.h"
 #include "core/ledger.h"
+#include "core/node.h"
 #include "core/occupancy.h"
 #include "core/sizing.h"
 
@@ -91,23 +92,35 @@ static bool check_shape(const struct state *state, const struct booking *booking
                   booking->id);
 }
 
-static bool is_booked(const struct node *node, const void *booking)
+struct lodger {
+    const struct booking *booking;
+    const struct terms *terms;
+};
+
+/* A booking that lacks nodes may yet get any of its size. */
+static bool could_lodge(const struct node *node, const void *context)
 {
-    return berth_of(node, ((const struct booking *)booking)->id);
+    const struct booking *booking = ((const struct lodger *)context)->booking;
+    const struct terms *terms = ((const struct lodger *)context)->terms;
+    return node->capacity.milli_gpus == booking->node_milli_gpus && !node_is_interruptible(node) &&
+           resources_fit(terms_share(terms, node->capacity, 0), node->capacity) &&
+           terms_have_gpu_memory(terms, node->gpu_memory_mib) &&
+           ((int64_t)booking->n_berths < booking->nodes || berth_of(node, booking->id));
 }
 
-/* One that lacks nodes may yet get some that suit. */
-static bool check_labels(const struct state *state, const struct booking *booking,
-                         const struct job *job, struct error *error)
+static bool check_nodes(const struct state *state, const struct booking *booking,
+                        const struct job *job, struct error *error)
 {
-    if (!job_constraint(job) || (int64_t)booking->n_berths < booking->nodes)
+    if (!job_constraint(job) && !job->terms.gpu_memory_mib)
         return true;
-    int64_t most = constraint_most_nodes(job->constraint, state_pool(state, booking->pool),
-                                         is_booked, booking);
+    int64_t most = constraint_most_nodes(
+        job_constraint(job) ? job->constraint : &(struct constraint){.within = ""},
+        state_pool(state, booking->pool), could_lodge, &(struct lodger){booking, &job->terms});
     return most >= job->terms.nodes ||
            REFUSE(error,
                   "it needs %" PRId64 " of booking %" PRId64 "'s nodes, and only %" PRId64
-                  " meet its --require and --within: give those to `allot reserve` too",
+                  " meet its --require, --within and --gpu-memory: give `allot reserve` the labels "
+                  "too",
                   job->terms.nodes, booking->id, most);
 }
 
@@ -139,7 +152,7 @@ bool booked_job_resolve(const struct state *state, const struct submit *submit, 
     if (!job->terms.nodes)
         job->terms.nodes = max_i64(divide_up(job->terms.milli_gpus, booking->node_milli_gpus), 1);
     return check_shape(state, booking, &job->terms, error) &&
-           check_labels(state, booking, job, error);
+           check_nodes(state, booking, job, error);
 }
 
 static void stop_for(struct state *state, struct job *job, const struct node *node,

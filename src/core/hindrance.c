@@ -1,5 +1,8 @@
 #include "core/hindrance.h"
 
+#include <stdlib.h>
+
+#include "core/ceiling.h"
 #include "core/earnings.h"
 
 static struct shown gpu_hours(int64_t amount)
@@ -19,32 +22,43 @@ static const char *tell_overdraft(const struct state *state, const struct bookin
         show_duration(pool->window_ms).text, pool->name, gpu_hours(overdraft.earned).text);
 }
 
+static const char *tell_ceiling(const struct opening_search *search, struct ceiling ceiling)
+{
+    const struct pool *pool = state_pool(search->state, search->booking->pool);
+    const char *rule =
+        ceiling.limit.budget
+            ? limit_describe(search->state, ceiling.limit, search->arena)
+            : arena_printf(search->arena, "the guarantees in the pool %s leave %s", pool->name,
+                           show_decimal(ceiling.limit.rate, WHOLE_GPU).text);
+    return arena_printf(search->arena, "%s GPUs would be booked at once, and %s",
+                        show_decimal(ceiling.booked, WHOLE_GPU).text, rule);
+}
+
 /* How the nodes that it could use stand at the time that it asked for. */
 struct headcount {
-    int64_t vacant, booked, promised, protected;
+    int64_t vacant, booked, promised, protected, guaranteed;
 };
 
 static struct headcount count_nodes(const struct opening_search *search)
 {
     const struct booking *booking = search->booking;
-    const struct pool *pool = state_pool(search->state, booking->pool);
     int64_t from_ms = booking->not_before_ms;
     struct headcount nodes = {0};
-    for (size_t i = 0; i < (booking->maintenance ? booking->n_berths : pool->nodes.count); i++) {
-        const struct node *node = booking->maintenance
-                                      ? state_node(search->state, booking->berths[i].node)
-                                      : pool->nodes.items[i];
-        if (!booking->maintenance && !opening_suits(booking, node))
-            continue;
+    size_t count;
+    struct offer *offers = offers_gather(search, &count);
+    for (size_t i = 0; i < count; i++) {
+        const struct node *node = offers[i].node;
         bool booked = false;
         for (size_t j = 0; j < node->berths.count; j++)
             booked |= node->berths.items[j]->from_ms < from_ms + booking->length_ms &&
                       node->berths.items[j]->booking->until_ms > from_ms;
-        ++*(booked                                      ? &nodes.booked
-            : opening_clear_ms(search, node) <= from_ms ? &nodes.vacant
-            : node->promised                            ? &nodes.promised
-                                                        : &nodes.protected);
+        ++*(booked                          ? &nodes.booked
+            : offers[i].clear_ms <= from_ms ? &nodes.vacant
+            : offers[i].guaranteed          ? &nodes.guaranteed
+            : node->promised                ? &nodes.promised
+                                            : &nodes.protected);
     }
+    free(offers);
     return nodes;
 }
 
@@ -55,10 +69,15 @@ const char *hindrance_now(const struct opening_search *search)
     struct overdraft overdraft = earnings_overdraft(search->state, booking, booking->not_before_ms);
     if (overdraft.budget)
         return tell_overdraft(search->state, booking, overdraft, search->arena);
+    struct ceiling ceiling;
+    if (nodes.vacant >= booking->nodes &&
+        ceiling_passed(search->state, booking, booking->not_before_ms, &ceiling))
+        return tell_ceiling(search, ceiling);
     const struct {
         int64_t count;
         const char *how;
     } parts[] = {{nodes.booked, "booked"},
+                 {nodes.guaranteed, "kept for a guarantee"},
                  {nodes.promised, "promised to a job"},
                  {nodes.protected, "held by a job's protection or grace"}};
     const char *text = arena_printf(
@@ -75,6 +94,9 @@ const char *hindrance_now(const struct opening_search *search)
 
 bool hindrance_check(const struct opening_search *search, struct error *error)
 {
+    struct ceiling ceiling;
+    if (ceiling_passed(search->state, search->booking, 0, &ceiling))
+        return REFUSE(error, "%s: book fewer", tell_ceiling(search, ceiling));
     struct overdraft overdraft = earnings_overdraft(search->state, search->booking, 0);
     return !overdraft.budget ||
            REFUSE(error, "%s: book fewer GPUs, or for less time",

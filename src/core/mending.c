@@ -100,13 +100,16 @@ bool mending_rethink(const struct opening_search *search, struct slot *slot)
 const struct node *mending_stand_in(const struct opening_search *search, const bool *taken)
 {
     const struct booking *booking = search->booking;
-    const struct pool *pool = state_pool(search->state, booking->pool);
-    for (size_t i = 0; i < pool->nodes.count; i++) {
-        const struct node *node = pool->nodes.items[i];
-        if (!taken[i] && belongs(booking, node) && !berth_of(node, booking->id) &&
+    const struct node *found = NULL;
+    size_t count;
+    struct offer *offers = offers_gather(search, &count);
+    for (size_t i = 0; i < count && !found; i++) {
+        const struct node *node = offers[i].node;
+        if (!taken[node->index] && belongs(booking, node) && !berth_of(node, booking->id) &&
             opening_unbooked_ms(search, node, booking->from_ms) == booking->from_ms &&
-            opening_clear_ms(search, node) <= booking->from_ms)
-            return node;
+            offers[i].clear_ms <= booking->from_ms)
+            found = node;
     }
-    return NULL;
+    free(offers);
+    return found;
 }

@@ -5,9 +5,11 @@
 
 #include "core/booked_job.h"
 #include "core/booking.h"
+#include "core/ceiling.h"
 #include "core/constraint.h"
 #include "core/contract.h"
 #include "core/earnings.h"
+#include "core/guarantee.h"
 #include "core/node.h"
 
 bool opening_suits(const struct booking *booking, const struct node *node)
@@ -18,7 +20,8 @@ bool opening_suits(const struct booking *booking, const struct node *node)
            constraint_admits_node(&constraint, node);
 }
 
-int64_t opening_clear_ms(const struct opening_search *search, const struct node *node)
+/* When the contracts and the promise on the node let it be cleared; 0 if nothing is in the way. */
+static int64_t clear_ms(const struct opening_search *search, const struct node *node)
 {
     const struct state *state = search->state;
     int64_t by_ms = 0;
@@ -66,11 +69,27 @@ void offers_sort(struct offer *offers, size_t count)
 /* It keeps the nodes that it has, and then takes those with the least allocated work to stop. */
 static struct offer offer_of(const struct opening_search *search, const struct node *node)
 {
-    return (struct offer){node, opening_clear_ms(search, node),
+    return (struct offer){node, clear_ms(search, node),
                           .cost = berth_of(node, search->booking->id)
                                       ? -1
                                       : node->held.milli_gpus + node->pinned.milli_gpus -
                                             node->unallocated};
+}
+
+/* A node that a guarantee rests on can be had only once others can be loose in its place. */
+static void spare_guarantees(const struct opening_search *search, struct offer *offers,
+                             size_t count)
+{
+    const struct pool *pool = state_pool(search->state, search->booking->pool);
+    bool *kept = must_alloc(pool->nodes.count * sizeof *kept);
+    guarantees_mark_kept(search->state, pool, kept);
+    for (size_t i = 0; i < count; i++) {
+        offers[i].guaranteed = kept[offers[i].node->index];
+        if (offers[i].guaranteed)
+            offers[i].clear_ms =
+                max_i64(offers[i].clear_ms, search->now_ms + 2 * guarantee_reach_ms(search->state));
+    }
+    free(kept);
 }
 
 struct offer *offers_gather(const struct opening_search *search, size_t *n_offers)
@@ -84,6 +103,8 @@ struct offer *offers_gather(const struct opening_search *search, size_t *n_offer
     for (size_t i = 0; !booking->maintenance && i < pool->nodes.count; i++)
         if (opening_suits(booking, pool->nodes.items[i]))
             offers[count++] = offer_of(search, pool->nodes.items[i]);
+    if (!booking->maintenance && pool_has_guarantees(pool))
+        spare_guarantees(search, offers, count);
     *n_offers = count;
     return offers;
 }
@@ -192,7 +213,10 @@ struct slot opening_find_allowed(const struct opening_search *search, int64_t fr
         struct slot slot = opening_find(search, from_ms);
         if (!slot.from_ms || booking->maintenance)
             return slot;
-        from_ms = earnings_open_ms(search->state, booking, slot.from_ms);
+        struct ceiling ceiling;
+        from_ms = ceiling_passed(search->state, booking, slot.from_ms, &ceiling)
+                      ? ceiling.next_ms
+                      : earnings_open_ms(search->state, booking, slot.from_ms);
         if (from_ms == slot.from_ms)
             return slot;
     }

@@ -23,9 +23,6 @@ struct slot {
 /* Whether a booking for jobs could use the node, were it vacant. */
 bool opening_suits(const struct booking *booking, const struct node *node);
 
-/* When the contracts and the promise on the node let it be cleared; 0 if nothing is in the way. */
-int64_t opening_clear_ms(const struct opening_search *search, const struct node *node);
-
 /* The first start from then on at which no other booking has the node for the booking's length. */
 int64_t opening_unbooked_ms(const struct opening_search *search, const struct node *node,
                             int64_t from_ms);
@@ -34,15 +31,17 @@ int64_t opening_unbooked_ms(const struct opening_search *search, const struct no
  * maintenance those are the nodes of its berths. */
 struct slot opening_find(const struct opening_search *search, int64_t from_ms);
 
-/* The same, also within what its budget earns and what the guarantees leave. */
+/* The same, also within what its budget earns and under every ceiling. */
 struct slot opening_find_allowed(const struct opening_search *search, int64_t from_ms);
 
 /* A node that is being weighed. */
 struct offer {
     const struct node *node;
-    int64_t clear_ms;
+    int64_t
+        clear_ms; /* When contracts, promises and guarantees let it go; 0 if none is in the way. */
     int64_t open_ms, rank, cost; /* The lowest is taken, by each of these in turn. */
     const char *domain;
+    bool guaranteed;
 };
 
 /* The nodes that suit the booking, or that it is to maintain. Release with free(). */

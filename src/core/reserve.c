@@ -2,6 +2,7 @@
 
 #include "core/booked_job.h"
 #include "core/booking.h"
+#include "core/ledger.h"
 #include "core/mending.h"
 #include "core/promise.h"
 #include "core/role.h"
@@ -107,8 +108,13 @@ bool bookings_tend_apply(struct call *call, const void *body)
     if (id < 1 || (size_t)id > state->pools.count)
         return FAIL(call->error, ERROR_NOT_FOUND, "there is no pool number %" PRId64, id);
     const struct pool *pool = state_pool(state, id);
-    for (struct job *job; (job = overtaken_promise(state, pool, now_ms));)
+    for (struct job *job; (job = overtaken_promise(state, pool, now_ms));) {
+        ledger_begin(state, "promise_withdrawn", NULL);
+        ledger_int(state, "job", job->id);
+        ledger_text(state, "reason", "it came too late to be gone before a booking");
+        ledger_end(state);
         promise_drop(state, job);
+    }
     for (size_t i = 0; i < pool->bookings.count;) {
         struct booking *booking = pool->bookings.items[i];
         struct slot slot;

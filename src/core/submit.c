@@ -12,6 +12,7 @@
 #include "core/job.h"
 #include "core/launch_options.h"
 #include "core/limit.h"
+#include "core/node.h"
 #include "core/options.h"
 #include "core/pool.h"
 #include "core/quota.h"
@@ -86,6 +87,8 @@ bool submit_check_terms(const struct submit *submit, struct error *error)
 
 static bool is_large_enough(const struct node *node, const void *terms)
 {
+    if (terms_allocated(terms) && node_is_interruptible(node))
+        return false;
     return resources_fit(terms_share(terms, node->capacity, 0), node->capacity) &&
            terms_have_gpu_memory(terms, node->gpu_memory_mib);
 }

@@ -162,7 +162,7 @@ static void serve_booking(struct pass *pass, const struct booking *booking)
             if (goes_before(pass, heads[i], heads[first]))
                 first = i;
         const struct job *job = heads[first];
-        bool placed = !gate_against(pass, job) && booking_find_room(pass, job);
+        bool placed = gates_pass(pass, job) && booking_find_room(pass, job);
         heads[first] = placed && job->next ? job->next : heads[--count];
     }
 }
