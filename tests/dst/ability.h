@@ -9,6 +9,7 @@
 enum { ABILITIES_MAX = 16 };
 
 #define OTHER_POOL "other" /* It has no nodes unless an ability gives it some. */
+#define CPU_POOL "cpu"     /* Likewise. A node there has no GPUs. */
 
 /* Every hook is optional, and is given the ability's own zeroed memory. */
 struct ability {

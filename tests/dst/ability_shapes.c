@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "core/pool.h"
+#include "core/rate.h"
 #include "tests/dst/world.h"
 
 static const char *racks[] = {"rack=a", "rack=b"};
@@ -98,10 +99,13 @@ static void check(const struct host *host, void *context)
         bool is_new = job->attempt && job->attempt->turn > memory->seen_turn;
         if (job->constraint && (is_waiting || (is_new && !has_changed_a_node)))
             check_nodes(state, job);
-        wanted += job->attempt || job->queue ? job->terms.milli_gpus : 0;
+        wanted += (job->attempt || job->queue) && !job->terms.booking ? terms_rate(&job->terms) : 0;
     }
     for (size_t i = 0; i < state->accounts.count; i++)
         counted += state->accounts.items[i]->wanted[0] + state->accounts.items[i]->wanted[1];
+    for (size_t i = 0; i < state->pools.count; i++)
+        for (size_t j = 0; j < state->pools.items[i]->bookings.count; j++)
+            wanted += state->pools.items[i]->bookings.items[j]->rate;
     REQUIRE(counted == wanted, "the demand of a job with options is not counted once");
     memory->seen_turn = state->cluster.last_turn;
 }

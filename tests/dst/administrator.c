@@ -5,6 +5,7 @@ enum {
     SET_SETTINGS,
     SET_POOL,
     SET_OTHER_POOL,
+    SET_CPU_POOL,
     SET_BUDGETS,
     ADD_USERS,
     ADD_NODES = ADD_USERS + USERS
@@ -40,6 +41,11 @@ static void set_up(struct client *client, size_t step)
         client_begin(client, COMMAND_POOL_SET,
                      KEEP(client, struct pool_set, step == SET_POOL ? DEFAULT_POOL : OTHER_POOL,
                           .window_ms = 3 * duration_ms),
+                     client_ignore_reply);
+    } else if (step == SET_CPU_POOL) {
+        client_begin(client, COMMAND_POOL_SET,
+                     KEEP(client, struct pool_set, CPU_POOL, .window_ms = 3 * duration_ms,
+                          .has_unit = true, .unit = UNIT_CORES),
                      client_ignore_reply);
     } else if (step == SET_BUDGETS) {
         struct budget_weight *weights = ARENA_NEW(arena, struct budget_weight, USERS);

@@ -181,7 +181,9 @@ static void take_welcome(struct executor *executor, const struct message *messag
 
 static void say_hello(struct executor *executor)
 {
-    struct node_join join = {.gpus = executor->terminal.world->node_gpus,
+    struct world *world = executor->terminal.world;
+    const char *pool = abilities_pool_of(world, (size_t)(executor - world->executors));
+    struct node_join join = {.gpus = strcmp(pool, CPU_POOL) == 0 ? 0 : world->node_gpus,
                              .milli_cpus = NODE_MILLI_CPUS,
                              .gpu_memory_mib = NODE_GPU_MEMORY_MIB,
                              .memory_mib = 8192,
