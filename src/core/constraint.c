@@ -4,6 +4,8 @@
 
 #include "core/job.h"
 #include "core/ledger.h"
+#include "core/model.h"
+#include "core/sizing.h"
 
 enum { VALUES_SHOWN_MAX = 6 };
 
@@ -82,6 +84,13 @@ bool constraint_admits_node(const struct constraint *constraint, const struct no
     return !*constraint->within || node_label_value(node, constraint->within);
 }
 
+bool node_suits_terms(const struct node *node, const void *terms)
+{
+    return resources_fit(terms_share(terms, node->capacity, 0), node->capacity) &&
+           terms_have_gpu_memory(terms, node->gpu_memory_mib) &&
+           !(terms_allocated(terms) && node_is_interruptible(node));
+}
+
 static bool has_joined(const struct node *node)
 {
     return node->joined && !node->removed;
@@ -153,6 +162,19 @@ static bool any_node(const struct node *node, const void *context)
     return true;
 }
 
+const struct pool *constraint_best_pool(const struct state *state,
+                                        const struct constraint *constraint)
+{
+    const struct pool *best = NULL;
+    int64_t most = 0;
+    for (size_t i = 0; i < state->pools.count; i++) {
+        int64_t nodes = constraint_most_nodes(constraint, state->pools.items[i], any_node, NULL);
+        best = nodes > most ? state->pools.items[i] : best;
+        most = max_i64(most, nodes);
+    }
+    return best;
+}
+
 bool constraint_refuse(const struct constraint *constraint, const struct pool *pool, bool any_pool,
                        const struct terms *terms, struct error *error)
 {
@@ -168,7 +190,7 @@ bool constraint_refuse(const struct constraint *constraint, const struct pool *p
         constraint_describe(constraint, &text);
         buffer_printf(&text, ", and the pool \"%s\" has %s%" PRId64 "%s", pool->name,
                       *constraint->within ? "at most " : "", most,
-                      most >= terms->nodes ? ", too few of them large enough" : "");
+                      most >= terms->nodes ? ", too few of them able to hold it" : "");
     }
     error_set(error, ERROR_REFUSED, "%s", buffer_text(&text));
     buffer_close(&text);

@@ -33,8 +33,14 @@ void constraint_record(struct state *state, const struct job *job);
  */
 bool constraint_admits_node(const struct constraint *constraint, const struct node *node);
 
-/* Whether a node is large enough. */
 typedef bool node_test(const struct node *node, const void *context);
+
+/* Whether it could ever hold a member with these `terms`. */
+node_test node_suits_terms;
+
+/* The pool with the most nodes that meet it together, or NULL if none has one. */
+const struct pool *constraint_best_pool(const struct state *state,
+                                        const struct constraint *constraint);
 
 /* The most nodes of the pool that pass the test and could be had together. Nodes that are lost or
  * drained count, since they may come back. */

@@ -68,6 +68,7 @@ static bool read_pools(const struct state *state, const char *list, const char *
     char *rest = arena_copy_text(arena, list);
     for (size_t count = 0; rest; count++) {
         names[count] = strsep(&rest, ",");
+        names[count] += strspn(names[count], " ");
         if (*list && !*names[count])
             return REFUSE(error, "the list of pools \"%.256s\" has an empty name", list);
         if (!pool_lookup(state, names[count], error))

@@ -85,19 +85,11 @@ bool submit_check_terms(const struct submit *submit, struct error *error)
            check_range("the number of retries", submit->retries, 0, RETRIES_MAX, error);
 }
 
-static bool is_large_enough(const struct node *node, const void *terms)
-{
-    if (terms_allocated(terms) && node_is_interruptible(node))
-        return false;
-    return resources_fit(terms_share(terms, node->capacity, 0), node->capacity) &&
-           terms_have_gpu_memory(terms, node->gpu_memory_mib);
-}
-
 static int64_t nodes_that_fit(const struct pool *pool, const struct terms *terms,
                               const struct constraint *constraint)
 {
     if (constraint)
-        return constraint_most_nodes(constraint, pool, is_large_enough, terms);
+        return constraint_most_nodes(constraint, pool, node_suits_terms, terms);
     int64_t count = 0;
     for (size_t i = 0; i < pool->kinds.count; i++) {
         const struct node_kind *kind = &pool->kinds.items[i];
@@ -199,6 +191,11 @@ static bool choose_pool(const struct state *state, const char *name, struct job 
     }
     if (over_limit.code)
         return REFUSE(error, "%s", over_limit.message);
+    /* Where some pool has the labels, that is the one to speak of. */
+    const struct pool *labelled =
+        job->constraint && !*name ? constraint_best_pool(state, job->constraint) : NULL;
+    if (labelled)
+        return choose_pool(state, labelled->name, job, error);
     for (size_t i = 0; job->constraint && i < state->pools.count; i++) {
         const struct pool *pool = state->pools.items[i];
         struct terms terms = job->terms;

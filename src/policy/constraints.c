@@ -23,13 +23,12 @@ static int64_t opens_ms(const struct rooms *rooms, const struct room *room, cons
 
 bool node_could_hold(const struct node *node, const void *terms)
 {
-    return node_takes_work(node) &&
-           resources_fit(terms_share(terms, node->capacity, 0), node->capacity);
+    return node_takes_work(node) && node_suits_terms(node, terms);
 }
 
 static bool has_room(const struct node *node, const void *terms)
 {
-    return node_takes_work(node) &&
+    return node_could_hold(node, terms) &&
            resources_fit(terms_share(terms, node->capacity, 0), node_free_now(node));
 }
 

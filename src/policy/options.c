@@ -53,7 +53,10 @@ bool options_offer(struct pass *pass, const struct job *job, order_offer *offer)
 {
     const struct job *views[OPTIONS_MAX];
     size_t count = options_in_pool(pass, job, views);
-    if (terms_allocated(&job->terms))
+    /* Others are stopped only for the option that its demand is counted for. */
+    if (!count && !job->principal)
+        gates_pass(pass, job);
+    if (offer == placement_try)
         return placement_try_any(pass, views, count);
     for (size_t i = 0; i < count; i++)
         if (offer(pass, views[i]))

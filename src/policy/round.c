@@ -2,11 +2,13 @@
 
 #include <stdlib.h>
 
+#include "policy/limits.h"
 #include "policy/options.h"
 #include "policy/pass.h"
 
-/* Each time that pools plan again, they may come to bid for the same jobs again. */
-enum { REPLANS_MAX = 8 };
+/* Each time that pools plan again, they may come to bid for the same jobs again. After the first
+ * few times, one that is outbid stops competing for what others have. */
+enum { REPLANS_CONTESTED = 3, REPLANS_MAX = 8 };
 
 struct planning {
     struct round *round;
@@ -39,9 +41,26 @@ static int compare_tenders(const void *left, const void *right)
                             : bid_is_better(b, a) - bid_is_better(a, b);
 }
 
+/* A pool that plans again need not try the jobs for which it could make no better bid, or a small
+ * pool would go through a long queue a few jobs at a time. */
+static void cede_in_advance(struct round *round, const struct tender *best, const bool *outbid,
+                            bool contested)
+{
+    const struct choice *choice = best->bid->job->choice;
+    bool seen[POOLS_MAX] = {0};
+    for (size_t i = 0; i < choice->n_options; i++) {
+        size_t pool = (size_t)choice->options[i].pool - 1;
+        struct bid ideal = {.option = (int64_t)i, .prospect = PROSPECT_NOW};
+        if (!seen[pool] && outbid[pool] && pool != best->pool &&
+            (!contested || bid_is_better(best->bid, &ideal)))
+            VECTOR_PUSH(&round->plans[pool].ceded, best->bid->job->id);
+        seen[pool] = true;
+    }
+}
+
 /* Has each pool cede the jobs for which another has a better bid, and marks it. False if none did.
  */
-static bool settle_bids(const struct planning *planning, bool *outbid)
+static bool settle_bids(const struct planning *planning, bool *outbid, bool contested)
 {
     struct round *round = planning->round;
     VECTOR(struct tender) tenders = {0};
@@ -59,6 +78,9 @@ static bool settle_bids(const struct planning *planning, bool *outbid)
         VECTOR_PUSH(&round->plans[tender->pool].ceded, tender->bid->job->id);
         any = outbid[tender->pool] = true;
     }
+    for (size_t i = 0; any && i < tenders.count; i++)
+        if (!i || tenders.items[i].bid->job != tenders.items[i - 1].bid->job)
+            cede_in_advance(round, &tenders.items[i], outbid, contested);
     free(tenders.items);
     return any;
 }
@@ -74,7 +96,8 @@ static bool plan_by_bids(const struct planning *planning)
         if (round->due[pool])
             plan_pool(planning, pool);
     }
-    for (bool outbid[POOLS_MAX] = {0}; settle_bids(planning, outbid);) {
+    for (bool outbid[POOLS_MAX] = {0};
+         settle_bids(planning, outbid, replans < REPLANS_CONTESTED);) {
         if (++replans > REPLANS_MAX)
             return false;
         for (size_t pool = 0; pool < count; outbid[pool++] = false)
@@ -130,15 +153,21 @@ void round_plan(struct round *round, const struct state *state, const struct out
     struct planning planning = {round, state, outlook};
     if (!plan_by_bids(&planning))
         plan_in_turn(&planning);
+    int64_t *touched = state->limited.count && state->pools.count > 1
+                           ? must_alloc(state->budgets.count * sizeof *touched)
+                           : NULL;
     for (size_t pool = 0; pool < state->pools.count; pool++) {
         struct plan *plan = &round->plans[pool];
         if (!round->due[pool])
             continue;
         defer_to_full_plans(round, plan);
+        if (touched)
+            limits_cut_plan(state, plan, (int64_t)pool + 1, touched, outlook->now_ms);
         /* The pool that it ceded a job to may not have taken it after all. */
         if (plan->ceded.count)
             plan->wake_ms = outlook->now_ms + 1;
     }
+    free(touched);
 }
 
 void round_close(struct round *round)

@@ -56,10 +56,11 @@ static const struct option_view *view_options(const struct asking *asking, const
     return views;
 }
 
-static int64_t option_had(const struct job *job)
+/* One that was requeued and then cancelled has gone back to its first since its last attempt. */
+static int64_t option_had(const struct job *job, const struct attempt_view *last)
 {
-    bool has_one = job->attempt || job->pledge || (job_state_is_final(job->state) && job->attempts);
-    return job->choice && has_one ? job->option + 1 : 0;
+    bool ended_on_it = last && job->end_ms && job->end_ms == last->end_ms;
+    return job->choice && (job->attempt || job->pledge || ended_on_it) ? job->option + 1 : 0;
 }
 
 struct job_summary job_summarise(const struct asking *asking, const struct job *job)
@@ -184,7 +185,7 @@ bool answer_job(struct asking *asking, const void *query, void *view)
         .no_resume = job->no_resume,
         .options = view_options(asking, job),
         .n_options = count_options(job),
-        .option = option_had(job),
+        .option = option_had(job, count ? &attempts[count - 1] : NULL),
         .require = job->constraint ? (const char **)job->constraint->require : NULL,
         .n_require = job->constraint ? job->constraint->n_require : 0,
         .within = job->constraint ? job->constraint->within : "",

@@ -134,6 +134,8 @@ static bool try_job(struct stage *stage, struct scenario_job *job, const struct 
     const struct state *state = &stage->state;
     struct submit submit = stage_submission(job, 0);
     struct job record;
+    if (job->shape.n_other_sizes && !job->milli_gpus)
+        return TABLE_FAIL(table, JOB_GPUS, error, "a job with other_gpus needs a first size here");
     const struct budget *budget = budget_lookup(state, job->budget, error);
     if (!budget)
         return table_blame(table, JOB_BUDGET, error);

@@ -117,7 +117,7 @@ struct job_view {
     const struct option_view *options; /* As in job_summary. */
     size_t n_options;
     int64_t
-        option; /* From 1: the one that it has, last had or is promised; 0 while all are open. */
+        option; /* From 1: the one that it has, ended on or is promised; 0 while all are open. */
     int64_t gpu_memory_mib;    /* On each GPU, if it asked for that. */
     int64_t gpu_allowance_mib; /* What it may use of each, while it has a node that knows. */
     int64_t placement;         /* An enum placement: its own, or its pool's. */

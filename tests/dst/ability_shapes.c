@@ -101,6 +101,9 @@ static void check(const struct host *host, void *context)
             check_nodes(state, job);
         wanted += (job->attempt || job->queue) && !job->terms.booking ? terms_rate(&job->terms) : 0;
     }
+    /* A booking is the demand of the jobs in it. */
+    for (size_t i = 0; i < state->bookings.count; i++)
+        wanted += state->bookings.items[i]->rate;
     for (size_t i = 0; i < state->accounts.count; i++)
         counted += state->accounts.items[i]->wanted[0] + state->accounts.items[i]->wanted[1];
     for (size_t i = 0; i < state->pools.count; i++)

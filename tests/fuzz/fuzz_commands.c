@@ -57,7 +57,11 @@ static struct script examples(struct arena *arena)
                                   .milli_gpus = 4 * WHOLE_GPU,
                                   .min_runtime_ms = HOUR_MS,
                                   .launch = {arguments, 1, .directory = "/"}};
-    struct submit array = submit;
+    struct submit choosy = submit, array = submit;
+    choosy.other_sizes = &(struct job_size){2 * WHOLE_GPU, 2};
+    choosy.require = (const char *[]){"rack=a|b"};
+    choosy.n_other_sizes = choosy.n_require = 1;
+    choosy.within = "rack";
     array.after = &(struct dependency){2, AFTER_OK};
     array.array = both;
     array.n_array = COUNT_OF(both);
@@ -159,6 +163,7 @@ static struct script examples(struct arena *arena)
         step_of(ROOT, COMMAND_NODE_MARK, &(struct node_mark){"n2", true}, arena),
         step_of(NODE_2, COMMAND_NODE_EVICT, &(struct node_evict){"n2", MINUTE_MS, false, ""},
                 arena),
+        step_of(BOB, COMMAND_SUBMIT, &choosy, arena),
         step_of(ROOT, COMMAND_NODE_GIVE_UP,
                 &(struct node_give_up){(const char *[]){"n1"}, 1, "off"}, arena),
         step_of(ROOT, COMMAND_NODE_REMOVE, &(struct node_remove){"n2", true, "sold"}, arena),

@@ -23,6 +23,13 @@ void fuzz_make_seeds(struct arena *arena)
 {
     for (size_t i = 0; i < CHOICES; i++)
         fuzz_seed_choice(i, bytes_of_text(files[i].example));
+    fuzz_seed_choice(NODES,
+                     bytes_of_text("node,gpus,pool,labels\nn1,8,east,rack=a gpu=b\nn2,8,,\n"));
+    fuzz_seed_choice(
+        JOBS,
+        bytes_of_text(
+            "job,submit_s,budget,gpus,duration_s,min_runtime_s,pool,other_gpus,require,within\n"
+            "one,0,b,16,60,0,default,8 4,,\ntwo,0,b,1,60,0,,,gpu=a,rack\n"));
     fuzz_seed_choice(BUDGETS, bytes_of_text("budget\tweight\ncaf\xe9\t12.5%\n"));
 
     const char *narrow = files[BUDGETS_CSV].example;
@@ -55,7 +62,8 @@ static void check_scenario(void)
     for (size_t i = 0; ok && i < scenario.jobs.count; i++) {
         const struct scenario_job *job = &scenario.jobs.items[i];
         ALLOT_ASSERT(scenario_job_rate(job) > 0 &&
-                     scenario_job_rate(job) <= scenario_size(&scenario) * THOUSAND);
+                     (job->shape.n_other_sizes ||
+                      scenario_job_rate(job) <= scenario_size(&scenario) * THOUSAND));
         ALLOT_ASSERT(job->submit_s >= (i ? job[-1].submit_s : 0));
     }
     scenario_close(&scenario);

@@ -9,8 +9,10 @@
 #include "client/cli/ledger_csv.h"
 #include "client/cli/script.h"
 #include "client/launch_flags.h"
+#include "client/shape_flags.h"
 #include "config/number.h"
 #include "core/chain.h"
+#include "core/constraint.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/slurm_text.h"
 #include "wire/address.h"
@@ -71,6 +73,22 @@ static void check_batch(const char *text, struct arena *arena)
         ALLOT_ASSERT(submit.n_array > 0 && submit.n_array <= ARRAY_JOBS_MAX);
     if (fuzz_outcome(batch_read_after((struct words){&text, 1}, &submit, arena, &error), &error))
         ALLOT_ASSERT(submit.n_after > 0 && submit.after[submit.n_after - 1].job > 0);
+}
+
+static void check_shapes(const char *text, struct arena *arena)
+{
+    struct error error = {0};
+    struct draft draft = {
+        .milli_gpus = {true, WHOLE_GPU}, .require = {&text, 1}, .other_gpus = text};
+    struct submit submit = {0};
+    struct job job = {0};
+    if (fuzz_outcome(draft_shape(&draft, &submit, arena, &error), &error))
+        ALLOT_ASSERT(submit.n_other_sizes > 0 && submit.milli_gpus == WHOLE_GPU);
+    shape_read_constraint(&draft, &submit, arena);
+    if (!fuzz_outcome(constraint_check(&submit, &error), &error) || !submit.n_require)
+        return;
+    constraint_resolve(&submit, &job, arena);
+    ALLOT_ASSERT(!constraint_admits_node(job_constraint(&job), &(struct node){0}));
 }
 
 static void check_signal(const char *text, struct arena *arena)
@@ -196,6 +214,7 @@ static const struct {
       "#!/bin/sh\n#ALLOT --nodes 2 --gpus-per-node 8 --env \"A=b\\ c\" --mem 1G --priority -1\n"
       "#ALLOT --budget a --min-runtime 0 --chdir x --time 1d --grace 5s --cpus 1.5 --no-resume\n"}},
     {check_ledger, {USAGE_LINE(1, 5, 6) USAGE_LINE(2, 6, 9)}},
+    {check_shapes, {"4,2,0.5", "gpu=h100|h200, rack=r/1"}},
     {check_signal, {"B:SIGUSR1@90s", "15"}},
     {check_pattern, {"logs/%x-%j.%T.%3n", "%A_%a-%u%%"}},
     {check_sbatch, {SBATCH_EXAMPLES}},
