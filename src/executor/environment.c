@@ -159,7 +159,7 @@ char **environment_build(const struct shim_task *task, const char *stop_file, in
 
     /* A job that was submitted from inside another must not take these for its own. */
     static char *const stale[] = {"ALLOT_ARRAY_ID=", "ALLOT_ARRAY_INDEX=", "ALLOT_GPU_FRACTION=",
-                                  "ALLOT_GPU_MEMORY_MIB=", KIT_VARIABLE "="};
+                                  "ALLOT_GPU_MEMORY_MIB=", (KIT_VARIABLE "=")};
     size_t n_own = builder.variables.count, size = assignment->environment.size;
     char *submitted = arena_copy(arena, assignment->environment.data, size);
     for (size_t at = 0; at < size; at += strlen(submitted + at) + 1)

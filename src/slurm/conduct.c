@@ -226,9 +226,12 @@ static void take_signals(struct run *run, int signals)
         int number = (int)heard.ssi_signo;
         bool is_old =
             number == SIGTERM && board_was_terminated(run->conduct->board, run->conduct->step);
-        for (size_t i = 0; i < run->count; i++)
-            if (!is_old || !run->members[i].remote.state.started)
-                remote_signal(&run->members[i].remote, number);
+        for (struct member *member = run->members; member < run->members + run->count; member++) {
+            if (is_old && !member->done)
+                serve(run, member);
+            if (!is_old || !member->remote.state.started)
+                remote_signal(&member->remote, number);
+        }
     }
 }
 

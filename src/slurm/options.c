@@ -132,7 +132,7 @@ bool slurm_blame(const struct slurm_options *options, enum slurm_option option, 
 {
     /* A reader of Allot's flag of the same name has put that first already. */
     const char *place = options->given[option].place, *flag = strrchr(place, ' ');
-    if (flag && strncmp(error->message, flag + 1, strlen(flag + 1)) == 0)
+    if (flag && strstr(error->message, flag + 1) == error->message)
         error_wrap(error, "%.*s", (int)(flag - 1 - place), place);
     else
         error_wrap(error, "%s", place);

@@ -115,7 +115,7 @@ static bool count_nodes_for_tasks(struct sbatch *sbatch, struct shape *shape)
                                                          : cpus / max_i64(shape->cpus_per_task, 1);
     if (shape->gpus_per_task && survey.most_gpus)
         fit = min_i64(fit, survey.most_gpus / shape->gpus_per_task);
-    shape->nodes = divide_up(shape->tasks, max_i64(fit, 1));
+    shape->nodes = max_i64(divide_up(shape->tasks, max_i64(fit, 1)), 1);
     if (survey.most_gpus)
         shape->nodes = max_i64(shape->nodes, divide_up(shape->gpus, survey.most_gpus));
     return true;

@@ -43,7 +43,8 @@ static char **command_of(struct words words, struct arena *arena)
     const char *flag = words.count > 2 ? words.items[1] : "", *shell = basename(words.items[0]);
     bool logs_in =
         !strcmp(flag, "--login") || (flag[0] == '-' && flag[1] != '-' && strchr(flag, 'l'));
-    if (!logs_in || (strcmp(shell, "bash") && strcmp(shell, "sh") && strcmp(shell, "zsh")))
+    if (!logs_in ||
+        (strcmp(shell, "bash") != 0 && strcmp(shell, "sh") != 0 && strcmp(shell, "zsh") != 0))
         return (char **)words.items;
     const char **command = ARENA_NEW(arena, const char *, words.count + 3);
     command[0] = words.items[0];

@@ -93,11 +93,14 @@ def translate(cluster, script, *flags, **options):
 def test_directives_keep_their_meaning(cluster):
     cluster.budgets(**{"lab/speech": 1, "lab/a/twin": 1, "lab/b/twin": 1})
     for directives, meaning in MEANINGS.items():
-        seen, wanted = translate(cluster, write(cluster, directives)), flags_of(shlex.split(meaning))
+        seen = translate(cluster, write(cluster, directives))
+        wanted = flags_of(shlex.split(meaning))
         assert {flag: seen.get(flag) for flag in wanted} == wanted, directives
     for directives, complaint in REFUSALS.items():
         result = cluster.allot("submit", write(cluster, f"-G1 {directives}"), status=None)
         assert result.returncode in (1, 2) and f"job.sbatch:3: {complaint}" in result.stderr
+
+    assert "nowhere" in cluster.allot("submit", write(cluster, "-G8 -p nowhere"), status=1).stderr
 
     script = write(cluster, "-N2 --gres=gpu:4 -J theirs --mem=0 -A speech\n#ALLOT --name ours")
     seen = translate(cluster, script, "--nodes=1", "--time=2h", "--mem=1G", "--budget=team")
@@ -151,3 +154,11 @@ def test_dependencies_and_whole_nodes(cluster):
         assert (node["gpus_used"], node["cpus_used"], node["memory_mib_used"]) == used
         cluster.allot("cancel", job, "--timeout", "1m")
         wait_until(lambda: cluster.job(job)["state"] == "cancelled", "the job to go")
+
+    # With a pool of CPUs, a script that asks for no GPU gets none.
+    cluster.allot("dev", "up", "--dir", cluster.dir, "--nodes", 3, "--gpus", 0)
+    node = cluster.json("node", "list")[2]
+    body = 'srun sh -c \'echo "$SLURM_CPUS_ON_NODE [$CUDA_VISIBLE_DEVICES]"\''
+    assert cluster.allot("run", write(cluster, "-n2 -c2", body)).stdout == "4 []\n" * 2
+    whole = cluster.allot("run", write(cluster, f"--exclusive -p {node['pool']}", body))
+    assert whole.stdout == f"{node['cpus']} []\n"

@@ -35,7 +35,8 @@ class Job:
         self.cluster, self.dir = cluster, cluster.workdir / name
         self.dir.mkdir()
         (self.dir / "job").write_text(
-            f"#!/bin/bash\n#SBATCH -A team -N2 --gres=gpu:1 -t60 -o out {directives}\n{TASK}{body}\n")
+            f"#!/bin/bash\n#SBATCH -A team -N2 --gres=gpu:1 -t60 -o out {directives}\n"
+            f"{TASK}{body}\n")
         self.id = int(cluster.allot("submit", *flags, "job", cwd=self.dir).stdout)
 
     def await_files(self, *names):

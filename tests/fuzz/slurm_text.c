@@ -53,7 +53,7 @@ void check_srun(const char *text, struct arena *arena)
     struct slurm_options options = {.command = COMMAND_SRUN, .arena = arena};
     struct error error = {0};
     struct words words = {0};
-    struct layout layout;
+    struct layout layout = {0};
     if (strchr(text, '/')) /* That would name a file to read. */
         return;
     allocation_name_hosts(&allocation, arena);
