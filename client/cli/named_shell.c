@@ -156,6 +156,7 @@ static void forget_conditions(struct submit *submit)
 {
     submit->held = false;
     submit->n_after = 0;
+    submit->begin = submit->start_by = (struct moment){0};
 }
 
 static bool submit_again(const struct locker *locker, struct recipe *recipe, const char *pool,

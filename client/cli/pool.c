@@ -2,6 +2,7 @@
 
 #include "client/cli/catalog.h"
 #include "client/cli/grid.h"
+#include "client/cli/pool_scale.h"
 #include "client/cli/print.h"
 #include "client/draft.h"
 #include "client/shape_flags.h"
@@ -109,6 +110,7 @@ static bool run_list(struct cli *cli)
         grid_text(&grid, label_of(placement_labels, pool->placement));
     }
     grid_finish(&grid);
+    pool_scale_show(&view);
     return true;
 }
 

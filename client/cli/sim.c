@@ -138,6 +138,11 @@ static void print_figures(const struct score *scores, size_t count)
         for (size_t i = 0; i < count; i++)
             grid_text(&grid, figures[i][row].value.text);
     }
+    for (size_t i = 0; i < count && scores->rented_node_hours >= 0; i++) {
+        if (!i)
+            grid_text(&grid, "Rented node-hours");
+        grid_printf(&grid, "%.1f", scores[i].rented_node_hours);
+    }
     grid_finish(&grid);
     buffer_close(&headings);
 }

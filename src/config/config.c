@@ -21,6 +21,13 @@ static const struct field replica_config_fields[] = {
 };
 static SCHEMA(replica_config);
 
+static const struct field provider_config_fields[] = {
+    FIELD(1, provider_config, name, .flags = REQUIRED),
+    FIELD(2, provider_config, grow, .flags = REQUIRED),
+    FIELD(3, provider_config, shrink, .flags = REQUIRED),
+};
+static SCHEMA(provider_config);
+
 static const struct field server_config_fields[] = {
     FIELD(1, server_config, cluster, .flags = REQUIRED),
     FIELD(2, server_config, name, .flags = REQUIRED),
@@ -44,6 +51,7 @@ static const struct field server_config_fields[] = {
     FIELD(20, server_config, http_key, .flags = OMIT_IF_ZERO),
     FIELD(21, server_config, http_behind_proxy, .flags = OMIT_IF_ZERO),
     FIELD(22, server_config, http_timeout_ms, .flags = OMIT_IF_ZERO | DURATION),
+    LIST(23, server_config, providers, .flags = OMIT_IF_ZERO, .schema = &provider_config_schema),
 };
 SCHEMA(server_config);
 
@@ -209,6 +217,17 @@ static bool check_replicas(const struct part *root, const struct server_config *
                                "name: \"%s\" is not among the replicas", config->name);
 }
 
+static bool check_providers(const struct part *root, const struct server_config *config,
+                            struct error *error)
+{
+    for (size_t i = 0; i < config->n_providers; i++)
+        for (size_t j = 0; j < i; j++)
+            if (strcmp(config->providers[i].name, config->providers[j].name) == 0)
+                return PART_FAIL(part_under(root, "providers"), error,
+                                 "providers: two are called %s", config->providers[i].name);
+    return true;
+}
+
 bool server_config_load(const char *path, struct server_config *config, struct arena *arena,
                         struct error *error)
 {
@@ -239,7 +258,8 @@ bool server_config_load(const char *path, struct server_config *config, struct a
                          "election_timeout: this must be from 20ms to 10m");
     config->data = beside(path, config->data, arena);
     config->secret_file = beside(path, config->secret_file, arena);
-    return check_log_format(root, config->log_format, error) && check_replicas(root, config, error);
+    return check_log_format(root, config->log_format, error) &&
+           check_providers(root, config, error) && check_replicas(root, config, error);
 }
 
 const struct replica_config *server_config_self(const struct server_config *config)

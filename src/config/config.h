@@ -19,6 +19,11 @@ struct replica_config {
     const char *name, *address, *site;
 };
 
+/* Two lines of shell, which rent nodes and give them back. */
+struct provider_config {
+    const char *name, *grow, *shrink;
+};
+
 struct server_config {
     const char *cluster; /* A name that no other cluster has. */
     const char *name;    /* Which of the replicas this is. */
@@ -39,6 +44,8 @@ struct server_config {
     const char *http_url, *http_certificate, *http_key;
     bool http_behind_proxy;
     int64_t http_timeout_ms;
+    const struct provider_config *providers;
+    size_t n_providers;
 };
 
 struct executor_config {

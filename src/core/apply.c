@@ -21,9 +21,11 @@
 #include "core/promise.h"
 #include "core/quota.h"
 #include "core/reconcile.h"
+#include "core/rental.h"
 #include "core/report.h"
 #include "core/request.h"
 #include "core/reserve.h"
+#include "core/scaling.h"
 #include "core/seats.h"
 #include "core/spot.h"
 #include "core/submit.h"
@@ -113,6 +115,11 @@ static const struct command_rule rules[] = {
                              &replica_choice_schema, NULL, .apply = leader_site_apply},
     [COMMAND_LEADER_TRANSFER] = {"choose the leader", SENDER_ADMINISTRATOR, false,
                                  &replica_choice_schema, NULL, .apply = leader_transfer_apply},
+    [COMMAND_POOL_SCALE] = {"scale a pool", SENDER_ADMINISTRATOR, false, &pool_scale_schema, NULL,
+                            .apply = pool_scale_apply},
+    [COMMAND_RENT] = {"order nodes", SENDER_LEADER, true, &rent_schema, NULL, .apply = rent_apply},
+    [COMMAND_RENTAL_STEP] = {"give back nodes", SENDER_LEADER, false, &rental_step_schema,
+                             rental_step_check, .apply = rental_step_apply},
     [COMMAND_REFUND] = {"refund a job", SENDER_ADMINISTRATOR, false, &refund_schema, refund_check,
                         .apply = refund_apply},
     [COMMAND_NODE_CHECKUP] = {"record a node's health", SENDER_LEADER, false, &node_checkup_schema,

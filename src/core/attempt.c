@@ -14,6 +14,7 @@
 #include "core/queue.h"
 #include "core/rate.h"
 #include "core/recovery.h"
+#include "core/rental.h"
 
 /* An end is its start plus an executor's measure, so it can lie a little ahead of cluster time. */
 #define SETTLED_AHEAD_MAX_MS (2 * SECOND_MS)
@@ -308,6 +309,7 @@ void attempt_finish_if_ended(struct state *state, struct job *job)
             return;
         }
     occupancy_remove(state, job);
+    rental_note_use(state, job);
     settle_outcome(state, job);
     settle_times(state, job);
     history_add_attempt(state, job);

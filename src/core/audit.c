@@ -16,6 +16,7 @@
 #include "core/options.h"
 #include "core/rate.h"
 #include "core/recovery.h"
+#include "core/rental.h"
 #include "core/stay.h"
 #include "core/timetable.h"
 
@@ -224,6 +225,7 @@ static bool audit_node(struct audit *audit, const struct node *node)
     EXPECT(resources_fit((struct resources){0}, node_free_soon(node)), "node", node->id);
     EXPECT(node_takes_work(node) || (!node->promised && !node_has_pinned(node)), "node", node->id);
     EXPECT(!node->promised || node->promised->pledge, "node", node->id);
+    EXPECT(rental_is_sound(audit->state, node), "node", node->id);
     EXPECT(!node->care.automatic || node->draining, "node", node->id);
     for (size_t i = 0; i < node->n_awaited_by; i++)
         audit->awaited_nodes -= job_table_get(&audit->state->jobs, node->awaited_by[i]) != NULL;

@@ -6,6 +6,7 @@
 #include "core/booking_model.h"
 #include "core/budget_commands.h"
 #include "core/node_commands.h"
+#include "core/scaling_commands.h"
 #include "core/user_commands.h"
 #include "core/vocabulary.h"
 
@@ -65,6 +66,9 @@ enum command_type {
     COMMAND_BOOKINGS_TEND = 52,   /* bookings_tend; from the leader */
     COMMAND_TOKEN_CREATE = 53,    /* token_create, in core/token.h */
     COMMAND_TOKEN_REVOKE = 54,    /* token_revoke */
+    COMMAND_POOL_SCALE = 55,      /* pool_scale */
+    COMMAND_RENT = 56,            /* rent; from the leader */
+    COMMAND_RENTAL_STEP = 57,     /* rental_step; from the leader */
 };
 
 /* What an accepted command answers. A retry under the same request id gets the same. */

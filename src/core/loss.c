@@ -11,6 +11,7 @@
 #include "core/ledger.h"
 #include "core/node.h"
 #include "core/pool.h"
+#include "core/rental.h"
 #include "core/report.h"
 
 static bool is_awaited_by(const struct node *node, const struct job *job)
@@ -103,19 +104,26 @@ static void end_members(struct state *state, struct node *node, bool surely_gone
         loss_release_jobs(state, node);
 }
 
-static void mark_lost(struct call *call, struct node *node)
+/* False if it was not in the pool's capacity. */
+static bool take_out(struct state *state, struct node *node)
 {
-    struct state *state = call->state;
     struct pool *pool = state_pool(state, node->pool);
     if (!node->joined || node->lost)
-        return;
+        return false;
     node_withdraw(state, node);
     pool_settle_capacity(state, pool);
     pool_count_node(pool, node, -1);
     node->lost = true;
     pool_count_node(pool, node, 1);
     node_touch(state, node);
-    node_record(call, node, "lost", "");
+    rental_note_loss(state, node);
+    return true;
+}
+
+static void mark_lost(struct call *call, struct node *node)
+{
+    if (take_out(call->state, node))
+        node_record(call, node, "lost", "");
 }
 
 bool node_lost_apply(struct call *call, const void *body)
@@ -200,6 +208,17 @@ static bool check_is_empty(const struct state *state, const struct node *node, s
                   node->name, running, running == 1 ? "" : "s");
 }
 
+void node_expel(struct state *state, struct node *node)
+{
+    take_out(state, node);
+    care_forget(state, node);
+    pool_count_node(state_pool(state, node->pool), node, -1);
+    node->joined = false;
+    node->lost = node->removed = true;
+    identity_revoke(state, identity_find(state, IDENTITY_NODE, node->name));
+    rental_note_removal(state, node);
+}
+
 bool node_remove_apply(struct call *call, const void *body)
 {
     const struct node_remove *remove = body;
@@ -216,10 +235,6 @@ bool node_remove_apply(struct call *call, const void *body)
     end_members(state, node, true,
                 arena_printf(&state->scratch, "the node was removed by %s: %s", call->actor->name,
                              remove->reason));
-    care_forget(state, node);
-    pool_count_node(state_pool(state, node->pool), node, -1);
-    node->joined = false;
-    node->lost = node->removed = true;
-    identity_revoke(state, identity_find(state, IDENTITY_NODE, node->name));
+    node_expel(state, node);
     return true;
 }

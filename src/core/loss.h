@@ -17,6 +17,9 @@ const struct node *loss_awaited_node(const struct state *state, const struct job
 /* How many jobs wait for word from the node. */
 int64_t loss_waiting_jobs(const struct state *state, const struct node *node);
 
+/* Removes a node on which nothing runs, and ends its key. Writes no ledger line. */
+void node_expel(struct state *state, struct node *node);
+
 bool node_lost_apply(struct call *call, const void *body);
 bool node_give_up_check(const void *body, struct error *error);
 bool node_give_up_apply(struct call *call, const void *body);

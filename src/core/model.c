@@ -73,6 +73,8 @@ static const struct field pool_fields[] = {
     FIELD(14, pool, shell_runtime_ms),
     LIST(15, pool, topology),
     FIELD(16, pool, most_gpu_memory_mib),
+    FIELD(17, pool, scaling, .schema = &scaling_schema),
+    FIELD(18, pool, supply, .schema = &supply_schema),
 };
 SCHEMA(pool);
 
@@ -152,6 +154,7 @@ static const struct field node_fields[] = {
     FIELD(19, node, spot_marked),
     FIELD(20, node, evicted_ms),
     FIELD(21, node, gpu_memory_mib),
+    FIELD(22, node, rental, .schema = &rental_schema),
 };
 SCHEMA(node);
 

@@ -85,6 +85,8 @@ struct pool {
     char **topology;          /* The keys of its domains, if not the usual: core/labels.h. */
     size_t n_topology;
     int64_t most_gpu_memory_mib; /* Of any GPU that it has had. */
+    struct scaling scaling;
+    struct supply supply;
 
     /* Derived. */
     bool changed;
@@ -238,6 +240,7 @@ struct node {
     bool spot_configured, spot_marked; /* By its executor, and by command: core/spot.h. */
     int64_t evicted_ms;                /* When it is to be taken away. */
     int64_t gpu_memory_mib;            /* Of its smallest GPU; 0 if that is not known. */
+    struct rental rental;
 
     /* Derived. */
     bool changed;

@@ -13,6 +13,7 @@
 #include "core/occupancy.h"
 #include "core/pool.h"
 #include "core/promise.h"
+#include "core/rental.h"
 #include "core/unit.h"
 
 enum { HOST_BYTES_MAX = 255 };
@@ -259,7 +260,8 @@ bool node_join_apply(struct call *call, const void *body)
     struct resources before = node->capacity, capacity = capacity_of(join);
     if (node_has_joined_as(node, join))
         return true;
-    if (!check_still_holds(node, capacity, call->error))
+    if (!check_still_holds(node, capacity, call->error) ||
+        !rental_check_arrival(state, node, join, call->error))
         return false;
     if (!unit_check_node(pool, node, capacity, call->error))
         return false;
@@ -283,6 +285,7 @@ bool node_join_apply(struct call *call, const void *body)
     resize_devices(node, before.milli_gpus);
     pool_count_node(pool, node, 1);
     node_touch(state, node);
+    rental_note_join(state, node);
     node_record(call, node, "joined", "");
     return true;
 }

@@ -10,6 +10,7 @@
 #include "core/ledger.h"
 #include "core/loan.h"
 #include "core/rate.h"
+#include "core/scaling.h"
 #include "core/unit.h"
 
 struct pool *pool_insert(struct state *state, const struct pool *record)
@@ -144,6 +145,9 @@ bool pool_set_apply(struct call *call, const void *body)
     struct pool *pool = pool_find(state, set->name);
     if (!pool && state->pools.count >= POOLS_MAX)
         return REFUSE(call->error, "the cluster has its limit of %d pools", POOLS_MAX);
+    if (pool && pool_scales(pool) && set->has_unit && set->unit != pool->unit)
+        return REFUSE(call->error, "the pool %s scales, so its unit is fixed: make another pool",
+                      pool->name);
     if (!unit_check(state, pool, set, call->error))
         return false;
     if (!pool)

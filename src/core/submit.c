@@ -18,6 +18,7 @@
 #include "core/quota.h"
 #include "core/rate.h"
 #include "core/recovery.h"
+#include "core/scaling.h"
 #include "core/sizing.h"
 #include "core/standing.h"
 #include "core/timetable.h"
@@ -89,7 +90,8 @@ static int64_t nodes_that_fit(const struct pool *pool, const struct terms *terms
                               const struct constraint *constraint)
 {
     if (constraint)
-        return constraint_most_nodes(constraint, pool, node_suits_terms, terms);
+        return scaling_most_nodes(pool, terms, constraint,
+                                  constraint_most_nodes(constraint, pool, node_suits_terms, terms));
     int64_t count = 0;
     for (size_t i = 0; i < pool->kinds.count; i++) {
         const struct node_kind *kind = &pool->kinds.items[i];
@@ -97,7 +99,7 @@ static int64_t nodes_that_fit(const struct pool *pool, const struct terms *terms
             terms_have_gpu_memory(terms, kind->gpu_memory_mib))
             count += kind->count - (terms_allocated(terms) ? kind->interruptible : 0);
     }
-    return count;
+    return scaling_most_nodes(pool, terms, NULL, count);
 }
 
 /* The number of nodes that the job would take in the pool, or 0 if it could never fit. Nodes that
@@ -108,8 +110,9 @@ static int64_t choose_shape(const struct pool *pool, struct terms terms,
     if (terms.nodes)
         return nodes_that_fit(pool, &terms, constraint) >= terms.nodes ? terms.nodes : 0;
     int64_t fewest = 0;
-    for (size_t i = 0; i < pool->kinds.count; i++) {
-        int64_t size = pool->kinds.items[i].capacity.milli_gpus;
+    for (size_t i = 0; i <= pool->kinds.count; i++) {
+        int64_t size = i < pool->kinds.count ? pool->kinds.items[i].capacity.milli_gpus
+                                             : pool->scaling.node.milli_gpus;
         terms.nodes = size ? divide_up(terms.milli_gpus, size) : 0;
         if (terms.nodes && terms.nodes <= GANG_NODES_MAX && (!fewest || terms.nodes < fewest) &&
             nodes_that_fit(pool, &terms, constraint) >= terms.nodes)
@@ -156,6 +159,7 @@ static bool refuse_size(const struct pool *pool, const struct terms *terms, bool
                       show_memory(most.memory_mib).text);
     else
         buffer_add_text(&text, "no nodes yet");
+    scaling_describe(pool, terms, &text);
     if (pool->interruptible && terms_allocated(terms))
         buffer_printf(&text,
                       "; interruptible nodes (%" PRId64 " of them) take only --min-runtime 0",

@@ -9,6 +9,7 @@
 #include "core/standing.h"
 #include "policy/booked_why.h"
 #include "policy/grounds.h"
+#include "policy/growth_story.h"
 #include "policy/inquiry.h"
 #include "policy/prospects.h"
 
@@ -288,21 +289,31 @@ static void explain_waiting(struct telling *telling, const struct outlook *outlo
         }
         SAY(": ");
         size_t begun = telling->text.size;
+        struct growth_story story =
+            growth_explain(telling->state, outlook, job, &finding, telling->arena);
         if (finding.gate)
             SAY("%s", finding.gate_reason);
         else if (job->terms.booking)
             booked_job_explain(&telling->text, telling->state, job, telling->now_ms, explanation);
+        else if (story.is_all)
+            SAY("%s", story.clause);
         else
             say_obstacle(telling, &finding);
         explanation->obstacle =
             arena_copy_text(telling->arena, buffer_text(&telling->text) + begun);
         SAY(".");
-        if (!finding.gate && !job->terms.booking) {
+        if (story.is_all) {
+            explanation->cause = story.cause;
+            explanation->estimated_start_ms = story.start_ms;
+        } else if (!finding.gate && !job->terms.booking) {
             SAY(" ");
             say_who_is_ahead(telling, &finding);
             say_start(telling, &finding);
+            if (story.cause)
+                SAY(" As for new nodes, %s.", story.clause);
         }
-        say_remedy(telling, &finding);
+        if (!story.is_all || finding.remedy)
+            say_remedy(telling, &finding);
     }
     if (job->choice)
         say_options(telling, &prospects);

@@ -17,9 +17,7 @@
 /* Counting further would hold the leader up, and tell nobody anything. */
 enum { OWN_AHEAD_COUNTED_MAX = 100000 };
 
-/* A copy that the policy can take for a queued job, even if its user has had none in that budget.
- */
-static struct job *stand_in(struct pass *pass, const struct job *job)
+struct job *inquiry_stand_in(struct pass *pass, const struct job *job)
 {
     struct job *copy = arena_copy(pass->arena, job, sizeof *job);
     copy->account = account_find_user(pass->state, job->pool, job->budget, job->user);
@@ -265,7 +263,7 @@ static bool try_remedy(struct pass *pass, const struct job *job, enum remedy rem
                        struct terms terms, struct finding *finding)
 {
     /* As a new job, since that is how its owner would make the change. */
-    struct job *changed = stand_in(pass, job);
+    struct job *changed = inquiry_stand_in(pass, job);
     changed->terms = terms;
     changed->attempts = 0;
     changed->pledge = NULL;
@@ -342,7 +340,7 @@ struct finding policy_inquire(struct plan *plan, const struct state *state,
     pass_init(&pass, plan, state, state_pool(state, job->pool), outlook);
     pass_run(&pass);
     if (!job->queue)
-        job = stand_in(&pass, job);
+        job = inquiry_stand_in(&pass, job);
     if (decision_about(&pass, job->id, COMMAND_PLACE) || offer_place(&pass, job))
         return (struct finding){.cause = CAUSE_FITS,
                                 .place =

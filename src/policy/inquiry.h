@@ -66,6 +66,10 @@ struct finding {
     struct terms remedy_terms;
 };
 
+/* A copy that the policy can take for a queued job, even if its user has had none in that budget.
+ */
+struct job *inquiry_stand_in(struct pass *pass, const struct job *job);
+
 /* `job` is in the queue, or is the record from submit_resolve. The finding points into the plan. */
 struct finding policy_inquire(struct plan *plan, const struct state *state,
                               const struct outlook *outlook, const struct job *job);

@@ -91,8 +91,9 @@ static bool serve_user(struct pass *pass, struct heap *lanes, order_offer *offer
         struct lane *lane = lanes->items[0];
         const struct job *job = lane->first;
         bool kept = pass_has_kept(pass, job) || options_are_settled(pass, job);
-        bool placed = !kept && (job->choice ? options_offer(pass, job, offer)
-                                            : gates_pass(pass, job) && offer(pass, job));
+        bool placed = !kept && (pass->survey  ? offer(pass, job)
+                                : job->choice ? options_offer(pass, job, offer)
+                                              : gates_pass(pass, job) && offer(pass, job));
         lane->first = kept || placed ? job->next : NULL;
         (lane->first ? heap_sink : heap_pop)(lanes);
         if (placed)

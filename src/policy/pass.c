@@ -102,6 +102,20 @@ static void count_stopped(struct pass *pass, const struct job *job)
         pass_tally(pass, account)->stopped += terms_rate(&job->terms);
 }
 
+void pass_count(struct pass *pass, const struct job *job, bool debug)
+{
+    const struct terms *terms = &job->terms;
+    pass_count_added(pass, job);
+    pass->turn++;
+    for (const struct account *account = job->account; account; account = account->parent) {
+        struct tally *tally = pass_tally(pass, account);
+        tally->load += terms->booking ? 0 : terms_rate(terms) * terms->min_runtime_ms;
+        tally->unallocated += terms_allocated(terms) ? 0 : terms_rate(terms);
+        tally->debug += debug ? terms_rate(terms) : 0;
+        tally->turn = pass->turn;
+    }
+}
+
 void pass_place(struct pass *pass, const struct job *job, const struct site *site)
 {
     const struct terms *terms = &job->terms;
@@ -112,15 +126,7 @@ void pass_place(struct pass *pass, const struct job *job, const struct site *sit
         room_admit(&pass->rooms, site->rooms[rank], terms, rank, site->room_by_ms);
     for (size_t i = 0; pass->state->limited.count && i < site->n_victims; i++)
         count_stopped(pass, job_table_get(&pass->state->jobs, site->victims[i].job));
-    pass_count_added(pass, job);
-    pass->turn++;
-    for (const struct account *account = job->account; account; account = account->parent) {
-        struct tally *tally = pass_tally(pass, account);
-        tally->load += terms->booking ? 0 : terms_rate(terms) * terms->min_runtime_ms;
-        tally->unallocated += terms_allocated(terms) ? 0 : terms_rate(terms);
-        tally->debug += debug ? terms_rate(terms) : 0;
-        tally->turn = pass->turn;
-    }
+    pass_count(pass, job, debug);
     if (job->pledge)
         release_promise(pass, job);
 

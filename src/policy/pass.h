@@ -48,6 +48,7 @@ struct pass {
     int64_t fillers;           /* The debug lane's own. */
     struct hopeless *hopeless; /* The consolidation's own. */
     struct search *search;     /* The preemption's own. */
+    struct survey *survey;     /* The demand's own. It sees to a job's options and gates itself. */
 };
 
 /* The nodes for a job, and who must leave them. */
@@ -82,6 +83,9 @@ bool pass_has_kept(const struct pass *pass, const struct job *job);
 
 /* Counts a job that is placed or promised, unless it had a promise, in `added`. */
 void pass_count_added(struct pass *pass, const struct job *job);
+
+/* Counts the job in its accounts' tallies, as placed. */
+void pass_count(struct pass *pass, const struct job *job, bool debug);
 
 /* Decides to place the job. The victims have been taken from their rooms already. */
 void pass_place(struct pass *pass, const struct job *job, const struct site *site);

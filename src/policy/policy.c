@@ -2,10 +2,12 @@
 
 #include <stdlib.h>
 
+#include "core/scaling.h"
 #include "policy/bookings.h"
 #include "policy/deadlines.h"
 #include "policy/drain.h"
 #include "policy/filler.h"
+#include "policy/growth.h"
 #include "policy/guarantees.h"
 #include "policy/limits.h"
 #include "policy/order.h"
@@ -40,6 +42,9 @@ void policy_plan(struct plan *plan, const struct state *state, const struct pool
 {
     struct pass pass;
     pass_init(&pass, plan, state, pool, outlook);
-    if (!expire_jobs(&pass, outlook) && !tend_nodes(&pass) && !tend_bookings(&pass))
-        pass_run(&pass);
+    if (expire_jobs(&pass, outlook) || tend_nodes(&pass) || tend_bookings(&pass))
+        return;
+    pass_run(&pass);
+    if (pool_scales(pool))
+        growth_plan(&pass);
 }

@@ -21,6 +21,8 @@ struct decision {
         struct stop stop;
         struct promise promise;
         struct node_tend tend;
+        struct rent rent;
+        struct rental_step rental;
         struct expiry expiry;
         struct bookings_tend bookings;
     } body;

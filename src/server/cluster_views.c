@@ -2,6 +2,7 @@
 #include "server/queries.h"
 
 #include "core/labels.h"
+#include "server/scaling_views.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -28,6 +29,7 @@ bool answer_pools(struct asking *asking, const void *query, void *view)
             .placement = placement_of(PLACEMENT_USUAL, pool->placement),
             .milli_cores = pool->unit == UNIT_CORES ? pool->rate : 0,
             .shell_runtime_ms = max_i64(pool->shell_runtime_ms, MIN_RUNTIME_MAX_MS),
+            .scaling = view_scaling(asking, pool),
             .queued = pool->root->waiting[0] + pool->root->waiting[1],
         };
         for (size_t j = 0; j < pool->nodes.count; j++) {

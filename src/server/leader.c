@@ -87,10 +87,12 @@ void leader_propose(struct leader *leader, enum command_type type, const void *b
     struct error early;
     ALLOT_ASSERT(level_admits_command(&leader->machine->state, command_rule(type), body, &early));
     codec_encode(&encoded, command_rule(type)->schema, body);
-    proposer_add_command(&leader->proposer, (struct entry_command){.type = type},
-                         (struct waiter){.done = done ? done : ignore_result,
-                                         .kind = type,
-                                         .body = buffer_bytes(&encoded)});
+    int64_t entropy =
+        command_rule(type)->needs_entropy ? leader->host->random(leader->host->context) : 0;
+    proposer_add_command(
+        &leader->proposer, (struct entry_command){.type = type, .entropy = entropy},
+        (struct waiter){
+            .done = done ? done : ignore_result, .kind = type, .body = buffer_bytes(&encoded)});
     buffer_close(&encoded);
 }
 

@@ -8,6 +8,7 @@
 #include "server/fleet.h"
 #include "server/machine.h"
 #include "server/muster.h"
+#include "server/procurement.h"
 #include "server/proposer.h"
 #include "server/scheduler.h"
 #include "server/steward.h"
@@ -30,6 +31,10 @@ struct leader_host {
     struct chores *chores;                         /* May be NULL. */
     int64_t secret_id;
     struct upkeep *upkeep; /* NULL in a simulation. */
+    /* These two may be NULL. The first runs a provider's command, and later calls
+     * procurement_report. */
+    void (*provide)(void *context, const struct provider_task *task);
+    bool (*check_provider)(void *context, const char *name, struct error *error);
 };
 
 struct leader {

@@ -10,6 +10,7 @@
 #include "core/loss.h"
 #include "core/node.h"
 #include "server/heartbeat.h"
+#include "server/scaling_views.h"
 
 static bool has_work(const struct node *node)
 {
@@ -190,6 +191,10 @@ static struct node_view view_node(struct asking *asking, const struct node *node
     view.labels = node_labels(node, &view.n_labels, asking->arena);
     sum_up_gpus(fleet, node, &view);
     view.outlook = tell_outlook(asking, node, &view);
+    if (node->rental.stage) {
+        view.provider = state_pool(asking->state, node->pool)->scaling.provider;
+        view.outlook = *view.outlook ? view.outlook : tell_rental(asking, node);
+    }
     return view;
 }
 

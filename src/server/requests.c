@@ -126,6 +126,8 @@ static bool take_command(struct leader *leader, struct session *session,
         !level_admits_command(&leader->machine->state, rule, command.body, error) ||
         !steward_vet(leader, &command, error))
         return false;
+    if (type == COMMAND_POOL_SCALE && !procurement_check(leader, command.body, error))
+        return false;
     if (type == COMMAND_NODE_GIVE_UP && !silence_check_give_up(leader, command.body, error))
         return false;
     if (type == COMMAND_NODE_JOIN && !twin_check(leader, session, actor->node, command.body, error))

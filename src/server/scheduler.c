@@ -19,8 +19,9 @@ void scheduler_reconsider(struct scheduler *scheduler, int64_t pool)
 static void decided(struct leader *leader, struct waiter *waiter, const struct receipt *receipt,
                     const struct error *error)
 {
-    (void)waiter, (void)receipt, (void)error;
     leader->scheduler.undecided--;
+    if (!error)
+        procurement_follow_up(leader, waiter, receipt);
 }
 
 static bool is_harmless(const struct decision *decision)

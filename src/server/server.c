@@ -56,6 +56,7 @@ static void on_pulse(uv_timer_t *pulse)
     server->pulse_ms = now_ms;
     mesh_pulse(server->mesh);
     upkeep_pulse(server->upkeep);
+    providers_pulse(server);
     agreement_pulse(server->agreement);
     directory_review(server);
 }
@@ -196,6 +197,16 @@ static void host_describe_cluster(void *context, struct pending pending)
     roster_ask(((struct server *)context)->roster, pending);
 }
 
+static void host_provide(void *context, const struct provider_task *task)
+{
+    providers_take(context, task);
+}
+
+static bool host_check_provider(void *context, const char *name, struct error *error)
+{
+    return providers_find(((struct server *)context)->config, name, error);
+}
+
 static bool read_identities(struct server *server, struct error *error)
 {
     const struct server_config *config = server->config;
@@ -219,6 +230,8 @@ static bool read_identities(struct server *server, struct error *error)
         {server->administrator.name, server->administrator.nonce, config->administrator_unix_user},
         host_consensus,
         .chores = server->chores,
+        .provide = host_provide,
+        .check_provider = host_check_provider,
     };
     return config->join || cluster_init_check(&server->host.founding, error);
 }
@@ -296,6 +309,7 @@ void server_close(struct server *server)
 {
     gateway_close(&server->gateway);
     step_down(server);
+    providers_close(&server->providers);
     upkeep_close(server);
     if (server->listener)
         listener_close(server->listener);

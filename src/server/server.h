@@ -5,6 +5,7 @@
 #include "config/config.h"
 #include "server/gateway.h"
 #include "server/leader.h"
+#include "server/providers.h"
 #include "wire/peer.h"
 
 struct server {
@@ -38,6 +39,7 @@ struct server {
     bool is_removed;
     struct upkeep *upkeep;
     struct gateway gateway;
+    struct providers providers;
 };
 
 /* The configuration is borrowed. Close the server, and run the loop, whether this succeeds or not.

@@ -240,6 +240,9 @@ static bool read_all(struct reader *reader, const char *directory, struct error 
     qsort(scenario->nodes.items, scenario->nodes.count, sizeof *scenario->nodes.items,
           compare_nodes);
     qsort(scenario->budgets.items, count, sizeof *budgets, compare_budgets);
+    if (!sim_scaling_read(scenario, arena_printf(&reader->arena, "%s/scaling.csv", directory),
+                          error))
+        return false;
     if (!stage_open(&reader->stage, scenario, WINDOW_DEFAULT_MS, error)) {
         error_wrap(error, "%s", directory);
         return false;

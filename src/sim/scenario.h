@@ -7,6 +7,7 @@
 #include "base/arena.h"
 #include "core/commands.h"
 #include "sim/bookings.h"
+#include "sim/provider.h"
 #include "sim/shapes.h"
 
 struct scenario_node {
@@ -33,6 +34,7 @@ struct scenario {
     struct arena arena;
     int64_t placement;                        /* The pool's. */
     VECTOR(struct scenario_booking) bookings; /* In order of submission. */
+    struct scenario_scaling scaling;
 };
 
 /* A job that the cluster would refuse, or could never run, is an error with its file, line and

@@ -59,6 +59,7 @@ static const struct field score_fields[] = {
     FIELD(19, score, last_end_s),
     FIELD(20, score, turnarounds, .schema = &waits_schema),
     LIST(21, score, bookings, .schema = &booking_outcome_schema, .flags = OMIT_IF_ZERO),
+    FIELD(22, score, rented_node_hours, .flags = NULL_IF_NEGATIVE),
 };
 SCHEMA(score);
 
@@ -344,5 +345,6 @@ struct score score_schedule(const struct scenario *scenario, const struct world_
     score_waits(&scoring);
     for (size_t i = 0; i < jobs; i++)
         score.last_end_s = max_i64(score.last_end_s, scoring.jobs[i].last_end_s);
+    score.rented_node_hours = (double)schedule->rented_node_s * SECOND_MS / HOUR_MS;
     return score;
 }

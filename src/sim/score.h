@@ -51,6 +51,7 @@ struct score {
     struct waits turnarounds; /* As `waits`, but to the job's end. */
     struct booking_outcome *bookings;
     size_t n_bookings;
+    double rented_node_hours; /* Negative if there are none to rent. */
 };
 
 extern const struct schema waits_schema, team_score_schema, size_score_schema, score_schema;

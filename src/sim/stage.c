@@ -76,8 +76,11 @@ bool stage_open(struct stage *stage, const struct scenario *scenario, int64_t wi
                   &(struct budget_set){scenario->budgets.items, scenario->budgets.count, "", false},
                   error);
     stage->state.cluster.settings.job_retention_ms = CLUSTER_TIME_MAX_MS;
-    for (size_t i = 0; ok && i < scenario->nodes.count; i++)
+    for (size_t i = 0; ok && i < scenario->nodes.count - scenario->scaling.slots; i++)
         ok = add_node(stage, i, &scenario->nodes.items[i], error);
+    if (ok && scenario->scaling.slots)
+        ok = stage_apply(stage, STAGE_USER, COMMAND_POOL_SCALE,
+                         &(struct pool_scale){"", SCALE_ALL, scenario->scaling.settings}, error);
     state_commit(&stage->state);
     return ok;
 }

@@ -15,6 +15,9 @@
 /* With no job finished in this many attempts of one, restarts are eating all the progress. */
 enum { ATTEMPTS_MAX = 100000 };
 
+/* With no job running while the provider refuses this many orders, it never will have enough. */
+enum { REFUSALS_MAX = 1000 };
+
 /* A job's processes, as their executors see them. */
 struct process {
     int64_t left_s; /* Of its work, on its first size, as of the start of its attempt. */
@@ -44,6 +47,8 @@ struct world {
     struct arena arena;
     size_t submitted, completed;
     int64_t now_s, wake_s;
+    struct sim_provider provider;
+    int64_t failures; /* The provider's, when a job last ran. */
 };
 
 static bool event_before(const void *left, const void *right)
@@ -272,6 +277,9 @@ static bool apply_plan(struct world *world, size_t pool)
                        world->now_s);
             return false;
         }
+        if (!sim_provider_follow(&world->provider, world->scenario, &world->stage, decision,
+                                 world->error))
+            return false;
     }
     return true;
 }
@@ -296,11 +304,18 @@ static bool play_second(struct world *world)
 {
     world->now_s = min_i64(min_i64(next_event_s(world), next_submit_s(world)), world->wake_s);
     world->now_s = min_i64(world->now_s, next_booking_s(world));
-    if (world->now_s == NEVER)
+    world->now_s = min_i64(world->now_s, sim_provider_next_s(world->scenario, &world->stage));
+    bool is_stuck =
+        next_event_s(world) == NEVER && next_submit_s(world) == NEVER &&
+        state_pool(&world->stage.state, 1)->supply.failures - world->failures > REFUSALS_MAX;
+    if (next_event_s(world) != NEVER)
+        world->failures = state_pool(&world->stage.state, 1)->supply.failures;
+    if (world->now_s == NEVER || is_stuck)
         return REFUSE(world->error, "%zu jobs would wait for ever",
                       world->scenario->jobs.count - world->completed);
     state_begin(&world->stage.state, STAGE_EPOCH_MS + world->now_s * SECOND_MS);
-    bool ok = true;
+    sim_provider_count(&world->provider, world->now_s);
+    bool ok = sim_provider_deliver(world->scenario, &world->stage, world->error);
     while (ok && next_event_s(world) == world->now_s)
         ok = play_event(world);
     follow_bookings(world);
@@ -316,7 +331,18 @@ bool world_play(const struct scenario *scenario, const struct world_rules *rules
                 struct schedule *schedule, struct error *error)
 {
     size_t jobs = scenario->jobs.count;
-    struct world world = {scenario, rules, schedule, error, .wake_s = NEVER};
+    int64_t slots = (int64_t)scenario->scaling.slots;
+    /* The baselines do not scale, so they have every node all the time. */
+    struct scenario fixed = *scenario;
+    fixed.scaling.slots = 0;
+    bool scales = rules->discipline == DISCIPLINE_ALLOT;
+    scenario = scales ? scenario : &fixed;
+    struct world world = {scenario,
+                          rules,
+                          schedule,
+                          error,
+                          .wake_s = scales && slots ? 0 : NEVER,
+                          .provider.machines = scales ? 0 : slots};
     world.round.planner = plan_pool;
     world.round.context = rules;
     *schedule = (struct schedule){0};
@@ -330,6 +356,7 @@ bool world_play(const struct scenario *scenario, const struct world_rules *rules
         if (rules->progress)
             rules->progress(rules->context, world.completed, jobs, world.now_s);
     }
+    schedule->rented_node_s = slots ? world.provider.node_s : -1;
     stage_close(&world.stage);
     round_close(&world.round);
     arena_close(&world.arena);

@@ -41,6 +41,7 @@ struct schedule {
     struct arena arena;
     struct booking_outcome *bookings; /* Those that have been asked for, as in the scenario. */
     size_t n_bookings;
+    int64_t rented_node_s; /* -1 if the scenario has none to rent. */
 };
 
 /* Runs until every job has completed. Close the schedule whether this succeeds or not. */

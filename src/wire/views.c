@@ -212,6 +212,7 @@ static const struct field pool_view_fields[] = {
     FIELD(15, pool_view, milli_cores, .flags = THOUSANDTHS),
     FIELD(16, pool_view, milli_cores_used, .flags = THOUSANDTHS),
     FIELD(17, pool_view, shell_runtime_ms),
+    FIELD(18, pool_view, scaling, .schema = &scaling_view_schema),
 };
 SCHEMA(pool_view);
 
@@ -271,6 +272,7 @@ static const struct field node_view_fields[] = {
     FIELD(29, node_view, booking, .flags = NULL_IF_ZERO),
     FIELD(30, node_view, booked_from_ms, .flags = NULL_IF_ZERO),
     FIELD(31, node_view, booked_until_ms, .flags = NULL_IF_ZERO),
+    FIELD(32, node_view, provider, .flags = NULL_IF_ZERO),
 };
 SCHEMA(node_view);
 

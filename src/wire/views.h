@@ -4,6 +4,7 @@
 #define ALLOT_WIRE_VIEWS_H
 
 #include "core/commands.h"
+#include "wire/scaling_view.h"
 
 struct jobs_query {
     bool all;           /* Ended jobs too. */
@@ -182,6 +183,7 @@ struct pool_view {
     int64_t unit, placement;               /* An enum unit, and an enum placement. */
     int64_t milli_cores, milli_cores_used; /* Of a CPU pool. */
     int64_t shell_runtime_ms;              /* The longest minimum runtime of a shell. */
+    struct scaling_view scaling;
 };
 
 struct pools_view {
@@ -246,6 +248,7 @@ struct node_view {
     bool interruptible;
     int64_t evicted_ms;                               /* When it is, or was, to be taken away. */
     int64_t booking, booked_from_ms, booked_until_ms; /* The one that has it now, or the next. */
+    const char *provider;                             /* That it is rented from, or "". */
 };
 
 struct nodes_view {

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "raft/membership.h"
+#include "tests/dst/ability_scaling.h"
 #include "tests/dst/plants.h"
 #include "tests/dst/world.h"
 
@@ -164,6 +165,7 @@ void host_init(struct host *host, struct world *world, int64_t id)
         .secret = &secret,
         .founding = {ADMINISTRATOR_NAME, ADMINISTRATOR_NONCE, "nobody"},
         .consensus = consensus_of,
+        .provide = scaling_provide,
     };
     give_disk(host);
 }

@@ -54,6 +54,7 @@ struct world {
     struct operations operations;
     struct history history;
     void *memories[ABILITIES_MAX]; /* Of the abilities that take part. */
+    struct books *books;           /* The provider's, once a pool scales. */
 
     int64_t counts[COUNTS];
     uint64_t fingerprint; /* Of everything that was delivered, and when. */

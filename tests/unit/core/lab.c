@@ -161,6 +161,8 @@ void lab_close(struct lab *lab)
     round_close(&lab->round);
     free(lab->behaviours.items);
     free(lab->processes.items);
+    free(lab->provider.machines.items);
+    free(lab->provider.results.items);
 }
 
 void lab_add_node(struct lab *lab, const char *pool, struct node_join join)
@@ -315,6 +317,7 @@ static bool run_policy(struct lab *lab)
         for (size_t j = 0; j < plan->decisions.count; j++, decisions++) {
             const struct decision *decision = &plan->decisions.items[j];
             lab_do(lab, LAB_LEADER, decision->type, &decision->body);
+            lab_provider_follow(lab, decision);
             if (lab->on_decision)
                 lab->on_decision(lab, decision);
         }
@@ -339,8 +342,8 @@ void lab_wait(struct lab *lab, int64_t ms)
         do {
             lab->wake_ms = LAB_NEVER;
             assert_in_range(++rounds, 1, ROUNDS_MAX);
-        } while (let_fall_due(lab) || run_executors(lab) || enforce_launch_deadline(lab) ||
-                 run_policy(lab));
+        } while (let_fall_due(lab) || run_executors(lab) || lab_provider_run(lab) ||
+                 enforce_launch_deadline(lab) || run_policy(lab));
         if (lab->now_ms == until_ms)
             return;
     }

@@ -6,6 +6,7 @@
 
 #include "policy/round.h"
 #include "server/machine.h"
+#include "tests/unit/core/lab_provider.h"
 #include "wire/entry.h"
 
 #define LAB_EPOCH_MS (20000 * DAY_MS)
@@ -43,6 +44,7 @@ struct lab {
     VECTOR(struct process) processes;
     struct round round;
     int64_t wake_ms;
+    struct lab_provider provider;
 
     /* Of the last command. */
     int64_t receipt_id, receipt_at_ms;
