@@ -110,8 +110,10 @@ def measure(directory: Path, jobs: int, samples: int) -> bool:
         print(f"| {title} | {' | '.join(cells)} |")
 
     print("\n| `allot submit`: median, p99 (ms) | | Elections |\n|---|--:|--:|")
-    for title, beside in {"Alone": contextlib.nullcontext(),
-                          "While the leader's HTTP is abused": abuse(urls["leader"], token)}.items():
+    situations: dict[str, contextlib.AbstractContextManager[None]] = {
+        "Alone": contextlib.nullcontext(),
+        "While the leader's HTTP is abused": abuse(urls["leader"], token)}
+    for title, beside in situations.items():
         term = ask("cluster", "status")["term"]
         with beside:
             median, high = timed(lambda: run("allot", "submit", *JOB, "--", "true"), samples)

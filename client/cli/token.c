@@ -114,8 +114,8 @@ static bool run_list(struct cli *cli)
     }
     struct grid grid;
     grid_init(&grid, ">ID,KIND,NAME,MAY,CREATED,>LEFT");
-    for (const struct token_view *token = view.tokens; token < view.tokens + view.n_tokens;
-         token++) {
+    for (size_t i = 0; i < view.n_tokens; i++) {
+        const struct token_view *token = &view.tokens[i];
         grid_number(&grid, token->id, 1);
         grid_text(&grid, label_of(token_kind_labels, token->kind));
         grid_text(&grid, token->name);

@@ -125,11 +125,12 @@ static void on_looked(struct exchange *exchange, const struct errand *errand)
     }
     if (batch->is_reset)
         exchange_send_event(exchange, "reset", show_cursor(batch->next).text, &empty_schema, NULL);
-    for (const struct event *event = batch->events; event < batch->events + batch->n_events;
-         event++)
+    for (size_t i = 0; i < batch->n_events; i++) {
+        const struct event *event = &batch->events[i];
         if (is_wanted(exchange->input, event))
             exchange_send_event(exchange, label_of(event_kind_labels, event->kind),
                                 show_cursor(event->after).text, &event_schema, event);
+    }
     listener->cursor = batch->next;
     listener->is_behind |= batch->n_events == EVENTS_AT_ONCE;
     tell_status(exchange, &errand->site);

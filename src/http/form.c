@@ -133,8 +133,8 @@ static bool vouches_for(const struct field *flag, const struct field *field)
 
 static void add_inputs(struct form *form, const struct schema *schema, size_t base)
 {
-    const struct field *end = schema->fields + schema->n_fields;
-    for (const struct field *field = schema->fields; field < end; field++) {
+    for (size_t i = 0; i < schema->n_fields; i++) {
+        const struct field *field = &schema->fields[i], *end = schema->fields + schema->n_fields;
         struct exception exception = exception_of(schema, field);
         struct input input = {exception.name ? exception.name : plain_name(field),
                               field,

@@ -37,7 +37,7 @@ static void add_note(struct feed *feed, struct change_note note)
     *slot = note;
 }
 
-static int8_t kind_of(enum record_kind kind)
+static enum event_kind kind_of(enum record_kind kind)
 {
     return kind == RECORD_JOB      ? EVENT_JOB
            : kind == RECORD_NODE   ? EVENT_NODE
@@ -56,7 +56,7 @@ void feed_add(struct feed *feed, const struct state *state, int64_t index)
         feed->floor.index = index;
     for (size_t i = 0; i < state->changes.count; i++) {
         struct touched change = state->changes.items[i];
-        note.kind = kind_of(change.kind);
+        note.kind = (int8_t)kind_of(change.kind);
         if (note.kind == EVENT_CHANGE) {
             /* These two change with every request and every charge. */
             has_other |= change.kind != RECORD_IDENTITY && change.kind != RECORD_ACCOUNT;

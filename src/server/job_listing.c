@@ -2,6 +2,7 @@
 #include "server/queries.h"
 
 #include <string.h>
+#include <strings.h>
 
 #include "base/log.h"
 #include "core/budget.h"
@@ -44,6 +45,19 @@ static bool is_full(const struct listing *listing)
     return listing->count == listing->limit || listing->work >= PAGE_WORK_MAX;
 }
 
+/* strcasestr prepares its tables afresh for each name, which costs more than the search. The bit
+ * that is set here makes a letter lower case, and for other bytes only lets more through. */
+static bool holds(const char *text, const char *sought)
+{
+    size_t size = strlen(sought);
+    for (; *text; text++)
+        if ((text[0] | 0x20) == (sought[0] | 0x20) &&
+            (!sought[1] || (text[1] | 0x20) == (sought[1] | 0x20)) &&
+            strncasecmp(text, sought, size) == 0)
+            return true;
+    return false;
+}
+
 static bool is_found(struct listing *listing, const struct job *job)
 {
     const struct state *state = listing->asking->state;
@@ -51,13 +65,12 @@ static bool is_found(struct listing *listing, const struct job *job)
     struct memo *user = &listing->users[job->user % MEMOS];
     struct memo *budget = &listing->budgets[job->budget % MEMOS];
     if (user->id != job->user + 1)
-        *user = (struct memo){job->user + 1,
-                              strcasestr(state_identity(state, job->user)->name, sought)};
+        *user = (struct memo){job->user + 1, holds(state_identity(state, job->user)->name, sought)};
     if (budget->id != job->budget + 1)
-        *budget = (struct memo){job->budget + 1,
-                                strcasestr(state_budget(state, job->budget)->path, sought)};
+        *budget =
+            (struct memo){job->budget + 1, holds(state_budget(state, job->budget)->path, sought)};
     return user->holds || budget->holds || job->id == listing->sought_id ||
-           strcasestr(job->name, sought);
+           holds(job->name, sought);
 }
 
 /* One that waits is in the pool of each of its options. */
