@@ -8,13 +8,31 @@ interface Session {
     replicas: { name: string; http: string | null }[];
 }
 
-interface Status { replica: string; leader: string | null; ready: boolean; now_ms: number }
+interface Status {
+    replica: string;
+    leader: string | null;
+    ready: boolean;
+    now_ms: number;
+}
 
-interface Pool { name: string; unit: string; nodes: number }
+interface Pool {
+    name: string;
+    unit: string;
+    nodes: number;
+}
 
-interface Replica { name: string; site: string; role: string; lag: number | null; stage: string }
+interface Replica {
+    name: string;
+    site: string;
+    role: string;
+    lag: number | null;
+    stage: string;
+}
 
-interface Cluster { leader: string | null; replicas: Replica[] }
+interface Cluster {
+    leader: string | null;
+    replicas: Replica[];
+}
 
 interface Point {
     at_ms: number;
@@ -33,7 +51,11 @@ interface Activity {
     points: Point[];
 }
 
-interface Waits { jobs: number; p50_ms: number | null; p90_ms: number | null }
+interface Waits {
+    jobs: number;
+    p50_ms: number | null;
+    p90_ms: number | null;
+}
 
 interface Owed {
     budget: string;
@@ -74,7 +96,14 @@ interface Budget {
     limit_in_force: number | null;
 }
 
-interface Loan { id: number; from: string; to: string; share: number; until_ms: number; by: string }
+interface Loan {
+    id: number;
+    from: string;
+    to: string;
+    share: number;
+    until_ms: number;
+    by: string;
+}
 
 interface Booking {
     id: number;
@@ -88,7 +117,11 @@ interface Booking {
     length_ms: number;
 }
 
-interface Budgets { budgets: Budget[]; loans: Loan[]; window_ms: number }
+interface Budgets {
+    budgets: Budget[];
+    loans: Loan[];
+    window_ms: number;
+}
 
 interface ShareChange {
     pool: string;
@@ -101,7 +134,10 @@ interface ShareChange {
     gpu_hours_a_week: number;
 }
 
-interface Rehearsal { changes: ShareChange[]; left_out: number }
+interface Rehearsal {
+    changes: ShareChange[];
+    left_out: number;
+}
 
 interface Bar {
     kind: "ended" | "live" | "pinned" | "promised";
@@ -156,7 +192,8 @@ interface JobBasics {
     user: string;
     pool: string;
     gpus: number;
-    cpus: number | null;
+    cpus?: number | null;
+    cores?: number;
     nodes: number;
     min_runtime_ms: number;
     submit_ms: number;
@@ -175,9 +212,15 @@ interface JobBasics {
     options?: { pool: string; gpus: number }[];
 }
 
-interface JobSummary extends JobBasics { start_ms: number | null }
+interface JobSummary extends JobBasics {
+    start_ms: number | null;
+}
 
-interface JobsPage { jobs: JobSummary[]; next: number | null; last_job: number }
+interface JobsPage {
+    jobs: JobSummary[];
+    next: number | null;
+    last_job: number;
+}
 
 interface Attempt {
     attempt: number;
@@ -207,7 +250,9 @@ interface Why {
     estimated_start_ms: number | null;
 }
 
-interface Receipt { note?: string | null }
+interface Receipt {
+    note?: string | null;
+}
 
 interface Device {
     number: number;
@@ -216,6 +261,7 @@ interface Device {
     memory_mib_used: number | null;
     utilisation: number | null;
     broken: boolean;
+    held: number;
     jobs: number[];
 }
 
@@ -247,9 +293,19 @@ interface Machine {
     booked_until_ms: number | null;
 }
 
-interface Line { seq: number; time_ms: number; kind: string; prev: string; [field: string]: any }
+interface Line {
+    seq: number;
+    time_ms: number;
+    kind: string;
+    prev: string;
+    [field: string]: any;
+}
 
-interface LedgerPage { lines: Line[]; head: number; head_hash: string }
+interface LedgerPage {
+    lines: Line[];
+    head: number;
+    head_hash: string;
+}
 
 interface Verdict {
     intact: boolean;

@@ -127,7 +127,7 @@ static void draw_node(struct drawing *drawing, const struct node *node, struct t
                    (struct stay){.budget = job->budget,
                                  .allocated = terms_allocated(&job->terms),
                                  .rate = terms_rate(&job->terms) / job->terms.nodes,
-                                 .start_ms = job->pledge->start_ms});
+                                 .start_ms = max_i64(job->pledge->start_ms, drawing->now_ms)});
 }
 
 struct berthing {

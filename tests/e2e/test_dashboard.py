@@ -128,6 +128,16 @@ def cancel(cluster, browser, job):
     assert cluster.job(job)["state"] == "cancelled"
 
 
+def count_cores(cluster, browser):
+    cluster.allot("dev", "up", "--dir", cluster.dir, "--nodes", 3, "--gpus", 0)
+    cluster.submit("sleep", "600", gpus=0, cpus=3, min_runtime="1h", name="tokenize")
+    browser.go("/overview?pool=cpu")
+    browser.find(".holders li", "3 cores")
+    browser.find("nav a", "Jobs").click()
+    wait_until(lambda: browser.texts("td.name") == ["tokenize"], "the list to keep to the pool")
+    browser.find("td", "3 cores")
+
+
 def lose_the_leader(cluster, browser, job):
     """The page came from the leader, so it has to move; and then it loses its quorum."""
     members = cluster.members()
@@ -184,6 +194,7 @@ def test_a_visit_to_the_dashboard(cluster, browser):
     see_every_view_on_a_phone(browser)
     edit_a_budget(cluster, browser)
     cancel(cluster, browser, first)
+    count_cores(cluster, browser)
     lose_the_leader(cluster, browser, large)
     manage_only_a_subtree(cluster, browser, manager, first)
     assert browser.errors() == []

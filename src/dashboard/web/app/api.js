@@ -23,7 +23,9 @@ export const reading = { stale: false };
 /** @param {string} path @param {Query} query What is empty is left out. */
 export function address(path, query = {}) {
     const pairs = Object.entries(query).filter(([, value]) => value || value === 0);
-    const text = new URLSearchParams(pairs.map(([name, value]) => [name, String(value)])).toString();
+    const text = new URLSearchParams(
+        pairs.map(([name, value]) => [name, String(value)]),
+    ).toString();
     return text ? `${path}?${text}` : path;
 }
 
@@ -41,11 +43,14 @@ async function call(url, options = {}) {
         clearTimeout(timer);
     }
     // The server then answers with the page that says how to sign in.
-    if (response.status === 401)
-        location.reload();
-    const body = text && response.headers.get("Content-Type")?.includes("json") ? JSON.parse(text) : {};
+    if (response.status === 401) location.reload();
+    const body =
+        text && response.headers.get("Content-Type")?.includes("json") ? JSON.parse(text) : {};
     if (!response.ok)
-        throw new Failure(response.status, body.error?.message ?? `the answer was ${response.status}`);
+        throw new Failure(
+            response.status,
+            body.error?.message ?? `the answer was ${response.status}`,
+        );
     return body;
 }
 
@@ -73,8 +78,7 @@ export async function change(path, body) {
         try {
             return await post(path, body, { "Idempotency-Key": key });
         } catch (failure) {
-            if (!(failure instanceof Failure && failure.passing))
-                throw failure;
+            if (!(failure instanceof Failure && failure.passing)) throw failure;
             if (tries === 3)
                 throw new Failure(0, `${failure.message}, so this may or may not have happened`);
             await new Promise(resolve => setTimeout(resolve, 1000));
@@ -98,14 +102,14 @@ const kept = new Map();
  */
 export function keep(name, ms, ask) {
     const began = performance.now();
-    for (const [other, { until }] of kept)
-        if (until < began)
-            kept.delete(other);
+    for (const [other, { until }] of kept) if (until < began) kept.delete(other);
     let entry = kept.get(name);
     if (!entry) {
-        const fresh = entry = { until: Infinity, answer: ask() };
-        fresh.answer.then(() => fresh.until = began + ms + 50 * (performance.now() - began),
-                          () => kept.delete(name));
+        const fresh = (entry = { until: Infinity, answer: ask() });
+        fresh.answer.then(
+            () => (fresh.until = began + ms + 50 * (performance.now() - began)),
+            () => kept.delete(name),
+        );
         kept.set(name, fresh);
     }
     return entry.answer;

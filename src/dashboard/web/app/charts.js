@@ -28,6 +28,8 @@ export function hatching(name) {
     return pen.createPattern(tile, "repeat") ?? colour(name);
 }
 
+export const remPixels = () => parseFloat(getComputedStyle(document.documentElement).fontSize);
+
 function applyTheme() {
     const { defaults } = Chart;
     defaults.animation = false;
@@ -35,11 +37,14 @@ function applyTheme() {
     defaults.color = colour("quiet");
     defaults.borderColor = colour("grid");
     defaults.font.family = getComputedStyle(document.body).fontFamily;
-    defaults.font.size = 0.8 * parseFloat(getComputedStyle(document.documentElement).fontSize);
+    defaults.font.size = 0.8 * remPixels();
     defaults.plugins.legend.display = false;
     Object.assign(defaults.plugins.tooltip, {
-        backgroundColor: colour("ink"), titleColor: colour("surface"), bodyColor: colour("surface"),
-        displayColors: false, padding: 10,
+        backgroundColor: colour("ink"),
+        titleColor: colour("surface"),
+        bodyColor: colour("surface"),
+        displayColors: false,
+        padding: 10,
     });
 }
 
@@ -53,8 +58,7 @@ export function chart(description, version, configure) {
     const hook = canvas => {
         const { theme } = document.documentElement.dataset;
         const old = charts.get(canvas);
-        if (old && old.version === version && old.theme === theme)
-            return;
+        if (old && old.version === version && old.theme === theme) return;
         applyTheme();
         const configuration = configure();
         if (old && old.theme === theme) {
@@ -83,7 +87,7 @@ export function sweepCharts() {
  * @param {number} min @param {number} max @param {number} pixels
  */
 export const ticksFor = (min, max, pixels) => {
-    const margin = (max - min) * TICK_PIXELS / 4 / pixels; // For half a label.
+    const margin = ((max - min) * TICK_PIXELS) / 4 / pixels; // For half a label.
     return timeTicks(min + margin, max - margin, Math.max(pixels / TICK_PIXELS, 3));
 };
 
@@ -92,14 +96,18 @@ export function timeScale(min, max, look = {}) {
     /** @type {ReturnType<typeof timeTicks>} */
     let ticks = [];
     return {
-        type: "linear", min, max,
+        type: "linear",
+        min,
+        max,
         grid: { display: false, drawBorder: false },
         afterBuildTicks(/** @type {import("chart.js").Scale} */ scale) {
             ticks = ticksFor(min, max, scale.chart.width);
             scale.ticks = ticks.map(({ value }) => ({ value }));
         },
         ticks: {
-            autoSkip: false, maxRotation: 0, ...look,
+            autoSkip: false,
+            maxRotation: 0,
+            ...look,
             callback: (/** @type {number} */ at) => ticks.find(({ value }) => value === at)?.label,
         },
     };
@@ -112,13 +120,18 @@ export function timeScale(min, max, look = {}) {
  * @returns {Configuration}
  */
 export function levels(points, series) {
-    const from = points[0].at_ms, to = points[points.length - 1].at_ms;
+    const from = points[0].at_ms,
+        to = points[points.length - 1].at_ms;
     return {
         type: "line",
         data: {
             datasets: series.map(({ value, ...look }) => ({
                 data: points.map(point => ({ x: point.at_ms, y: value(point) })),
-                stepped: "before", pointRadius: 0, pointHoverRadius: 3, borderWidth: 1.5, ...look,
+                stepped: "before",
+                pointRadius: 0,
+                pointHoverRadius: 3,
+                borderWidth: 1.5,
+                ...look,
             })),
         },
         options: {
@@ -127,7 +140,10 @@ export function levels(points, series) {
             scales: {
                 x: timeScale(from, to),
                 y: {
-                    stacked: true, min: 0, suggestedMax: 1, grid: { drawBorder: false, tickLength: 0 },
+                    stacked: true,
+                    min: 0,
+                    suggestedMax: 1,
+                    grid: { drawBorder: false, tickLength: 0 },
                     ticks: { maxTicksLimit: 6, precision: 0, padding: 8 },
                 },
             },

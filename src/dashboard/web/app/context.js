@@ -18,6 +18,7 @@ export const context = {
      * @type {string[]}
      */
     teams: [],
+    moreTeams: false,
 };
 
 /**
@@ -28,8 +29,10 @@ export function teamsOf(budgets) {
     for (let depth = 1; ; depth++) {
         const level = budgets.filter(({ budget }) => budget.split("/").length === depth);
         if (level.length !== 1 || level[0].leaf)
-            return level.sort((a, b) => b.share - a.share).slice(0, COLOURS)
-                .sort((a, b) => a.budget < b.budget ? -1 : 1);
+            return level
+                .sort((a, b) => b.share - a.share)
+                .slice(0, COLOURS)
+                .sort((a, b) => (a.budget < b.budget ? -1 : 1));
     }
 }
 
@@ -49,7 +52,20 @@ export const teamColour = path => ({ "--team": `var(--${teamHue(path)})` });
 export const hasRole = role => !!context.session?.user.roles.includes(role);
 
 /** For a heading. */
-export const units = () => context.unit === "GPU" ? "GPUs" : "Cores";
+export const units = () => (context.unit === "GPU" ? "GPUs" : "Cores");
+
+/**
+ * A reply about a CPU pool has its amounts in fields that say "core" for "gpu". This copies them
+ * over their twins, so that views need only the one set of names.
+ * @param {any} reply
+ */
+export function inPoolUnit(reply) {
+    if (context.unit !== "core" || !reply || typeof reply !== "object") return reply;
+    for (const [name, value] of Object.entries(reply))
+        if (name.includes("core")) reply[name.replace("core", "gpu")] = value;
+        else inPoolUnit(value);
+    return reply;
+}
 
 export const mayChange = () => !context.session?.read_only;
 
@@ -61,12 +77,19 @@ export const manages = path =>
 export async function loadContext(route) {
     /** @type {[Session, {pools: Pool[]}, Budgets]} */
     const [session, { pools }, { budgets }] = await keep("context", MINUTE, async () => {
-        const answers = await Promise.all([get("/v1/session"), get("/v1/pools"), get("/v1/budgets")]);
+        const answers = await Promise.all([
+            get("/v1/session"),
+            get("/v1/pools"),
+            get("/v1/budgets"),
+        ]);
         noteReplicas(answers[0]);
         return answers;
     });
     const pool = route.params.pool ?? (pools.find(({ nodes }) => nodes) ?? pools[0]).name;
     const unit = pools.find(({ name }) => name === pool)?.unit === "cores" ? "core" : "GPU";
     const teams = teamsOf(budgets).map(({ budget }) => budget);
-    Object.assign(context, { session, pools, pool, unit, teams });
+    const moreTeams = budgets.some(
+        ({ budget, leaf }) => leaf && !teams.some(team => isWithin(budget, team)),
+    );
+    Object.assign(context, { session, pools, pool, unit, teams, moreTeams });
 }

@@ -17,13 +17,14 @@ const TOAST_MS = 6000;
 
 /** @type {Question & {busy?: boolean, problem?: string} | null} */
 let asked = null;
-let toast = "", toastTimer = 0;
+let toast = "",
+    toastTimer = 0;
 
 /** @param {string} text */
 export function announce(text) {
     toast = text;
     clearTimeout(toastTimer);
-    toastTimer = setTimeout(() => toast = "", TOAST_MS);
+    toastTimer = setTimeout(() => (toast = ""), TOAST_MS);
     redraw();
 }
 
@@ -43,12 +44,13 @@ function dismiss() {
     redraw();
 }
 
+addEventListener("hashchange", dismiss);
+
 /** @param {SubmitEvent} event */
 async function agree(event) {
     event.preventDefault();
     const question = asked;
-    if (!question?.act)
-        return;
+    if (!question?.act) return;
     question.busy = true;
     redraw();
     try {
@@ -66,14 +68,25 @@ export function drawDialogs() {
     /** @param {HTMLDialogElement} dialog */
     const hook = dialog => asked && !dialog.open && dialog.showModal();
     return [
-        asked && h("dialog", { "aria-labelledby": "question", hook, oncancel: dismiss },
-            h("form", { onsubmit: agree },
-                h("h2", { id: "question" }, asked.title),
-                asked.body,
-                asked.problem && h("p.problem", { role: "alert" }, prose(asked.problem)),
-                h("div.actions", null,
-                    h("button.button", { type: "button", onclick: dismiss }, asked.refusal),
-                    asked.act && h("button.button.danger.solid", { disabled: asked.busy }, asked.verb)))),
+        asked &&
+            h(
+                "dialog",
+                { "aria-labelledby": "question", hook, oncancel: dismiss },
+                h(
+                    "form",
+                    { onsubmit: agree },
+                    h("h2", { id: "question" }, asked.title),
+                    asked.body,
+                    asked.problem && h("p.problem", { role: "alert" }, prose(asked.problem)),
+                    h(
+                        "div.actions",
+                        null,
+                        h("button.button", { type: "button", onclick: dismiss }, asked.refusal),
+                        asked.act &&
+                            h("button.button.danger.solid", { disabled: asked.busy }, asked.verb),
+                    ),
+                ),
+            ),
         h("div.toasts", { role: "status" }, toast && h("p.toast", null, toast)),
     ];
 }

@@ -25,12 +25,10 @@ export function h(selector, props, ...children) {
  */
 function nameChildren(children, prefix = "", named = new Map()) {
     children.forEach((child, place) => {
-        if (Array.isArray(child))
-            nameChildren(child, `${prefix}${place}/`, named);
+        if (Array.isArray(child)) nameChildren(child, `${prefix}${place}/`, named);
         else if (typeof child === "string" || typeof child === "number")
             named.set(prefix + place, String(child));
-        else if (child)
-            named.set(`${prefix}${child.tag} ${child.props.key ?? `@${place}`}`, child);
+        else if (child) named.set(`${prefix}${child.tag} ${child.props.key ?? `@${place}`}`, child);
     });
     return named;
 }
@@ -56,9 +54,12 @@ function setProps(element, before, after) {
 
 /** @param {Sketch | string} child @returns {Drawn} */
 function create(child) {
-    const node = typeof child === "string" ? document.createTextNode(child)
-        : SVG_TAGS.has(child.tag) ? document.createElementNS("http://www.w3.org/2000/svg", child.tag)
-        : document.createElement(child.tag);
+    const node =
+        typeof child === "string"
+            ? document.createTextNode(child)
+            : SVG_TAGS.has(child.tag)
+              ? document.createElementNS("http://www.w3.org/2000/svg", child.tag)
+              : document.createElement(child.tag);
     return { node, props: {}, children: new Map() };
 }
 
@@ -66,8 +67,7 @@ function create(child) {
 function update(drawn, child, hooks) {
     const node = /** @type {any} */ (drawn.node);
     if (typeof child === "string") {
-        if (node.data !== child)
-            node.data = child;
+        if (node.data !== child) node.data = child;
         return;
     }
     const { value, hook } = child.props;
@@ -76,8 +76,7 @@ function update(drawn, child, hooks) {
     updateChildren(drawn, child.children, hooks);
     if (value !== undefined && node.value !== value && node !== document.activeElement)
         node.value = value;
-    if (hook)
-        hooks.push(() => hook(node));
+    if (hook) hooks.push(() => hook(node));
 }
 
 /** @param {Drawn} parent @param {Child[]} children @param {(() => void)[]} hooks */
@@ -92,10 +91,8 @@ function updateChildren(parent, children, hooks) {
     for (const [name, child] of wanted) {
         const drawn = parent.children.get(name) ?? create(child);
         parent.children.set(name, drawn);
-        if (drawn.node === next)
-            next = next.nextSibling;
-        else
-            parent.node.insertBefore(drawn.node, next);
+        if (drawn.node === next) next = next.nextSibling;
+        else parent.node.insertBefore(drawn.node, next);
         update(drawn, child, hooks);
     }
 }
@@ -117,8 +114,7 @@ export function mount(node, sketch) {
 
 /** Draws the page again, once, when the present task is done. */
 export function redraw() {
-    if (due)
-        return;
+    if (due) return;
     due = true;
     queueMicrotask(() => {
         due = false;

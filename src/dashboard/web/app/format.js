@@ -1,9 +1,13 @@
 // Numbers and times for people. Times are in the browser's zone.
 
-export const SECOND = 1000, MINUTE = 60 * SECOND, HOUR = 60 * MINUTE, DAY = 24 * HOUR;
+export const SECOND = 1000,
+    MINUTE = 60 * SECOND,
+    HOUR = 60 * MINUTE,
+    DAY = 24 * HOUR;
 
 const numbers = [0, 1, 2, 3].map(
-    digits => new Intl.NumberFormat("en", { maximumFractionDigits: digits }));
+    digits => new Intl.NumberFormat("en", { maximumFractionDigits: digits }),
+);
 
 /** @param {number} value @param {number} digits At most so many after the point. */
 export const number = (value, digits = 2) => numbers[digits].format(value);
@@ -12,7 +16,8 @@ export const number = (value, digits = 2) => numbers[digits].format(value);
  * About three figures, however small it is.
  * @param {number} value
  */
-export const rough = value => number(value, Math.abs(value) < 1 ? 2 : Math.abs(value) < 100 ? 1 : 0);
+export const rough = value =>
+    number(value, Math.abs(value) < 1 ? 2 : Math.abs(value) < 100 ? 1 : 0);
 
 /** @param {number} fraction */
 export const percent = (fraction, digits = 0) => `${number(100 * fraction, digits)}%`;
@@ -21,14 +26,15 @@ export const percent = (fraction, digits = 0) => `${number(100 * fraction, digit
 export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
 
 /** @param {number} mib */
-export const memory = mib => mib < 1024 ? `${number(mib)} MiB` : `${rough(mib / 1024)} GiB`;
+export const memory = mib => (mib < 1024 ? `${number(mib)} MiB` : `${rough(mib / 1024)} GiB`);
 
 /**
  * A message of the server's, as a sentence.
  * @param {string} text
  */
 export const sentence = text =>
-    text.replace(/^[a-z](?=[a-z]*[ ,])/, first => first.toUpperCase()) + (/[.?!]$/.test(text) ? "" : ".");
+    text.replace(/^[a-z](?=[a-z]*[ ,])/, first => first.toUpperCase()) +
+    (/[.?!]$/.test(text) ? "" : ".");
 
 /** @param {string} label */
 export const words = label => label.replaceAll("_", " ");
@@ -38,15 +44,18 @@ export const words = label => label.replaceAll("_", " ");
  * @param {number} ms
  */
 export function duration(ms) {
-    if (ms > 0 && ms < SECOND)
-        return "<1s";
+    if (ms > 0 && ms < SECOND) return "<1s";
     /** @type {[number, string][]} */
-    const units = [[DAY, "d"], [HOUR, "h"], [MINUTE, "m"], [SECOND, "s"]];
+    const units = [
+        [DAY, "d"],
+        [HOUR, "h"],
+        [MINUTE, "m"],
+        [SECOND, "s"],
+    ];
     const first = units.findIndex(([size]) => ms >= size);
-    if (first < 0)
-        return "0s";
+    if (first < 0) return "0s";
     const [[size, name], [smaller, smallerName] = [Infinity, ""]] = units.slice(first);
-    const rest = Math.floor(ms % size / smaller);
+    const rest = Math.floor((ms % size) / smaller);
     return `${Math.floor(ms / size)}${name}${rest ? ` ${rest}${smallerName}` : ""}`;
 }
 
@@ -80,14 +89,15 @@ export function moment(ms, now, exact = false) {
 
 /** @param {number} ms @param {number} now */
 export function relative(ms, now) {
-    if (Math.abs(ms - now) < SECOND)
-        return "now";
+    if (Math.abs(ms - now) < SECOND) return "now";
     return ms > now ? `in ${duration(ms - now)}` : `${duration(now - ms)} ago`;
 }
 
 const STEPS = [
-    ...[5, 10, 15, 30].map(n => n * SECOND), ...[1, 2, 5, 10, 15, 30].map(n => n * MINUTE),
-    ...[1, 2, 3, 6, 12].map(n => n * HOUR), ...[1, 2, 4, 7, 14].map(n => n * DAY),
+    ...[5, 10, 15, 30].map(n => n * SECOND),
+    ...[1, 2, 5, 10, 15, 30].map(n => n * MINUTE),
+    ...[1, 2, 3, 6, 12].map(n => n * HOUR),
+    ...[1, 2, 4, 7, 14].map(n => n * DAY),
 ];
 
 /**
@@ -98,7 +108,11 @@ export function timeTicks(from, to, most) {
     const step = STEPS.find(size => (to - from) / size <= most) ?? 30 * DAY;
     const zone = (/** @type {number} */ ms) => new Date(ms).getTimezoneOffset() * MINUTE;
     const ticks = [];
-    for (let local = Math.ceil((from - zone(from)) / step) * step; local + zone(to) <= to; local += step) {
+    for (
+        let local = Math.ceil((from - zone(from)) / step) * step;
+        local + zone(to) <= to;
+        local += step
+    ) {
         const value = local + zone(local + zone(from));
         ticks.push({ value, label: local % DAY ? clock(value, step < MINUTE) : day(value) });
     }

@@ -14,7 +14,9 @@ let status = null;
 /** @type {EventSource | null} */
 let stream = null;
 let connected = false;
-let openedAt = 0, heardAt = 0, goodAt = performance.now();
+let openedAt = 0,
+    heardAt = 0,
+    goodAt = performance.now();
 let offset = Date.now() - performance.now();
 let onChange = () => {};
 
@@ -22,8 +24,7 @@ const isGood = () => connected && !!status?.ready;
 
 /** @returns {"connecting" | "live" | "no-quorum" | "cut-off"} */
 export function condition() {
-    if (isGood() || performance.now() - goodAt < GRACE_MS)
-        return status ? "live" : "connecting";
+    if (isGood() || performance.now() - goodAt < GRACE_MS) return status ? "live" : "connecting";
     return connected ? "no-quorum" : "cut-off";
 }
 
@@ -36,8 +37,7 @@ export const now = () => Math.round(offset + (isStale() ? goodAt : performance.n
 function transition(update) {
     const was = isGood();
     update();
-    if (was || isGood())
-        goodAt = performance.now();
+    if (was || isGood()) goodAt = performance.now();
     reading.stale = connected && !status?.ready;
     redraw();
 }
@@ -48,14 +48,12 @@ function onStatus(event) {
     const next = JSON.parse(event.data);
     const changed = !connected || next.leader !== status?.leader || next.ready !== status?.ready;
     heardAt = performance.now();
-    if (next.ready)
-        offset = next.now_ms - heardAt;
+    if (next.ready) offset = next.now_ms - heardAt;
     transition(() => {
         status = next;
         connected = true;
     });
-    if (changed)
-        onSettings();
+    if (changed) onSettings();
 }
 
 function onSettings() {
@@ -66,7 +64,7 @@ function onSettings() {
 function close() {
     stream?.close();
     stream = null;
-    transition(() => connected = false);
+    transition(() => (connected = false));
 }
 
 // A new stream need not resume, since its first `status` has everything read again.
@@ -74,34 +72,28 @@ function open() {
     openedAt = heardAt = performance.now();
     stream = new EventSource("/v1/events");
     stream.addEventListener("status", onStatus);
-    for (const kind of ["job", "node", "change"])
-        stream.addEventListener(kind, () => onChange());
-    for (const kind of ["budget", "pool", "reset"])
-        stream.addEventListener(kind, onSettings);
+    for (const kind of ["job", "node", "change"]) stream.addEventListener(kind, () => onChange());
+    for (const kind of ["budget", "pool", "reset"]) stream.addEventListener(kind, onSettings);
     stream.onerror = () => {
         const refused = stream?.readyState === EventSource.CLOSED;
         close();
         // A stream does not say why it was refused. If the session has ended, this finds out.
-        if (refused)
-            get("/v1/session").catch(() => {});
+        if (refused) get("/v1/session").catch(() => {});
     };
 }
 
 function tend() {
     // Browsers allow six connections to a server, which hidden tabs would use up.
     if (document.hidden) {
-        if (stream)
-            close();
+        if (stream) close();
         return;
     }
     if (stream && performance.now() - heardAt > SILENCE_MS) {
         close();
         goodAt = Math.min(goodAt, heardAt);
     }
-    if (!stream && performance.now() - openedAt >= RETRY_MS)
-        open();
-    if (isStale())
-        moveOn();
+    if (!stream && performance.now() - openedAt >= RETRY_MS) open();
+    if (isStale()) moveOn();
 }
 
 /** @param {() => void} changed Called when the views may be out of date. */
@@ -111,8 +103,7 @@ export function goLive(changed) {
     open();
     setInterval(tend, RETRY_MS / 2);
     document.addEventListener("visibilitychange", () => {
-        if (document.hidden || stream)
-            return;
+        if (document.hidden || stream) return;
         goodAt = performance.now();
         open();
     });

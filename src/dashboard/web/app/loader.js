@@ -4,7 +4,9 @@ import { loadContext } from "./context.js";
 import { redraw } from "./dom.js";
 
 // Between two readings: at least this, and this many times what the last one took.
-const PAUSE_MS = 700, PAUSE_FACTOR = 5, PAUSE_MAX_MS = 15_000;
+const PAUSE_MS = 700,
+    PAUSE_FACTOR = 5,
+    PAUSE_MAX_MS = 15_000;
 // For what changes with no event, such as a node that has stopped answering.
 const QUIET_MS = 30_000;
 
@@ -16,8 +18,11 @@ export const shown = { view: null, route: null, data: null, failure: null };
 
 /** @type {Route} */
 let wanted;
-let turn = 0, timer = 0, restAt = 0;
-let busy = false, outdated = false;
+let turn = 0,
+    timer = 0,
+    restAt = 0;
+let busy = false,
+    outdated = false;
 
 /** @param {number} ms */
 function readIn(ms) {
@@ -27,23 +32,23 @@ function readIn(ms) {
 
 /** Reads at once, and overtakes any reading that is under way. */
 export async function reload() {
-    const mine = ++turn, began = performance.now(), route = wanted;
+    const mine = ++turn,
+        began = performance.now(),
+        route = wanted;
     clearTimeout(timer);
     busy = true;
     outdated = false;
-    let data = null, failure = null;
+    let data = null,
+        failure = null;
     try {
         await loadContext(route);
         data = await shown.view?.load(route);
     } catch (error) {
-        if (!(error instanceof Failure))
-            console.error(error);
+        if (!(error instanceof Failure)) console.error(error);
         failure = error instanceof Failure ? error : new Failure(400, String(error));
     }
-    if (mine !== turn)
-        return;
-    if (!failure?.passing)
-        Object.assign(shown, { data, route });
+    if (mine !== turn) return;
+    if (!failure?.passing) Object.assign(shown, { data, route });
     shown.failure = failure;
     busy = false;
     const took = performance.now() - began;
@@ -56,8 +61,7 @@ export async function reload() {
 
 /** Reads again once the pause is over. */
 export function refresh() {
-    if (!busy)
-        readIn(restAt - performance.now());
+    if (!busy) readIn(restAt - performance.now());
     outdated = true;
 }
 

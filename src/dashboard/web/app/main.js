@@ -18,20 +18,23 @@ import { currentRoute, link } from "./router.js";
  * A section's list, and its page for one item.
  * @type {Map<string, View<any>[]>}
  */
-const VIEWS = new Map(Object.entries({
-    overview: [overview],
-    timeline: [timeline],
-    jobs: [jobs, job],
-    budgets: [budgets],
-    nodes: [nodes, node],
-    ledger: [ledger],
-}));
+const VIEWS = new Map(
+    Object.entries({
+        overview: [overview],
+        timeline: [timeline],
+        jobs: [jobs, job],
+        budgets: [budgets],
+        nodes: [nodes, node],
+        ledger: [ledger],
+    }),
+);
 
 /** @type {View<boolean>} */
 const nowhere = {
     title: () => "No such page",
     load: async () => true,
-    draw: () => empty("There is no such page", h("a", { href: link("overview") }, "Go to the overview")),
+    draw: () =>
+        empty("There is no such page", h("a", { href: link("overview") }, "Go to the overview")),
 };
 
 /** @param {Event} [event] */
@@ -53,6 +56,5 @@ navigate();
 goLive(refresh);
 setInterval(() => {
     sweepCharts();
-    if (!document.hidden)
-        redraw();
+    if (!document.hidden) redraw();
 }, 1000);

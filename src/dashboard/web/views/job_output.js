@@ -22,14 +22,19 @@ const ESCAPES = /\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b]*(\x07|\x1b\\)/g;
 
 /** @type {Follower | null} */
 let follower = null;
-let serial = 0, frame = 0;
+let serial = 0,
+    frame = 0;
 
 /**
  * As a terminal would leave it, without the colours.
  * @param {string} text
  */
-const settle = text => text.replace(ESCAPES, "").split("\n")
-    .map(line => line.slice(line.lastIndexOf("\r", line.search(/\r*$/) - 1) + 1)).join("\n");
+const settle = text =>
+    text
+        .replace(ESCAPES, "")
+        .split("\n")
+        .map(line => line.slice(line.lastIndexOf("\r", line.search(/\r*$/) - 1) + 1))
+        .join("\n");
 
 /** @param {Follower} own @param {{text: string, stderr: boolean}} piece */
 function append({ runs }, { text, stderr }) {
@@ -44,8 +49,7 @@ function append({ runs }, { text, stderr }) {
     let excess = runs.reduce((sum, run) => sum + run.text.length + 100, -KEPT_CHARACTERS);
     while (runs.length > 1 && excess >= runs[0].text.length)
         excess -= (runs.shift()?.text.length ?? 0) + 100;
-    if (excess > 0)
-        runs[0].text = runs[0].text.slice(excess);
+    if (excess > 0) runs[0].text = runs[0].text.slice(excess);
     cancelAnimationFrame(frame);
     frame = requestAnimationFrame(redraw);
 }
@@ -54,11 +58,23 @@ function append({ runs }, { text, stderr }) {
 function follow(url) {
     const stream = new EventSource(url);
     /** @type {Follower} */
-    const own = { url, stream, runs: [], ended: false, problem: "", retryAt: Infinity, pinned: true };
+    const own = {
+        url,
+        stream,
+        runs: [],
+        ended: false,
+        problem: "",
+        retryAt: Infinity,
+        pinned: true,
+    };
     /** @param {string} problem */
     const finish = (problem, again = false) => {
         stream.close();
-        Object.assign(own, { ended: true, problem, retryAt: again ? performance.now() + RETRY_MS : Infinity });
+        Object.assign(own, {
+            ended: true,
+            problem,
+            retryAt: again ? performance.now() + RETRY_MS : Infinity,
+        });
         redraw();
     };
     stream.addEventListener("output", event => append(own, JSON.parse(event.data)));
@@ -68,7 +84,8 @@ function follow(url) {
         finish(sentence(message), ["busy", "unavailable"].includes(code));
     });
     // While it is not closed, the browser resumes it from the last event.
-    stream.onerror = () => stream.readyState === EventSource.CLOSED &&
+    stream.onerror = () =>
+        stream.readyState === EventSource.CLOSED &&
         finish("The output cannot be reached now. Its node may be away.", true);
     return own;
 }
@@ -92,15 +109,38 @@ export function output(job, attempt, rank) {
     }
     const own = follower;
     return [
-        h("pre.output", {
-            key: url, tabindex: 0, role: "log", "aria-label": "Output", "aria-live": "off",
-            hook: (/** @type {HTMLElement} */ pre) => own.pinned && (pre.scrollTop = pre.scrollHeight),
-            onscroll: (/** @type {any} */ { target }) =>
-                own.pinned = target.scrollHeight - target.scrollTop - target.clientHeight < 8,
-        }, own.runs.map(({ key, text, stderr }) => h("span", { key, class: stderr && "stderr" }, text)),
-           !own.runs.length && !own.problem &&
-               h("span.quiet", null, own.ended ? "It wrote nothing." : "Nothing has been written yet.")),
-        h("p.quiet", null, prose(own.problem || `${own.ended ? "The output has ended." : "Following."} ` +
-            `\`allot logs ${job}\` prints all of it.`)),
+        h(
+            "pre.output",
+            {
+                key: url,
+                tabindex: 0,
+                role: "log",
+                "aria-label": "Output",
+                "aria-live": "off",
+                hook: (/** @type {HTMLElement} */ pre) =>
+                    own.pinned && (pre.scrollTop = pre.scrollHeight),
+                onscroll: (/** @type {any} */ { target }) =>
+                    (own.pinned = target.scrollHeight - target.scrollTop - target.clientHeight < 8),
+            },
+            own.runs.map(({ key, text, stderr }) =>
+                h("span", { key, class: stderr && "stderr" }, text),
+            ),
+            !own.runs.length &&
+                !own.problem &&
+                h(
+                    "span.quiet",
+                    null,
+                    own.ended ? "It wrote nothing." : "Nothing has been written yet.",
+                ),
+        ),
+        h(
+            "p.quiet",
+            null,
+            prose(
+                own.problem ||
+                    `${own.ended ? "The output has ended." : "Following."} ` +
+                        `\`allot logs ${job}\` prints all of it.`,
+            ),
+        ),
     ];
 }
