@@ -95,6 +95,8 @@ static void show_moment_row(const char *label, int64_t at_ms, int64_t now_ms)
 static bool run_show(struct cli *cli)
 {
     struct bookings_view view;
+    if (!*cli->operands.items[0])
+        return FAIL(&cli->error, ERROR_USAGE, "reserve show needs a booking's id or name");
     if (!bookings_ask(cli, (struct bookings_query){.booking = cli->operands.items[0]}, &view))
         return false;
     const struct booking_view *booking = view.bookings;

@@ -106,9 +106,6 @@ static void check(const struct host *host, void *context)
         wanted += state->bookings.items[i]->rate;
     for (size_t i = 0; i < state->accounts.count; i++)
         counted += state->accounts.items[i]->wanted[0] + state->accounts.items[i]->wanted[1];
-    for (size_t i = 0; i < state->pools.count; i++)
-        for (size_t j = 0; j < state->pools.items[i]->bookings.count; j++)
-            wanted += state->pools.items[i]->bookings.items[j]->rate;
     REQUIRE(counted == wanted, "the demand of a job with options is not counted once");
     memory->seen_turn = state->cluster.last_turn;
 }

@@ -54,14 +54,14 @@ def test_a_booking_waits_for_the_contract_outlives_a_leader_and_is_charged_once(
     assert json.loads(dry_run.stdout)["cause"] == "booking"
     cluster.kill_leader()
     holder.release()
-    nodes = wait_booking(cluster, "run", "to begin", lambda view: view["state"] == "active")["nodes"]
+    view = wait_booking(cluster, "run", "to begin", lambda view: view["state"] == "active")
 
     cluster.submit(*filler.command, budget="other", gpus=16)
     filler.wait(rank=1)
     cluster.allot("release", job)
     assert filler.wait("ended").ended <= inside.wait().started
     status = cluster.wait_state(job, "running")
-    assert (status["booking"], status["attempts"][0]["nodes"]) == (2, nodes)
+    assert (status["booking"], status["attempts"][0]["nodes"]) == (2, view["nodes"])
     assert cluster.json("reserve", "list")[0]["gpus_used"] == 8
 
     reserve(cluster, "cancel", "run")
