@@ -81,8 +81,10 @@ static bool adapt_to_memory(const struct pool *pool, struct terms *terms, struct
     struct terms most = *terms;
     most.milli_gpus = terms->milli_gpus ? terms->milli_gpus : WHOLE_GPU;
     int64_t largest = 0, smallest_enough = 0;
-    for (size_t i = 0; i < pool->kinds.count; i++) {
-        int64_t size = pool->kinds.items[i].gpu_memory_mib;
+    /* The last is the size that an elastic pool rents, though it may have no node now. */
+    for (size_t i = 0; i <= pool->kinds.count; i++) {
+        int64_t size = i < pool->kinds.count ? pool->kinds.items[i].gpu_memory_mib
+                                             : pool->supply.gpu_memory_mib;
         largest = max_i64(largest, size);
         if (terms_have_gpu_memory(&most, size) && (!smallest_enough || size < smallest_enough))
             smallest_enough = size;

@@ -62,14 +62,16 @@ static int64_t gain_of(struct pass *pass, const struct job *job, const struct si
     const struct rooms *rooms = &pass->rooms;
     int64_t *gaps = arena_copy(pass->arena, rooms->offering[REACH_FREE],
                                (size_t)(rooms->largest + 1) * sizeof *gaps);
-    int64_t gain = terms_rate(&job->terms), parts[WHOLE_GPU];
-    if (rooms->gaps)
-        memcpy(parts, rooms->gaps->counts, sizeof parts);
+    int64_t gain = terms_rate(&job->terms);
+    /* Only a pool that has shared GPUs has fractions to move. */
+    int64_t *parts = rooms->gaps
+                         ? arena_copy(pass->arena, rooms->gaps->counts, sizeof rooms->gaps->counts)
+                         : NULL;
     for (int64_t rank = 0; rank < job->terms.nodes; rank++)
         gaps[room_offer(site->rooms[rank], REACH_FREE) / WHOLE_GPU]--;
     for (size_t i = 0; i < site->n_victims; i++) {
         const struct job *victim = job_table_get(&pass->state->jobs, site->victims[i].job);
-        if (!(victim->attempt->members->shared
+        if (!(parts && victim->attempt->members->shared
                   ? refill_part(parts, gaps, rooms->largest, &victim->terms)
                   : refill(gaps, rooms->largest, &victim->terms)))
             gain -= terms_rate(&victim->terms);

@@ -154,12 +154,13 @@ static bool choose_among_tenants(const struct room *room, struct resources need,
                                  struct victims *victims)
 {
     double best = -1;
+    *victims = (struct victims){0};
     for (size_t next = 0; next <= (is_fraction(need.milli_gpus) ? room->sharing.count : 0);
          next++) {
         struct aim aim = {room, need, next ? &room->sharing.gpus[next - 1] : NULL};
         if (aim.gpu && !shared_gpu_load(aim.gpu, TENURE_LEAVING))
             continue;
-        int64_t spare;
+        int64_t spare = 0;
         double cost = try_aim(aim, candidates, count, &spare);
         if (cost < 0 || (best >= 0 && (cost > best || (cost == best && spare >= victims->spare))))
             continue;
@@ -168,7 +169,6 @@ static bool choose_among_tenants(const struct room *room, struct resources need,
         for (size_t i = 0; i < count; i++)
             candidates[i].chosen = candidates[i].tried;
     }
-    victims->count = 0;
     for (size_t i = 0; i < count; i++)
         if (candidates[i].chosen)
             swap(&candidates[victims->count++], &candidates[i]);

@@ -105,6 +105,7 @@ def test_gpus_are_found_and_keep_their_numbers(cluster, bus):
     node = wait_node(cluster, "n1", "to be sampled", lambda node: node["gpu_utilisation"] == 30)
     assert (node["gpus"], node["gpu_model"]) == (3, "Stand-in 80GB")
     assert node["devices"][1] == {
+        "held": 0,
         "number": 1, "uuid": "GPU-b", "model": "Stand-in 80GB", "memory_mib": 80 * 1024,
         "memory_mib_used": 2048, "utilisation": 90, "idle_ms": 0, "broken": False, "jobs": []}
     assert "Stand-in 80GB" in cluster.allot("node", "list").stdout

@@ -19,7 +19,8 @@ def start(cluster, **options):
 
 @pytest.mark.cluster(replicas=1, nodes=1, gpus=2, gpu_memory="40G")
 def test_fractions_share_a_gpu_know_their_allowance_and_pay_for_their_part(cluster):
-    half, _, first, _ = start(cluster, gpus="0.5", min_runtime="1h", env="XLA_CLIENT_MEM_FRACTION=0.95")
+    half, _, first, _ = start(cluster, gpus="0.5", min_runtime="1h",
+                              env="XLA_CLIENT_MEM_FRACTION=0.95")
     recorder = cluster.recorder()
     cluster.allot("submit", "--budget", "team", "--gpu-memory", "10G", "--min-runtime", "1h", "--",
                   *recorder.command)
@@ -52,7 +53,8 @@ def test_fractions_share_a_gpu_know_their_allowance_and_pay_for_their_part(clust
 
     for flags, cause in [(["--gpus", "1.5"], "whole number"), (["--gpu-memory", "41G"], "40G"),
                          (["--gpus", "0"], "CPU pool")]:
-        assert cause in cluster.allot("run", "--budget", "team", *flags, "--", "true", status=1).stderr
+        refused = cluster.allot("run", "--budget", "team", *flags, "--", "true", status=1)
+        assert cause in refused.stderr
     jobs = [job["id"] for job in cluster.json("queue")]
     cluster.allot("cancel", *jobs)
     cluster.allot("wait", *jobs, status=125)
@@ -71,7 +73,8 @@ def test_spreading_and_a_cpu_pool_whose_cores_are_counted_apart(cluster):
     job, node, env, recorder = start(cluster, gpus=0, cpus=3, min_runtime="1h")
     assert (node, env["CUDA_VISIBLE_DEVICES"], env["ALLOT_CPUS"]) == ("n3", "", "3")
     assert [(pool["name"], pool["unit"], pool["gpus_used"], pool["cores_used"])
-            for pool in cluster.json("pool", "list")] == [("default", "gpus", 4, 0), ("cpu", "cores", 0, 3)]
+            for pool in cluster.json("pool", "list")] == [
+        ("default", "gpus", 4, 0), ("cpu", "cores", 0, 3)]
     team, = cluster.json("budget", "tree", "--pool", "cpu")
     assert (team["cores_allocated"], team["gpus_allocated"]) == (3, 0)
 
@@ -88,8 +91,10 @@ def test_spreading_and_a_cpu_pool_whose_cores_are_counted_apart(cluster):
     assert {(line["pool"], line["milli_gpus"], line.get("milli_cpus")) for line in charged} == {
         ("default", 2000, None), ("cpu", 0, 3000)}
     total = cluster.json("usage")["total"]
-    for field, key in [("allocated_milli_gpu_ms", "milli_gpus"), ("allocated_milli_core_ms", "milli_cpus")]:
-        assert total[field] == sum(line.get(key, 0) * (line["to_ms"] - line["from_ms"]) for line in charged)
+    for field, key in [("allocated_milli_gpu_ms", "milli_gpus"),
+                       ("allocated_milli_core_ms", "milli_cpus")]:
+        assert total[field] == sum(line.get(key, 0) * (line["to_ms"] - line["from_ms"])
+                                   for line in charged)
     owed = cluster.json("report", "owed", "--pool", "cpu")
     assert owed["capacity_gpu_hours"] == 0 < owed["budgets"][0]["delivered_core_hours"]
     assert "core-hours" in cluster.allot("ledger", "refund", job, "--reason", "a test").stderr
@@ -101,7 +106,8 @@ def simulate(directory, nodes, jobs, *flags):
     (directory / "nodes.csv").write_text(nodes)
     (directory / "budgets.csv").write_text("budget,weight\na,1\n")
     (directory / "jobs.csv").write_text("job,submit_s,budget,duration_s,min_runtime_s," + jobs)
-    score = json.loads(commands.allot("sim", directory, "--json", "--runs", directory / "runs", *flags).stdout)
+    result = commands.allot("sim", directory, "--json", "--runs", directory / "runs", *flags)
+    score = json.loads(result.stdout)
     with open(directory / "runs") as runs:
         return score, [(run["node"], run["gpus"], run["start_s"]) for run in csv.DictReader(runs)]
 
@@ -109,9 +115,11 @@ def simulate(directory, nodes, jobs, *flags):
 def test_the_simulator_shares_spreads_and_counts_cores(tmp_path):
     nodes = "node,gpus,gpu_memory\nx,1,80G\ny,1,80G\n"
     jobs = "gpus,gpu_memory\n1,0,a,60,60,0.5,\n2,0,a,60,60,,20G\n3,1,a,60,60,1,\n"
-    assert simulate(tmp_path / "pack", nodes, jobs)[1] == [("x", "0.5", "0"), ("x", "0.25", "0"), ("y", "1", "1")]
+    assert simulate(tmp_path / "pack", nodes, jobs)[1] == [
+        ("x", "0.5", "0"), ("x", "0.25", "0"), ("y", "1", "1")]
     assert simulate(tmp_path / "spread", nodes, jobs, "--placement", "spread")[1] == [
         ("x", "0.5", "0"), ("y", "0.25", "0"), ("x", "1", "60")]
     score, runs = simulate(tmp_path / "cpu", "node,gpus,cpus\nx,0,8\n",
                            "gpus,cpus\n1,0,a,3600,3600,0,6\n2,0,a,3600,3600,0,4\n")
-    assert (score["unit"], score["last_end_s"], [run[2] for run in runs]) == ("cores", 7200, ["0", "3600"])
+    assert (score["unit"], score["last_end_s"], [run[2] for run in runs]) == (
+        "cores", 7200, ["0", "3600"])
