@@ -129,8 +129,7 @@ bool promise_apply(struct call *call, const void *body)
         return false;
 
     option_take(state, job, promise->option);
-    struct pledge pledge = {++state->cluster.last_turn, due_ms,
-                            due_ms + state->cluster.settings.launch_deadline_ms,
+    struct pledge pledge = {++state->cluster.last_turn, due_ms, promise_start_ms(state, due_ms),
                             (int64_t *)promise->nodes, .n_nodes = promise->n_nodes};
     schema_adopt(&pledge_schema, &pledge);
     job->pledge = must_copy(&pledge, sizeof pledge);

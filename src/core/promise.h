@@ -9,6 +9,22 @@
 
 #define PROMISE_AHEAD_MAX_MS DAY_MS
 
+/* A promise's nodes are clear a moment past the due time, a tenth of the launch deadline, so that
+ * the policy can wait for the last confirmation and clear them all in one decision. The whole of
+ * that deadline comes after it. */
+enum { PROMISE_MOMENTS_PER_LAUNCH = 10 };
+
+static inline int64_t promise_start_ms(const struct state *state, int64_t due_ms)
+{
+    int64_t launch_ms = state->cluster.settings.launch_deadline_ms;
+    return due_ms + launch_ms / PROMISE_MOMENTS_PER_LAUNCH + launch_ms;
+}
+
+static inline int64_t pledge_clear_by_ms(const struct pledge *pledge)
+{
+    return pledge->due_ms + (pledge->start_ms - pledge->due_ms) / (PROMISE_MOMENTS_PER_LAUNCH + 1);
+}
+
 /* Adds the job's promise to its pool and its nodes. */
 void promise_index(struct state *state, struct job *job);
 void promise_drop(struct state *state, struct job *job);

@@ -2,6 +2,7 @@
 
 #include "core/account.h"
 #include "core/job.h"
+#include "core/promise.h"
 #include "core/standing.h"
 #include "policy/bookings.h"
 #include "policy/constraints.h"
@@ -329,8 +330,7 @@ static void find_promise(struct pass *pass, const struct job *job, struct findin
         finding->promise = promises_offer(pass, job);
     const struct decision *made = decision_about(pass, job->id, COMMAND_PROMISE);
     if (made && made->body.promise.option == job->option)
-        finding->promised_ms =
-            made->body.promise.due_ms + pass->state->cluster.settings.launch_deadline_ms;
+        finding->promised_ms = promise_start_ms(pass->state, made->body.promise.due_ms);
 }
 
 struct finding policy_inquire(struct plan *plan, const struct state *state,

@@ -86,14 +86,6 @@ int64_t rooms_large_enough(const struct rooms *rooms, const struct terms *terms)
 /* Whether any open room has just this many GPUs. */
 bool rooms_have_size(const struct rooms *rooms, int64_t milli_gpus);
 
-/* When the policy has a promise's nodes clear. It is a moment past the due time, well within the
- * time allowed for the launch, so that it can wait for the last confirmation and clear all the
- * nodes in one decision. */
-static inline int64_t pledge_clear_by_ms(const struct pledge *pledge)
-{
-    return pledge->due_ms + (pledge->start_ms - pledge->due_ms) / 10;
-}
-
 /* When everything that is stopping there will have gone. */
 int64_t room_settled_ms(const struct rooms *rooms, const struct room *room);
 

@@ -4,6 +4,7 @@
 
 #include "core/job.h"
 #include "core/options.h"
+#include "core/promise.h"
 #include "policy/domains.h"
 #include "policy/filters.h"
 #include "policy/scoring.h"

@@ -247,7 +247,7 @@ static void note_decision(struct lab *lab, const struct decision *decision)
         bool has_long_shells = state_pool(lab->state, job->pool)->shell_runtime_ms;
         assert_true(vow->promised_ms - lab->now_ms <=
                     (has_long_shells ? DAY_MS : MIN_RUNTIME_MAX_MS) +
-                        2 * (GRACE_MAX_MS + 30 * SECOND_MS));
+                        2 * (GRACE_MAX_MS + 30 * SECOND_MS) + 3 * SECOND_MS);
         trial->promises++;
     } else if (decision->type == COMMAND_PLACE && decision->body.place.n_victims) {
         vow_of(trial, decision->body.place.job)->owed_a_start = true;
