@@ -141,7 +141,7 @@ char **environment_build(const struct shim_task *task, const char *stop_file, in
         set_number(&builder, "ALLOT_ARRAY_ID", assignment->array);
         set_number(&builder, "ALLOT_ARRAY_INDEX", assignment->array_index);
     }
-    set_text(&builder, "ALLOT_POOL", assignment->pool);
+    set_text(&builder, "ALLOT_POOL", assignment->pool ? assignment->pool : "");
     set_text(&builder, "ALLOT_GPUS", show_decimal(assignment->job_milli_gpus, WHOLE_GPU).text);
     set_number(&builder, "ALLOT_OPTION", assignment->option + 1);
     set_number(&builder, "ALLOT_NODE_RANK", assignment->rank);

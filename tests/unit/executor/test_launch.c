@@ -49,6 +49,9 @@ static void environment_replaces_only_its_own_names(void **state)
         .min_runtime_ms = 500,
         .grace_ms = MINUTE_MS,
         .launch = {.stop_signal = label_find(stop_signal_labels, "USR1"), .warning_ms = 30500},
+        .pool = "west",
+        .job_milli_gpus = 4 * WHOLE_GPU,
+        .option = 2,
         .master_host = "fd00::1",
         .master_port = 4000,
         .environment =
@@ -59,7 +62,8 @@ static void environment_replaces_only_its_own_names(void **state)
     for (char **at = environment_build(&task, "/stop", 1000, &arena); *at; at++)
         buffer_printf(&all, "%s ", *at);
     assert_string_equal(buffer_text(&all),
-                        "ALLOT_JOB_ID=12 ALLOT_ATTEMPT=3 ALLOT_NODE_RANK=1 ALLOT_NODE_COUNT=2 "
+                        "ALLOT_JOB_ID=12 ALLOT_ATTEMPT=3 ALLOT_POOL=west ALLOT_GPUS=4 "
+                        "ALLOT_OPTION=3 ALLOT_NODE_RANK=1 ALLOT_NODE_COUNT=2 "
                         "ALLOT_PROTECTED_UNTIL=1500 ALLOT_STOP_FILE=/stop ALLOT_CPUS=2 "
                         "ALLOT_MEMORY_MIB=64 CUDA_VISIBLE_DEVICES=2,5 "
                         "PET_NNODES=2 PET_NPROC_PER_NODE=2 PET_NODE_RANK=1 PET_MASTER_ADDR=fd00::1 "
