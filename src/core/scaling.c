@@ -13,6 +13,15 @@
 
 enum { DOUBLINGS_MAX = 5 };
 
+struct pool *scaling_pool(const struct call *call, int64_t id)
+{
+    if (id >= 1 && (size_t)id <= call->state->pools.count &&
+        pool_scales(state_pool(call->state, id)))
+        return state_pool(call->state, id);
+    error_set(call->error, ERROR_REFUSED, "pool number %" PRId64 " does not scale", id);
+    return NULL;
+}
+
 struct resources scaling_capacity(const struct pool *pool)
 {
     struct resources node = pool->scaling.node, seen = pool->supply.seen;
@@ -135,7 +144,7 @@ static struct scaling merged(const struct pool *pool, const struct pool_scale *s
         next.deadline_ms = RENTAL_DEADLINE_DEFAULT_MS;
         next.retry_ms = RENTAL_RETRY_DEFAULT_MS;
     }
-#define TAKE(bit, member) next.member = scale->fields & (bit) ? given->member : next.member
+#define TAKE(bit, member) (next.member = scale->fields & (bit) ? given->member : next.member)
     TAKE(SCALE_PROVIDER, provider);
     TAKE(SCALE_MIN, min_nodes);
     TAKE(SCALE_MAX, max_nodes);

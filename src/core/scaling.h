@@ -13,6 +13,9 @@ static inline bool pool_scales(const struct pool *pool)
     return *pool->scaling.provider;
 }
 
+/* The pool that a decision names; NULL, with the reason, unless it scales. */
+struct pool *scaling_pool(const struct call *call, int64_t id);
+
 /* What the next node is expected to have. */
 struct resources scaling_capacity(const struct pool *pool);
 

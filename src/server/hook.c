@@ -15,7 +15,7 @@
 #include "base/text.h"
 #include "base/units.h"
 
-enum { READ_BYTES = 65536, KEY_LIKE_BYTES = 32, OWN_END = 3 };
+enum { READ_BYTES = 65536, KEY_LIKE_BYTES = 32, DOTS = 3, OWN_END = 3 };
 
 static char **make_arguments(const struct hook *hook, struct arena *arena)
 {
@@ -121,7 +121,6 @@ bool hook_start(struct hook *hook, int64_t limit_ms, struct error *error)
 /* A long word is cut back as it grows, so that no part of it stays however the line ends. */
 static void keep_byte(struct hook *hook, uint8_t byte)
 {
-    static const char gap[] = "...";
     hook->word = isalnum(byte) ? hook->word + 1 : 0;
     if (byte == '\n' || byte == '\r') {
         hook->column = 0;
@@ -132,11 +131,12 @@ static void keep_byte(struct hook *hook, uint8_t byte)
     size_t size = 1;
     if (hook->word == KEY_LIKE_BYTES) {
         hook->column -= KEY_LIKE_BYTES - 1;
-        size = sizeof gap - 1;
+        size = DOTS;
+        byte = '.';
     }
     for (size_t i = 0; i < size; i++, hook->column++)
         if (hook->column < HOOK_LINE_BYTES_MAX)
-            hook->line[hook->column] = size > 1 ? gap[i] : (char)byte;
+            hook->line[hook->column] = (char)byte;
     hook->line[min_i64((int64_t)hook->column, HOOK_LINE_BYTES_MAX)] = 0;
 }
 

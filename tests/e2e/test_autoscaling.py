@@ -131,7 +131,9 @@ def test_a_provider_that_has_none_fails_or_hangs(cluster, cloud):
     assert cloud.view(config=cluster.add_user("ada", "team"))["trouble"] is None
     # A smaller order is still tried.
     cluster.allot("wait", cluster.submit("true", gpus=2))
-    assert [len(names) for names in cloud.calls("grow")] == [2, 1]
+    # So is the one node that the gang then lacks.
+    wait_until(lambda: "no capacity for 1 more" in cloud.view()["trouble"], "another refusal")
+    assert [len(names) for names in cloud.calls("grow")] == [2, 1, 1]
 
     def fails_with(switch, words, *flags):
         (cloud.home / switch).touch()
