@@ -143,6 +143,13 @@ static void print_figures(const struct score *scores, size_t count)
             grid_text(&grid, "Rented node-hours");
         grid_printf(&grid, "%.1f", scores[i].rented_node_hours);
     }
+    int64_t expired = 0;
+    for (size_t i = 0; i < count; i++)
+        expired += scores[i].expired;
+    if (expired)
+        grid_text(&grid, "Expired jobs");
+    for (size_t i = 0; expired && i < count; i++)
+        grid_number(&grid, scores[i].expired, 1);
     grid_finish(&grid);
     buffer_close(&headings);
 }

@@ -28,6 +28,20 @@ static const struct option_row what_if_options[] = {
     {0},
 };
 
+static void keep_only_weights(struct budget_set *proposal, struct arena *arena)
+{
+    struct budget_weight *rows =
+        arena_copy(arena, proposal->budgets, proposal->n_budgets * sizeof *rows);
+    bool had_more = false;
+    for (struct budget_weight *row = rows; row < rows + proposal->n_budgets; row++) {
+        had_more |= row->has_guarantee || row->has_limit;
+        row->has_guarantee = row->has_limit = false;
+    }
+    proposal->budgets = rows;
+    if (had_more)
+        print_note("this compares weights alone, and leaves out guarantees and limits");
+}
+
 /* Also refuses a pool that there is not. */
 static bool gather_tree(struct cli *cli, const char *pool, struct scenario *scenario,
                         struct world_rules *rules)
@@ -170,6 +184,8 @@ static bool run_what_if(struct cli *cli)
               budgets_read(cli->operands.items[0], &proposal.budgets, &proposal.n_budgets,
                            &cli->arena, &cli->error) &&
               gather_tree(cli, pool, &scenario, &rules) && gather_nodes(cli, pool, &scenario);
+    if (ok)
+        keep_only_weights(&proposal, &cli->arena);
     int64_t origin_ms = ok ? max_i64(period.from_ms - rules.window_ms, 0) : 0;
     ok = ok && gather_jobs(cli, (struct workload_query){pool, origin_ms, 0}, &period, &scenario) &&
          what_if_play(&scenario, &proposal, &rules, (period.from_ms - origin_ms) / SECOND_MS,

@@ -13,6 +13,7 @@ struct admission {
     const int64_t *nodes;
     size_t n_nodes;
     int64_t room_by_ms;
+    bool is_promise; /* Which takes its nodes whole. */
 };
 
 typedef bool admission_rule(const struct state *state, const struct admission *admission,

@@ -64,7 +64,7 @@ static void put(struct call *call, struct budget *budget, bool is_limit, struct 
     pool_weight_put(list, count, value.pool, value.weight);
     account_reweigh(budget);
     state_touch(state, RECORD_BUDGET, budget->id, &budget->changed);
-    if (!budget_begin_line(state, is_limit ? "limit" : "guarantee", call->actor, budget))
+    if (!budget_begin_line(state, is_limit ? "budget_limit" : "guarantee", call->actor, budget))
         return;
     if (value.pool != EVERY_POOL)
         ledger_text(state, "pool", state_pool(state, value.pool)->name);

@@ -100,7 +100,8 @@ static bool check_nodes(struct call *call, const struct job *job, const struct p
         if (!check_room(call, job, place, rank, room_by_ms))
             return false;
     return admission_check(
-        state, &(struct admission){job, place->nodes, place->n_nodes, *room_by_ms}, call->error);
+        state, &(struct admission){job, place->nodes, place->n_nodes, *room_by_ms, false},
+        call->error);
 }
 
 /* The two sides of a preemption, where their paths part. */

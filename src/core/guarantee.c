@@ -130,8 +130,8 @@ bool guarantees_admit(const struct state *state, const struct admission *admissi
     int64_t taken = 0;
     for (size_t rank = 0; rank < admission->n_nodes; rank++) {
         const struct node *node = state_node(state, admission->nodes[rank]);
-        taken += min_i64(share_rate(terms_share(&job->terms, node->capacity, (int64_t)rank)),
-                         loose_on(state, node));
+        int64_t share = share_rate(terms_share(&job->terms, node->capacity, (int64_t)rank));
+        taken += min_i64(admission->is_promise ? INT64_MAX : share, loose_on(state, node));
     }
     int64_t before = guarantees_idle(&(struct idle_walk){.pool = pool}),
             after = guarantees_idle(&(struct idle_walk){.pool = pool, .newcomer = job});

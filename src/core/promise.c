@@ -108,7 +108,8 @@ static bool check_promise(struct call *call, const struct job *job, const struct
     if (due_ms > promise->due_ms + PROMISE_LATENESS_MAX_MS)
         return REFUSE(call->error, "the nodes cannot be cleared for job %" PRId64 " by then",
                       job->id);
-    if (!admission_check(state, &(struct admission){job, promise->nodes, promise->n_nodes, due_ms},
+    if (!admission_check(state,
+                         &(struct admission){job, promise->nodes, promise->n_nodes, due_ms, true},
                          call->error))
         return false;
     *due = due_ms;

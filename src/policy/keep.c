@@ -34,7 +34,8 @@ struct keep {
     bool is_pledged;
     struct demand after, *filling;
     enum verdict *verdicts;
-    int64_t *unclaimed, claimed_rate; /* For keep_spares. */
+    int64_t *unclaimed, claimed_rate; /* For keep_spares, */
+    int64_t awaited; /* and what must yet come loose on the first rooms that it is asked about. */
 };
 
 static int64_t *new_array(struct keep *keep)
@@ -186,6 +187,7 @@ static void take_in_hand(struct keep *keep, const struct job *job)
     memset(keep->verdicts, 0, keep->sizes * sizeof *keep->verdicts);
     copy_array(keep, keep->unclaimed, keep->loose);
     keep->claimed_rate = 0;
+    keep->awaited = -1;
     if (is_under_guarantee(job->account)) {
         find_demand(keep, &keep->after, job);
     } else {
@@ -232,9 +234,19 @@ static bool allows(struct keep *keep, int64_t size)
 static bool spares(struct keep *keep, const struct job *job, const struct room *room)
 {
     int64_t size = loose_in(keep, room);
-    if (!size)
+    if (!node_backs_guarantees(room->node, keep->until_ms))
         return true;
     take_in_hand(keep, job);
+    /* Otherwise one promise after another could keep a guarantee from ever coming into force. */
+    if (keep->awaited < 0)
+        keep->awaited = max_i64(keep->after.rate - keep->loose_rate,
+                                shortfall_of(keep, keep->loose, keep->after.pieces) * WHOLE_GPU);
+    if (keep->awaited) {
+        keep->awaited = max_i64(keep->awaited - (room_size(room) - size * WHOLE_GPU), 0);
+        return false;
+    }
+    if (!size)
+        return true;
     if (keep->verdicts[size] == BARRED)
         return false;
     keep->unclaimed[size]--;

@@ -22,7 +22,7 @@ enum keep_mode {
 void keep_choose(struct pass *pass, enum keep_mode mode);
 
 /* Whether the room can be promised to the job, as well as all those that this has agreed to since
- * keep_choose. */
+ * keep_choose. Ask about those that come free soonest first. */
 bool keep_spares(struct pass *pass, const struct job *job, const struct room *room);
 
 #endif

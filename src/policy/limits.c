@@ -105,11 +105,12 @@ static const struct crowd *crowd_of(struct pass *pass, struct tally *tally)
     return tally->crowd;
 }
 
+/* A job in a booking is served first, so it would only take its place again. */
 static bool may_displace(struct pass *pass, const struct job *waiter, const struct job *job)
 {
     return !room_has_taken(room_of(&pass->rooms, job->attempt->members[0].node), job) &&
-           (!waiter || !terms_allocated(&job->terms) ||
-            (!job->terms.booking && outranks(pass, waiter, job) != NO_GROUND));
+           (!waiter || (!job->terms.booking && (!terms_allocated(&job->terms) ||
+                                                outranks(pass, waiter, job) != NO_GROUND)));
 }
 
 /* Takes jobs until `excess` is made up, none of which could be spared. False if they fall short. */

@@ -2,6 +2,8 @@
 
 #include "core/account.h"
 #include "core/options.h"
+#include "policy/deadlines.h"
+#include "policy/gates.h"
 #include "policy/options.h"
 #include "policy/placement.h"
 
@@ -50,7 +52,7 @@ static size_t choose(enum discipline discipline, struct pass *pass, const struct
 static bool serve(struct pass *pass, const struct job *job)
 {
     if (!job->choice)
-        return placement_take_free(pass, job);
+        return !gate_against(pass, job) && placement_take_free(pass, job);
     const struct job *views[OPTIONS_MAX];
     bool settled = options_are_settled(pass, job);
     for (size_t i = 0, count = options_in_pool(pass, job, views); !settled && i < count; i++)
@@ -67,7 +69,7 @@ void discipline_plan(enum discipline discipline, struct plan *plan, const struct
     }
     struct pass pass;
     pass_init(&pass, plan, state, pool, outlook);
-    if (!pass.rooms.idle)
+    if (expire_jobs(&pass, outlook) || !pass.rooms.idle)
         return;
     const struct job **firsts =
         ARENA_NEW(pass.arena, const struct job *, HASH_COUNT(state->queues));

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include "base/system.h"
 #include "config/budgets.h"
@@ -9,12 +10,11 @@
 #include "core/budget.h"
 #include "core/standing.h"
 #include "core/submit.h"
+#include "sim/evictions.h"
 #include "sim/output.h"
 #include "sim/stage.h"
 
-#define SCENARIO_SECONDS_MAX (DURATION_MAX_MS / SECOND_MS / 2)
-
-enum { NODE_NAME, NODE_GPUS, NODE_CPUS, NODE_GPU_MEMORY, NODE_SHAPE };
+enum { NODE_NAME, NODE_GPUS, NODE_CPUS, NODE_GPU_MEMORY, NODE_INTERRUPTIBLE, NODE_SHAPE };
 enum {
     JOB_NAME,
     JOB_SUBMIT,
@@ -27,14 +27,17 @@ enum {
     JOB_GPU_MEMORY,
     JOB_PLACEMENT,
     JOB_RESERVATION,
+    JOB_BEGIN,
+    JOB_START_BY,
     JOB_SHAPE
 };
 
-static const char *const node_columns[] = {"node", "gpus", "cpus", "gpu_memory",
-                                           NODE_SHAPE_COLUMNS};
-static const char *const job_columns[] = {
-    "job",      "submit_s", "budget",     "gpus",      "duration_s",  "min_runtime_s",
-    "priority", "cpus",     "gpu_memory", "placement", "reservation", JOB_SHAPE_COLUMNS};
+static const char *const node_columns[] = {"node",       "gpus",          "cpus",
+                                           "gpu_memory", "interruptible", NODE_SHAPE_COLUMNS};
+static const char *const job_columns[] = {"job",        "submit_s",       "budget",      "gpus",
+                                          "duration_s", "min_runtime_s",  "priority",    "cpus",
+                                          "gpu_memory", "placement",      "reservation", "begin_s",
+                                          "start_by_s", JOB_SHAPE_COLUMNS};
 
 struct name_seen {
     size_t line;
@@ -113,6 +116,33 @@ static bool read_size(const struct table *table, struct scenario_job *job, struc
             read_thousandths(table, JOB_CPUS, &job->milli_cpus, error));
 }
 
+static bool read_flag(const struct table *table, size_t column, bool *flag, struct error *error)
+{
+    static const char *const words[] = {"", "x", "no", "yes", "false", "true", "0", "1"};
+    const char *text = table_text(table, column);
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        if (strcasecmp(text, words[i]) == 0) {
+            *flag = i % 2;
+            return true;
+        }
+    return TABLE_FAIL(table, column, error, "\"%.64s\" is neither yes nor no", text);
+}
+
+static bool read_times(const struct table *table, struct scenario_job *job, struct error *error)
+{
+    bool has_deadline = *table_text(table, JOB_START_BY);
+    if ((*table_text(table, JOB_BEGIN) &&
+         !read_number(table, JOB_BEGIN, SCENARIO_SECONDS_MAX, &job->begin_s, error)) ||
+        (has_deadline &&
+         !read_number(table, JOB_START_BY, SCENARIO_SECONDS_MAX, &job->start_by_s, error)))
+        return false;
+    return !has_deadline || job->start_by_s > scenario_job_ready_s(job) ||
+           TABLE_FAIL(
+               table, JOB_START_BY, error,
+               "job %s could never start: this must be later than its submit_s and its begin_s",
+               job->name);
+}
+
 static bool take_node(void *context, const struct table *table, struct error *error)
 {
     struct reader *reader = context;
@@ -121,6 +151,7 @@ static bool take_node(void *context, const struct table *table, struct error *er
         (*table_text(table, NODE_CPUS) &&
          !read_number(table, NODE_CPUS, NODE_CORES_MAX, &node.cpus, error)) ||
         !read_memory(table, NODE_GPU_MEMORY, &node.gpu_memory_mib, error) ||
+        !read_flag(table, NODE_INTERRUPTIBLE, &node.interruptible, error) ||
         !node_shape_read(table, NODE_SHAPE, &node.shape, &reader->scenario->arena, error))
         return false;
     VECTOR_PUSH(&reader->scenario->nodes, node);
@@ -174,6 +205,7 @@ static bool take_job(void *context, const struct table *table, struct error *err
                      error) ||
         (*table_text(table, JOB_PRIORITY) &&
          !read_number(table, JOB_PRIORITY, PRIORITY_MAX, &job.priority, error)) ||
+        !read_times(table, &job, error) ||
         !job_shape_read(table, JOB_SHAPE, &job.shape, &reader->scenario->arena, error) ||
         !sim_booking_named(reader->scenario, table, JOB_RESERVATION, job.submit_s, &job.booking,
                            error) ||
@@ -253,7 +285,8 @@ static bool read_all(struct reader *reader, const char *directory, struct error 
                    JOB_PRIORITY, COUNT_OF(job_columns), take_job, error))
         return false;
     scenario_sort_jobs(scenario);
-    return true;
+    return evictions_read(scenario, arena_printf(&reader->arena, "%s/evictions.csv", directory),
+                          error);
 }
 
 bool scenario_read(struct scenario *scenario, const char *directory, struct error *error)
@@ -337,6 +370,7 @@ void scenario_close(struct scenario *scenario)
     free(scenario->nodes.items);
     free(scenario->budgets.items);
     free(scenario->jobs.items);
+    free(scenario->absences.items);
     free(scenario->bookings.items);
     arena_close(&scenario->arena);
     *scenario = (struct scenario){0};

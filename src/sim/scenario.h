@@ -10,11 +10,14 @@
 #include "sim/provider.h"
 #include "sim/shapes.h"
 
+#define SCENARIO_SECONDS_MAX (DURATION_MAX_MS / SECOND_MS / 2)
+
 struct scenario_node {
     const char *name;
     int64_t gpus;
     int64_t cpus, gpu_memory_mib; /* 0 if they are not given. */
     struct node_shape shape;
+    bool interruptible;
 };
 
 struct scenario_job {
@@ -23,7 +26,15 @@ struct scenario_job {
     int64_t submit_s, milli_gpus, duration_s, min_runtime_s, priority;
     int64_t milli_cpus, nodes, gpu_memory_mib, placement; /* As in struct submit. */
     struct job_shape shape;
-    size_t booking; /* Its index in the scenario + 1, or 0. */
+    size_t booking;              /* Its index in the scenario + 1, or 0. */
+    int64_t begin_s, start_by_s; /* 0 is none. */
+};
+
+/* A node is evicted, or is back. */
+struct absence {
+    int64_t at_s;
+    size_t node;
+    bool is_back;
 };
 
 /* Zero is empty. */
@@ -35,6 +46,7 @@ struct scenario {
     int64_t placement;                        /* The pool's. */
     VECTOR(struct scenario_booking) bookings; /* In order of submission. */
     struct scenario_scaling scaling;
+    VECTOR(struct absence) absences; /* In order of time. */
 };
 
 /* A job that the cluster would refuse, or could never run, is an error with its file, line and
@@ -54,6 +66,12 @@ int64_t scenario_unit(const struct scenario *scenario);
 
 /* Its GPUs, or the cores of a CPU pool. */
 int64_t scenario_size(const struct scenario *scenario);
+
+/* From when it wants its GPUs. */
+static inline int64_t scenario_job_ready_s(const struct scenario_job *job)
+{
+    return max_i64(job->submit_s, job->begin_s);
+}
 
 /* As in core/rate.h. */
 static inline int64_t scenario_job_rate(const struct scenario_job *job)

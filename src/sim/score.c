@@ -60,6 +60,7 @@ static const struct field score_fields[] = {
     FIELD(20, score, turnarounds, .schema = &waits_schema),
     LIST(21, score, bookings, .schema = &booking_outcome_schema, .flags = OMIT_IF_ZERO),
     FIELD(22, score, rented_node_hours, .flags = NULL_IF_NEGATIVE),
+    FIELD(23, score, expired),
 };
 SCHEMA(score);
 
@@ -72,6 +73,7 @@ struct series {
 struct job_facts {
     struct team_score *team;
     int64_t first_start_s, last_end_s;
+    bool has_run;
 };
 
 struct scoring {
@@ -141,7 +143,8 @@ static void find_teams(struct scoring *scoring)
     score->teams = ARENA_NEW(scoring->arena, struct team_score, scenario->budgets.count);
     for (size_t i = 0; i < scenario->budgets.count; i++) {
         struct team_score *team = find_team(scoring, scenario->budgets.items[i].budget);
-        if (!strchr(scenario->budgets.items[i].budget, '/'))
+        if (!strchr(scenario->budgets.items[i].budget, '/') &&
+            !scenario->budgets.items[i].keeps_weight)
             team->share = (double)scenario->budgets.items[i].weight;
     }
     for (size_t i = 0; i < score->n_teams; i++)
@@ -179,7 +182,7 @@ static void score_occupancy(struct scoring *scoring, const struct schedule *sche
     struct scorecard card = {0};
     double lost = 0;
     for (size_t i = 0; i < scoring->scenario->jobs.count; i++)
-        series_add(score, demand, jobs[i].submit_s, scoring->jobs[i].last_end_s,
+        series_add(score, demand, scenario_job_ready_s(&jobs[i]), scoring->jobs[i].last_end_s,
                    scenario_job_rate(&jobs[i]));
     for (size_t i = 0; i < schedule->runs.count; i++) {
         const struct run *run = &schedule->runs.items[i];
@@ -220,7 +223,7 @@ static double owed_gpu_hours(struct scoring *scoring, const struct team_score *t
     for (size_t i = 0; i < scoring->scenario->jobs.count; i++) {
         const struct scenario_job *job = &scoring->scenario->jobs.items[i];
         if (job->min_runtime_s && scoring->jobs[i].team == team)
-            series_add(score, demand, job->submit_s, scoring->jobs[i].last_end_s,
+            series_add(score, demand, scenario_job_ready_s(job), scoring->jobs[i].last_end_s,
                        scenario_job_rate(job));
     }
     /* While it runs on another size, that is all that a job wants. */
@@ -267,13 +270,14 @@ static struct waits waits_of(const struct scoring *scoring, struct job_filter fi
     for (size_t i = 0; i < scoring->scenario->jobs.count; i++) {
         const struct scenario_job *job = &scoring->scenario->jobs.items[i];
         int64_t size = divide_up(scenario_job_rate(job), THOUSAND);
-        if (job->min_runtime_s && job->submit_s >= scoring->score->from_s &&
-            size >= filter.from_gpus && (!filter.to_gpus || size <= filter.to_gpus) &&
+        if (job->min_runtime_s && scoring->jobs[i].has_run &&
+            job->submit_s >= scoring->score->from_s && size >= filter.from_gpus &&
+            (!filter.to_gpus || size <= filter.to_gpus) &&
             (!filter.team || scoring->jobs[i].team == filter.team) &&
             (!filter.min_runtime_max_s || job->min_runtime_s <= filter.min_runtime_max_s))
             scoring->sample[count++] =
                 (filter.to_end ? scoring->jobs[i].last_end_s : scoring->jobs[i].first_start_s) -
-                job->submit_s;
+                scenario_job_ready_s(job);
     }
     if (!count)
         return (struct waits){0, -1, -1, -1, -1};
@@ -337,6 +341,13 @@ struct score score_schedule(const struct scenario *scenario, const struct world_
         if (run->attempt == 1)
             scoring.jobs[run->job].first_start_s = run->start_s;
         scoring.jobs[run->job].last_end_s = run->end_s;
+        scoring.jobs[run->job].has_run = true;
+    }
+    for (size_t i = 0; i < jobs; i++) {
+        if (scoring.jobs[i].has_run)
+            continue;
+        scoring.jobs[i].last_end_s = scenario->jobs.items[i].start_by_s;
+        score.expired++;
     }
     find_teams(&scoring);
     choose_period(&scoring, rules->window_ms / SECOND_MS, warm_up_s);

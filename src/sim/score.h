@@ -52,6 +52,7 @@ struct score {
     struct booking_outcome *bookings;
     size_t n_bookings;
     double rented_node_hours; /* Negative if there are none to rent. */
+    int64_t expired;          /* Jobs that missed their start_by_s. They have no wait. */
 };
 
 extern const struct schema waits_schema, team_score_schema, size_score_schema, score_schema;

@@ -48,6 +48,7 @@ static bool add_node(struct stage *stage, size_t index, const struct scenario_no
                        &(struct node_join){.gpus = node->gpus,
                                            .milli_cpus = node->cpus * THOUSAND,
                                            .host = "",
+                                           .interruptible = node->interruptible,
                                            .labels = node->shape.labels,
                                            .n_labels = node->shape.n_labels,
                                            .gpu_memory_mib = node->gpu_memory_mib},
@@ -70,17 +71,18 @@ bool stage_open(struct stage *stage, const struct scenario *scenario, int64_t wi
                                              .has_unit = true,
                                              .unit = scenario_unit(scenario),
                                              .placement = scenario->placement},
-                          error) &&
-              stage_apply(
-                  stage, STAGE_USER, COMMAND_BUDGET_SET,
-                  &(struct budget_set){scenario->budgets.items, scenario->budgets.count, "", false},
-                  error);
+                          error);
     stage->state.cluster.settings.job_retention_ms = CLUSTER_TIME_MAX_MS;
     for (size_t i = 0; ok && i < scenario->nodes.count - scenario->scaling.slots; i++)
         ok = add_node(stage, i, &scenario->nodes.items[i], error);
     if (ok && scenario->scaling.slots)
         ok = stage_apply(stage, STAGE_USER, COMMAND_POOL_SCALE,
                          &(struct pool_scale){"", SCALE_ALL, scenario->scaling.settings}, error);
+    /* After the nodes, which guarantees are a part of. */
+    ok = ok && stage_apply(stage, STAGE_USER, COMMAND_BUDGET_SET,
+                           &(struct budget_set){scenario->budgets.items, scenario->budgets.count,
+                                                "", false},
+                           error);
     state_commit(&stage->state);
     return ok;
 }
@@ -105,6 +107,8 @@ struct submit stage_submission(const struct scenario_job *job, int64_t grace_s)
         .has_grace = true,
         .grace_ms = grace_s * SECOND_MS,
         .priority = job->priority,
+        .begin.in_ms = max_i64(job->begin_s - job->submit_s, 0) * SECOND_MS,
+        .start_by.in_ms = max_i64(job->start_by_s - job->submit_s, 0) * SECOND_MS,
         .launch = {command, COUNT_OF(command), .directory = ""},
     };
     job_shape_apply(&job->shape, &submit);

@@ -6,6 +6,7 @@
 #include "core/rate.h"
 #include "policy/heap.h"
 #include "policy/round.h"
+#include "sim/evictions.h"
 #include "sim/output.h"
 #include "sim/stage.h"
 
@@ -45,7 +46,7 @@ struct world {
     struct heap *events;
     struct event *spare_events;
     struct arena arena;
-    size_t submitted, completed;
+    size_t submitted, absences;
     int64_t now_s, wake_s;
     struct sim_provider provider;
     int64_t failures; /* The provider's, when a job last ran. */
@@ -189,7 +190,6 @@ static bool play_event(struct world *world)
         return report_all(world, run, ENDING_NONE);
     }
     *process = (struct process){.left_s = process->left_s};
-    world->completed += run->completed;
     return report_all(world, run, ENDING_EXITED);
 }
 
@@ -223,6 +223,26 @@ static void follow_bookings(struct world *world)
                              &schedule->arena);
     for (size_t i = 0; i < schedule->n_bookings; i++)
         sim_booking_follow(&world->stage, &schedule->bookings[i]);
+}
+
+static int64_t next_absence_s(const struct world *world)
+{
+    const struct scenario *scenario = world->scenario;
+    return world->absences < scenario->absences.count
+               ? scenario->absences.items[world->absences].at_s
+               : NEVER;
+}
+
+static int64_t next_due_s(const struct world *world)
+{
+    int64_t due_ms = state_due_ms(&world->stage.state);
+    return due_ms ? divide_up(due_ms - STAGE_EPOCH_MS, SECOND_MS) : NEVER;
+}
+
+/* They have completed, or expired. */
+static size_t jobs_ended(const struct world *world)
+{
+    return world->submitted - world->stage.state.jobs.count;
 }
 
 static bool submit_next(struct world *world)
@@ -305,6 +325,7 @@ static bool play_second(struct world *world)
     world->now_s = min_i64(min_i64(next_event_s(world), next_submit_s(world)), world->wake_s);
     world->now_s = min_i64(world->now_s, next_booking_s(world));
     world->now_s = min_i64(world->now_s, sim_provider_next_s(world->scenario, &world->stage));
+    world->now_s = min_i64(world->now_s, min_i64(next_absence_s(world), next_due_s(world)));
     bool is_stuck =
         next_event_s(world) == NEVER && next_submit_s(world) == NEVER &&
         state_pool(&world->stage.state, 1)->supply.failures - world->failures > REFUSALS_MAX;
@@ -312,13 +333,17 @@ static bool play_second(struct world *world)
         world->failures = state_pool(&world->stage.state, 1)->supply.failures;
     if (world->now_s == NEVER || is_stuck)
         return REFUSE(world->error, "%zu jobs would wait for ever",
-                      world->scenario->jobs.count - world->completed);
+                      world->scenario->jobs.count - jobs_ended(world));
     state_begin(&world->stage.state, STAGE_EPOCH_MS + world->now_s * SECOND_MS);
     sim_provider_count(&world->provider, world->now_s);
     bool ok = sim_provider_deliver(world->scenario, &world->stage, world->error);
     while (ok && next_event_s(world) == world->now_s)
         ok = play_event(world);
     follow_bookings(world);
+    while (ok && next_absence_s(world) == world->now_s)
+        ok = obey(world) &&
+             absence_apply(&world->stage, &world->scenario->absences.items[world->absences++],
+                           world->rules->exit_delay_s, world->error);
     while (ok && next_submit_s(world) == world->now_s)
         ok = submit_next(world);
     ok = ok && obey(world) && decide(world);
@@ -351,10 +376,10 @@ bool world_play(const struct scenario *scenario, const struct world_rules *rules
     world.processes = ARENA_NEW(&world.arena, struct process, jobs);
     world.events = heap_new(&world.arena, jobs, event_before);
     bool ok = stage_open(&world.stage, scenario, rules->window_ms, error);
-    while (ok && world.completed < jobs) {
+    while (ok && jobs_ended(&world) < jobs) {
         ok = play_second(&world);
         if (rules->progress)
-            rules->progress(rules->context, world.completed, jobs, world.now_s);
+            rules->progress(rules->context, jobs_ended(&world), jobs, world.now_s);
     }
     schedule->rented_node_s = slots ? world.provider.node_s : -1;
     stage_close(&world.stage);

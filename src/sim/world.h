@@ -44,7 +44,8 @@ struct schedule {
     int64_t rented_node_s; /* -1 if the scenario has none to rent. */
 };
 
-/* Runs until every job has completed. Close the schedule whether this succeeds or not. */
+/* Runs until every job has completed or expired. Close the schedule whether this succeeds or not.
+ */
 bool world_play(const struct scenario *scenario, const struct world_rules *rules,
                 struct schedule *schedule, struct error *error);
 

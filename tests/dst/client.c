@@ -1,6 +1,7 @@
 #include "tests/dst/client.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "server/queries.h"
 #include "tests/dst/world.h"
@@ -59,6 +60,9 @@ static void receive(struct terminal *terminal, const struct message *message)
     client->done = NULL;
     client->due_ms = world->now_ms + (client->budget ? roll(world, 0, world->pause_ms_max) : 0);
     client->may_be_refused = false;
+    if (message->code && client->kind == COMMAND_SUBMIT && client->sends > 1)
+        VECTOR_PUSH(&client->refused,
+                    (struct submitted){.name = ((const struct submit *)client->body)->name});
     if (!message->code)
         done(client, message->body);
     if (chance(world, 30))
@@ -87,8 +91,10 @@ void clients_init(struct world *world)
 
 void clients_close(struct world *world)
 {
-    for (size_t i = 0; i < USERS; i++)
+    for (size_t i = 0; i < USERS; i++) {
         free(world->users[i].jobs.items);
+        free(world->users[i].refused.items);
+    }
 }
 
 static void step(struct client *client, void (*act)(struct client *client))
@@ -135,5 +141,18 @@ const struct submitted *clients_find_job(const struct world *world, int64_t id)
         for (size_t j = 0; j < world->users[i].jobs.count; j++)
             if (world->users[i].jobs.items[j].id == id)
                 return &world->users[i].jobs.items[j];
+    return NULL;
+}
+
+const struct submitted *clients_take_refused(struct world *world, int64_t id, const char *name)
+{
+    for (size_t i = 0; i < USERS; i++)
+        for (size_t j = 0; j < world->users[i].refused.count; j++) {
+            struct submitted *job = &world->users[i].refused.items[j];
+            if (!job->id && strcmp(job->name, name) == 0) {
+                job->id = id;
+                return job;
+            }
+        }
     return NULL;
 }

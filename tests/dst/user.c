@@ -22,7 +22,7 @@ static void submit_job(struct client *client)
     const char **arguments = ARENA_NEW(&world->arena, const char *, 1);
     struct submit *submit =
         KEEP(client, struct submit,
-             arena_printf(&world->arena, "%s-%zu", client->name, client->jobs.count),
+             arena_printf(&world->arena, "%s-%" PRId64, client->name, client->requests),
              client->budget, .has_grace = true, .launch = {arguments, 1, "/"});
     int64_t nodes = chance(world, 15) ? roll(world, 2, (int64_t)world->n_executors) : 1;
     int64_t gpus = nodes > 1 ? nodes * world->node_gpus : roll(world, 1, world->node_gpus);

@@ -96,10 +96,14 @@ static void check_job(struct verdict *verdict, int64_t id)
     const struct job *job = history_job(verdict->state, id, arena, &error);
     const struct submitted *submitted = clients_find_job(verdict->world, id);
     REQUIRE(job, "an acknowledged write is missing: %s", error.message);
+    if (!submitted)
+        submitted = clients_take_refused(verdict->world, id, job->name);
     REQUIRE(submitted, "a retry made a second job: %" PRId64 ", called %s", id, job->name);
     REQUIRE(strcmp(job->name, submitted->name) == 0,
             "an acknowledged write is missing: job %" PRId64 " is another job", id);
-    REQUIRE(job->state == JOB_CANCELLED ? submitted->may_be_cancelled : job->attempts > 0,
+    bool is_overdue = job->start_by_ms && !job->first_start_ms && job->end_ms >= job->start_by_ms;
+    REQUIRE(job->state == JOB_CANCELLED ? submitted->may_be_cancelled || is_overdue
+                                        : job->attempts > 0,
             "job %" PRId64 " ended for no reason", id);
     for (int64_t number = 1; number <= job->attempts; number++) {
         const struct attempt *attempt = history_attempt(verdict->state, job, number, arena);
