@@ -121,11 +121,10 @@ static bool read_tree(struct cli *cli, struct budgets_view *view)
 static bool run_export(struct cli *cli)
 {
     const struct budget_options *options = cli->options;
-    bool csv = options->format && strcmp(options->format, "csv") == 0;
+    bool csv;
     struct budgets_view view;
-    if (options->format && (cli->shared.json || (!csv && strcmp(options->format, "yaml") != 0)))
-        return FAIL(&cli->error, ERROR_USAGE, "give one of --format yaml, --format csv and --json");
-    return read_tree(cli, &view) && budget_export(cli, &view, options->pool, csv);
+    return budget_file_format(cli, options->format, &csv) && read_tree(cli, &view) &&
+           budget_export(cli, &view, options->pool, csv);
 }
 
 static bool run_tree(struct cli *cli)

@@ -76,18 +76,31 @@ static void write_json(struct buffer *out, const struct budget_weight *rows, siz
     buffer_add_text(out, "]\n");
 }
 
-bool budget_export(struct cli *cli, const struct budgets_view *view, bool is_pools_own, bool as_csv)
+bool budget_file_print(struct cli *cli, const struct budget_weight *rows, size_t count, bool as_csv)
 {
-    struct budget_weight *rows = ARENA_NEW(&cli->arena, struct budget_weight, view->n_budgets);
-    size_t count = make_rows(view, is_pools_own, rows);
     struct buffer text = {0};
     bool ok = !as_csv || budgets_write_csv(&text, rows, count, &cli->error);
     if (!as_csv)
         (cli->shared.json ? write_json : budgets_write_yaml)(&text, rows, count);
     if (ok)
         print_bytes(buffer_bytes(&text));
-    if (ok && !is_pools_own)
-        note_overrides(view, &cli->arena);
     buffer_close(&text);
     return ok;
+}
+
+bool budget_file_format(struct cli *cli, const char *format, bool *as_csv)
+{
+    *as_csv = format && strcmp(format, "csv") == 0;
+    return !format || (!cli->shared.json && (*as_csv || strcmp(format, "yaml") == 0)) ||
+           FAIL(&cli->error, ERROR_USAGE, "give one of --format yaml, --format csv and --json");
+}
+
+bool budget_export(struct cli *cli, const struct budgets_view *view, bool is_pools_own, bool as_csv)
+{
+    struct budget_weight *rows = ARENA_NEW(&cli->arena, struct budget_weight, view->n_budgets);
+    if (!budget_file_print(cli, rows, make_rows(view, is_pools_own, rows), as_csv))
+        return false;
+    if (!is_pools_own)
+        note_overrides(view, &cli->arena);
+    return true;
 }

@@ -1,12 +1,22 @@
-/* Tables in every encoding and dialect: budget files, in YAML too, and a scenario's nodes and jobs.
- */
+/* Tables in every encoding and dialect: budget files, in YAML too, a scenario's nodes and jobs, and
+ * Slurm's accounts. */
 #include <string.h>
 
 #include "config/budgets.h"
 #include "sim/scenario.h"
+#include "slurm/budget_import.h"
 #include "tests/fuzz/fuzz.h"
 
-enum { NODES, JOBS, BUDGETS_CSV, SCENARIO_FILES, BUDGETS_YAML = SCENARIO_FILES, BUDGETS, CHOICES };
+enum {
+    NODES,
+    JOBS,
+    BUDGETS_CSV,
+    SCENARIO_FILES,
+    BUDGETS_YAML = SCENARIO_FILES,
+    BUDGETS,
+    ACCOUNTS,
+    CHOICES
+};
 
 static const struct {
     const char *name, *example;
@@ -17,6 +27,8 @@ static const struct {
     [BUDGETS_CSV] = {"budgets.csv", "budget,weight\na/x,1\nb,2.5\n"},
     [BUDGETS_YAML] = {"budgets.yaml", "a:\n  weight: 3\n  children: {x: 40%, y: 60%}\nb: 1e1\n"},
     [BUDGETS] = {"budgets", "\xef\xbb\xbfsep=;\r\nTitle\r\nWeight;\"Budget\"\r\n1 234,5;a / x\r\n"},
+    [ACCOUNTS] = {"accounts", "Cluster - 'c'\nAccount - 'a':Fairshare=parent:GrpTRES=gres/gpu=8\n"
+                              "Parent - a\nUser - a:Partition=p:Coordinator='a'\nUser - a\n"},
 };
 
 void fuzz_make_seeds(struct arena *arena)
@@ -30,6 +42,10 @@ void fuzz_make_seeds(struct arena *arena)
         bytes_of_text(
             "job,submit_s,budget,gpus,duration_s,min_runtime_s,pool,other_gpus,require,within\n"
             "one,0,b,16,60,0,default,8 4,,\ntwo,0,b,1,60,0,,,gpu=a,rack\n"));
+    fuzz_seed_choice(ACCOUNTS,
+                     bytes_of_text("Account|User|RawShares\nroot||\n a||3\n  a|u|parent\n"));
+    fuzz_seed_choice(ACCOUNTS, bytes_of_text("Account User RawShares\n------- ---- ---------\n"
+                                             "a                    3\n a         u         1\n"));
     fuzz_seed_choice(BUDGETS, bytes_of_text("budget\tweight\ncaf\xe9\t12.5%\n"));
 
     const char *narrow = files[BUDGETS_CSV].example;
@@ -54,6 +70,18 @@ static void check_budgets(const char *path, struct arena *arena)
     }
 }
 
+static void check_accounts(const char *path, bool merge_users, struct arena *arena)
+{
+    struct budget_import import = {0};
+    struct error error = {0};
+    bool ok = fuzz_outcome(budget_import_read(&import, path, merge_users, arena, &error), &error);
+    ALLOT_ASSERT(!ok || import.budgets.count);
+    for (size_t i = 0; ok && i < import.budgets.count; i++)
+        ALLOT_ASSERT(import.budgets.items[i].weight >= 0 &&
+                     import.budgets.items[i].weight <= WEIGHT_MAX);
+    budget_import_close(&import);
+}
+
 static void check_scenario(void)
 {
     struct scenario scenario = {0};
@@ -73,7 +101,9 @@ void fuzz_one(struct bytes input, struct arena *arena)
 {
     size_t choice = fuzz_choose(&input, CHOICES);
     const char *path = fuzz_file(files[choice].name, input, arena);
-    if (choice >= BUDGETS_CSV)
+    if (choice == ACCOUNTS)
+        check_accounts(path, input.size % 2, arena);
+    else if (choice >= BUDGETS_CSV)
         check_budgets(path, arena);
     if (choice >= SCENARIO_FILES)
         return;
