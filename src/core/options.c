@@ -84,7 +84,7 @@ bool options_resolve(const struct state *state, const struct identity *user,
                      const struct submit *submit, struct job *job, struct arena *arena,
                      struct error *error)
 {
-    const char *pools[OPTIONS_MAX];
+    const char **pools = ARENA_NEW(arena, const char *, OPTIONS_MAX);
     size_t n_pools = count_pools(submit->pool), n_sizes = submit->n_other_sizes + 1;
     if (!options_check(submit, error) || !read_pools(state, submit->pool, pools, arena, error))
         return false;

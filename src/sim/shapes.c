@@ -47,7 +47,7 @@ bool job_shape_read(const struct table *table, size_t first, struct job_shape *s
     const char **sizes = read_list(table, first + COLUMN_OTHER_GPUS, &shape->n_other_sizes, arena);
     struct job_size *others =
         sizes ? ARENA_NEW(arena, struct job_size, shape->n_other_sizes) : NULL;
-    for (size_t i = 0; i < shape->n_other_sizes; i++) {
+    for (size_t i = 0; sizes && i < shape->n_other_sizes; i++) {
         if (!parse_decimal(sizes[i], WHOLE_GPU, &others[i].milli_gpus, error))
             return table_blame(table, first + COLUMN_OTHER_GPUS, error);
         if (!others[i].milli_gpus)
