@@ -159,6 +159,11 @@ static struct script examples(struct arena *arena)
                 &(struct node_label){(const char *[]){"n1", "n2"}, 2, (const char *[]){"rack=a"}, 1,
                                      (const char *[]){"gpu"}, 1},
                 arena),
+        step_of(ROOT, COMMAND_BUDGET_SET,
+                &(struct budget_set){
+                    &(struct budget_weight){"kept", 0, true, true, true, WHOLE_GPU, 4 * WHOLE_GPU},
+                    1, "", false},
+                arena),
         step_of(THE_LEADER, COMMAND_EXPIRE, &(struct expiry){(int64_t[]){5}, 1, "no room"}, arena),
         step_of(ROOT, COMMAND_NODE_MARK, &(struct node_mark){"n2", true}, arena),
         step_of(NODE_2, COMMAND_NODE_EVICT, &(struct node_evict){"n2", MINUTE_MS, false, ""},

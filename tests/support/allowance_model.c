@@ -126,10 +126,9 @@ bool allowance_model_check(struct allowance_model *model, const struct state *st
         struct touched change = state->changes.items[i];
         const struct job *job =
             change.kind == RECORD_JOB ? job_table_get(&state->jobs, change.id) : NULL;
-        int64_t turn = !job           ? 0
-                       : job->attempt ? job->attempt->turn
-                       : job->pledge  ? job->pledge->turn
-                                      : 0;
+        if (!job)
+            continue;
+        int64_t turn = job->attempt ? job->attempt->turn : job->pledge ? job->pledge->turn : 0;
         if (turn <= model->turn || has_changed(state, RECORD_BUDGET))
             continue;
         /* A promise that is kept was counted when it was made. */
