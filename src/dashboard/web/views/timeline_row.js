@@ -123,7 +123,7 @@ function closures(frame, row) {
 }
 
 /**
- * Jobs are drawn over a booking, and its label over them.
+ * An outline, through which the jobs that run in it show.
  * @param {Frame} frame @param {Berth} berth
  */
 function booking(frame, { booking, name, budget, reason, from_ms, until_ms }) {
