@@ -18,8 +18,8 @@ static const struct cli_command *const groups[] = {
     drill_restore_commands, usage_commands,
     report_commands,        backup_commands,
     upkeep_commands,        ledger_commands,
-    sim_commands,           dev_commands,
-    completion_commands,
+    sim_import_commands,    sim_commands,
+    dev_commands,           completion_commands,
 };
 
 static const struct {

@@ -11,7 +11,7 @@ extern const struct cli_command submit_commands[], shell_commands[], queue_comma
     key_commands[], token_commands[], cluster_init_commands[], cluster_commands[],
     cluster_member_commands[], doctor_commands[], drill_commands[], drill_restore_commands[],
     usage_commands[], report_commands[], backup_commands[], upkeep_commands[], ledger_commands[],
-    sim_commands[], dev_commands[], completion_commands[];
+    sim_commands[], sim_import_commands[], dev_commands[], completion_commands[];
 
 /* In the order that help lists them; NULL after the last. */
 const struct cli_command *catalog_command(size_t index);

@@ -154,6 +154,25 @@ static void print_figures(const struct score *scores, size_t count)
     buffer_close(&headings);
 }
 
+static void print_recorded_waits(const struct score *score)
+{
+    const struct waits *both[] = {&score->recorded_waits, &score->waits};
+    struct grid grid;
+    if (!score->recorded_waits.jobs)
+        return;
+    print_line("%s", "");
+    grid_init(&grid, "WAITS,>JOBS,>MEDIAN,>P90,>P99,>LONGEST");
+    for (size_t i = 0; i < COUNT_OF(both); i++) {
+        grid_text(&grid, i ? score->policy : "as recorded");
+        grid_number(&grid, both[i]->jobs, 1);
+        grid_text(&grid, show_wait(both[i]->p50_s).text);
+        grid_text(&grid, show_wait(both[i]->p90_s).text);
+        grid_text(&grid, show_wait(both[i]->p99_s).text);
+        grid_text(&grid, show_wait(both[i]->max_s).text);
+    }
+    grid_finish(&grid);
+}
+
 static void print_teams(const struct score *score, struct arena *arena)
 {
     struct grid grid;
@@ -232,6 +251,7 @@ static bool run_sim(struct cli *cli)
         print_json(&score_schema, scores);
     } else {
         print_figures(scores, count);
+        print_recorded_waits(scores);
         if (!options->compare)
             print_teams(scores, &cli->arena);
         print_bookings(scores);

@@ -1,6 +1,7 @@
 #include "core/whole_nodes.h"
 
 #include "core/job.h"
+#include "core/scaling.h"
 
 struct submit whole_nodes_enlarge(const struct state *state, const struct submit *submit,
                                   const struct job *job)
@@ -15,9 +16,11 @@ struct submit whole_nodes_enlarge(const struct state *state, const struct submit
      * a node's GPUs, or in a pool without any all of its CPUs, it gets the rest in proportion. */
     struct resources most = {0};
     int64_t least_memory_mib = NODE_MEMORY_MIB_MAX;
-    for (size_t i = 0; i < pool->kinds.count; i++) {
-        struct resources capacity = pool->kinds.items[i].capacity;
-        if (!pool->kinds.items[i].count ||
+    for (size_t i = 0; i < pool->kinds.count + pool_scales(pool); i++) {
+        bool is_present = i < pool->kinds.count;
+        struct resources capacity =
+            is_present ? pool->kinds.items[i].capacity : scaling_capacity(pool);
+        if ((is_present && !pool->kinds.items[i].count) ||
             !resources_fit(terms_share(&job->terms, capacity, 0), capacity))
             continue;
         most.milli_gpus = max_i64(most.milli_gpus, capacity.milli_gpus);

@@ -29,15 +29,17 @@ enum {
     JOB_RESERVATION,
     JOB_BEGIN,
     JOB_START_BY,
+    JOB_RECORDED_WAIT,
     JOB_SHAPE
 };
 
 static const char *const node_columns[] = {"node",       "gpus",          "cpus",
                                            "gpu_memory", "interruptible", NODE_SHAPE_COLUMNS};
-static const char *const job_columns[] = {"job",        "submit_s",       "budget",      "gpus",
-                                          "duration_s", "min_runtime_s",  "priority",    "cpus",
-                                          "gpu_memory", "placement",      "reservation", "begin_s",
-                                          "start_by_s", JOB_SHAPE_COLUMNS};
+static const char *const job_columns[] = {
+    "job",        "submit_s",        "budget",         "gpus",
+    "duration_s", "min_runtime_s",   "priority",       "cpus",
+    "gpu_memory", "placement",       "reservation",    "begin_s",
+    "start_by_s", "recorded_wait_s", JOB_SHAPE_COLUMNS};
 
 struct name_seen {
     size_t line;
@@ -197,6 +199,7 @@ static bool take_job(void *context, const struct table *table, struct error *err
     struct scenario_job job = {
         .name = read_name(reader, table, JOB_NAME, error),
         .budget = arena_copy_text(&reader->scenario->arena, table_text(table, JOB_BUDGET)),
+        .has_recorded_wait = *table_text(table, JOB_RECORDED_WAIT),
     };
     if (!job.name || !read_number(table, JOB_SUBMIT, SCENARIO_SECONDS_MAX, &job.submit_s, error) ||
         !read_size(table, &job, error) ||
@@ -206,6 +209,8 @@ static bool take_job(void *context, const struct table *table, struct error *err
         (*table_text(table, JOB_PRIORITY) &&
          !read_number(table, JOB_PRIORITY, PRIORITY_MAX, &job.priority, error)) ||
         !read_times(table, &job, error) ||
+        (job.has_recorded_wait && !read_number(table, JOB_RECORDED_WAIT, SCENARIO_SECONDS_MAX,
+                                               &job.recorded_wait_s, error)) ||
         !job_shape_read(table, JOB_SHAPE, &job.shape, &reader->scenario->arena, error) ||
         !sim_booking_named(reader->scenario, table, JOB_RESERVATION, job.submit_s, &job.booking,
                            error) ||
@@ -347,6 +352,9 @@ bool scenario_write(const struct scenario *scenario, const char *directory, stru
     if (!save(&text, directory, "budgets.csv", error))
         return false;
     buffer_add_text(&text, "job,submit_s,budget,gpus,duration_s,min_runtime_s,priority");
+    bool recorded = scenario->jobs.count && scenario->jobs.items[0].has_recorded_wait;
+    if (recorded)
+        buffer_add_text(&text, ",recorded_wait_s");
     if (shaped)
         job_shape_write(NULL, &text);
     buffer_add_byte(&text, '\n');
@@ -358,6 +366,8 @@ bool scenario_write(const struct scenario *scenario, const char *directory, stru
         buffer_printf(&text, ",%s,%" PRId64 ",%" PRId64 ",%" PRId64,
                       show_decimal(job->milli_gpus, WHOLE_GPU).text, job->duration_s,
                       job->min_runtime_s, job->priority);
+        if (recorded)
+            buffer_printf(&text, ",%" PRId64, job->recorded_wait_s);
         if (shaped)
             job_shape_write(&job->shape, &text);
         buffer_add_byte(&text, '\n');

@@ -28,6 +28,8 @@ struct scenario_job {
     struct job_shape shape;
     size_t booking;              /* Its index in the scenario + 1, or 0. */
     int64_t begin_s, start_by_s; /* 0 is none. */
+    bool has_recorded_wait;      /* Under the scheduler that it really ran on. */
+    int64_t recorded_wait_s;
 };
 
 /* A node is evicted, or is back. */

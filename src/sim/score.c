@@ -61,6 +61,7 @@ static const struct field score_fields[] = {
     LIST(21, score, bookings, .schema = &booking_outcome_schema, .flags = OMIT_IF_ZERO),
     FIELD(22, score, rented_node_hours, .flags = NULL_IF_NEGATIVE),
     FIELD(23, score, expired),
+    FIELD(24, score, recorded_waits, .schema = &waits_schema),
 };
 SCHEMA(score);
 
@@ -256,7 +257,7 @@ static void score_owed(struct scoring *scoring)
 struct job_filter {
     const struct team_score *team; /* NULL for any. */
     int64_t from_gpus, to_gpus, min_runtime_max_s;
-    bool to_end;
+    bool to_end, as_recorded;
 };
 
 static int compare_waits(const void *a, const void *b)
@@ -273,11 +274,14 @@ static struct waits waits_of(const struct scoring *scoring, struct job_filter fi
         if (job->min_runtime_s && scoring->jobs[i].has_run &&
             job->submit_s >= scoring->score->from_s && size >= filter.from_gpus &&
             (!filter.to_gpus || size <= filter.to_gpus) &&
+            (!filter.as_recorded || job->has_recorded_wait) &&
             (!filter.team || scoring->jobs[i].team == filter.team) &&
             (!filter.min_runtime_max_s || job->min_runtime_s <= filter.min_runtime_max_s))
-            scoring->sample[count++] =
-                (filter.to_end ? scoring->jobs[i].last_end_s : scoring->jobs[i].first_start_s) -
-                scenario_job_ready_s(job);
+            scoring->sample[count++] = filter.as_recorded
+                                           ? job->recorded_wait_s
+                                           : (filter.to_end ? scoring->jobs[i].last_end_s
+                                                            : scoring->jobs[i].first_start_s) -
+                                                 scenario_job_ready_s(job);
     }
     if (!count)
         return (struct waits){0, -1, -1, -1, -1};
@@ -296,6 +300,7 @@ static void score_waits(struct scoring *scoring)
             max_i64(node_gpus, score->unit == UNIT_CORES ? scoring->scenario->nodes.items[i].cpus
                                                          : scoring->scenario->nodes.items[i].gpus);
     score->waits = waits_of(scoring, (struct job_filter){0});
+    score->recorded_waits = waits_of(scoring, (struct job_filter){.as_recorded = true});
     score->turnarounds = waits_of(scoring, (struct job_filter){.to_end = true});
     score->debug_waits = waits_of(
         scoring, (struct job_filter){.to_gpus = node_gpus,

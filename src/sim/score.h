@@ -53,6 +53,8 @@ struct score {
     size_t n_bookings;
     double rented_node_hours; /* Negative if there are none to rent. */
     int64_t expired;          /* Jobs that missed their start_by_s. They have no wait. */
+    struct waits
+        recorded_waits; /* As `waits`, but those that the scenario says the jobs really had. */
 };
 
 extern const struct schema waits_schema, team_score_schema, size_score_schema, score_schema;

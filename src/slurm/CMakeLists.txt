@@ -1,1 +1,1 @@
-allot_room(allot_slurm allot_client)
+allot_room(allot_slurm allot_client allot_sim)

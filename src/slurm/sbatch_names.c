@@ -14,11 +14,15 @@ static const char *leaf_for_user(struct sbatch *sbatch, const struct budgets_vie
 {
     const char *user = sbatch->config->identity + strcspn(sbatch->config->identity, ":");
     user += *user == ':';
-    const char *own =
-        arena_printf(sbatch->arena, "%s/%.*s", budget->budget, (int)strcspn(user, ":"), user);
-    for (size_t i = 0; !budget->leaf && i < view->n_budgets; i++)
-        if (strcmp(view->budgets[i].budget, own) == 0)
-            return own;
+    static const char *const suffixes[] = {".user",
+                                           ""}; /* The first if an account has that name. */
+    for (size_t s = 0; !budget->leaf && s < COUNT_OF(suffixes); s++) {
+        const char *own = arena_printf(sbatch->arena, "%s/%.*s%s", budget->budget,
+                                       (int)strcspn(user, ":"), user, suffixes[s]);
+        for (size_t i = 0; i < view->n_budgets; i++)
+            if (strcmp(view->budgets[i].budget, own) == 0)
+                return own;
+    }
     return budget->budget;
 }
 

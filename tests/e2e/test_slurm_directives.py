@@ -34,6 +34,8 @@ MEANINGS = {
     "-G1 --signal=B:SIGUSR1@90": "--signal B:SIGUSR1@1m30s --grace 2m",
     "-G1 --signal=10": "--signal 10@1m",
     "-G1 -A speech": "--budget lab/speech",
+    "-G1 -A mixed": "--budget mixed/admin.user",
+    "-G1 -A plain": "--budget plain/admin",
     "-G1 --account=lab/a/twin": "--budget lab/a/twin",
     "-G1 -p default --nice=5 -H --no-requeue": "--pool default --priority -5 --hold --no-resume",
     "-G1 -a 9,1-3%2": "--array 1,2,3,9%2 --output slurm-%A_%a.out",
@@ -92,6 +94,7 @@ def translate(cluster, script, *flags, **options):
 
 def test_directives_keep_their_meaning(cluster):
     cluster.budgets(**{"lab/speech": 1, "lab/a/twin": 1, "lab/b/twin": 1})
+    cluster.budgets(**{"mixed/admin/x": 1, "mixed/admin.user": 1, "plain/admin": 1})
     for directives, meaning in MEANINGS.items():
         seen = translate(cluster, write(cluster, directives))
         wanted = flags_of(shlex.split(meaning))

@@ -219,6 +219,7 @@ static const struct {
     {check_pattern, {"logs/%x-%j.%T.%3n", "%A_%a-%u%%"}},
     {check_sbatch, {SBATCH_EXAMPLES}},
     {check_srun, {SRUN_EXAMPLES}},
+    {check_sacct, {SACCT_EXAMPLE}},
     {check_hostlist, {"a[08-10,3]b[1-2],c", "n9 n10,n011"}},
 };
 

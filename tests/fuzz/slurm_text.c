@@ -4,6 +4,7 @@
 
 #include "slurm/hostlist.h"
 #include "slurm/layout.h"
+#include "slurm/sacct.h"
 #include "slurm/sbatch.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -77,6 +78,28 @@ void check_srun(const char *text, struct arena *arena)
         }
     }
     ALLOT_ASSERT(count == layout.tasks);
+}
+
+/* Every row is accounted for, and the simulator reads what comes of them. */
+void check_sacct(const char *text, struct arena *arena)
+{
+    const char *path = fuzz_file("history", bytes_of_text(text), arena);
+    struct error error = {0};
+    struct scenario scenario, again = {0};
+    struct sacct_summary summary;
+    if (fuzz_outcome(sacct_import((struct words){&path, 1}, &(struct sacct_choices){0}, &scenario,
+                                  &summary, &error),
+                     &error)) {
+        int64_t rows = summary.used;
+        for (size_t i = 0; i < summary.n_left_out; i++)
+            rows += summary.left_out[i].rows;
+        ALLOT_ASSERT(rows == summary.rows && summary.used == summary.jobs + summary.requeues);
+        ALLOT_ASSERT(scenario_write(&scenario, fuzz_directory(), &error) &&
+                     scenario_read(&again, fuzz_directory(), &error) &&
+                     again.jobs.count == scenario.jobs.count);
+    }
+    scenario_close(&scenario);
+    scenario_close(&again);
 }
 
 void check_hostlist(const char *text, struct arena *arena)

@@ -6,6 +6,7 @@
 
 void check_sbatch(const char *text, struct arena *arena);
 void check_srun(const char *text, struct arena *arena);
+void check_sacct(const char *text, struct arena *arena);
 void check_hostlist(const char *text, struct arena *arena);
 
 #define SBATCH_EXAMPLES                                                                            \
@@ -18,5 +19,11 @@ void check_hostlist(const char *text, struct arena *arena);
     "-lK1 -N2 -n5 -c2 -wn[2-3] -mcyclic --gres=gpu:2 --gpu-bind=map_gpu:1,0",                      \
         "--ntasks-per-node=2 -xn1 -r1 --gpus-per-task=1 --exact",                                  \
         "-G3 --gpu-bind=single:2 -O -n99"
+#define SACCT_EXAMPLE                                                                              \
+    "JobID|JobName|Account|Comment|Submit|Start|End|Elapsed|State|NodeList|Timelimit|AllocTRES\n"  \
+    "1_2|a|b|x||2026-10-25T02:10:00|2026-10-25T02:20:00|2026-10-25T02:20:00|01:00:00|REQUEUED|n["  \
+    "1-2]|"                                                                                        \
+    "1-00:00:00|gres/gpu:a=3\n1_2|c\nd|x||1792900000|1792900005|1792900009|00:04|FAILED|n1||gres/" \
+    "gpu=2\n"
 
 #endif
