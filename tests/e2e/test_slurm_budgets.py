@@ -140,7 +140,7 @@ def test_the_budgets_apply_and_the_users_can_submit(cluster, tmp_path):
     ]:
         (tmp_path / "job").write_text(f"#!/bin/sh\n#SBATCH -A {account} -t 1 -G 1 --hold\ntrue\n")
         job = commands.allot("submit", tmp_path / "job", config=tmp_path / f"client-{user}.yaml")
-        assert cluster.status(int(job.stdout))["budget"] == budget
+        assert cluster.job(int(job.stdout))["budget"] == budget
 
 
 def test_real_slurm_prints_such_files(tmp_path):

@@ -45,6 +45,7 @@ static void transcribe(struct lab *lab, struct scenario *scenario, struct schedu
                 history_attempt(lab->state, job, number, &scenario->arena);
             VECTOR_PUSH(&schedule->runs, (struct run){.job = (size_t)id - 1,
                                                       .attempt = number,
+                                                      .rate = job->terms.milli_gpus,
                                                       .start_s = second_of(attempt->start_ms),
                                                       .stop_s = second_of(attempt->end_ms),
                                                       .end_s = second_of(attempt->end_ms),
