@@ -58,7 +58,7 @@ def pages(jobs: int) -> dict[str, tuple[str, int | None]]:
         "1,000 jobs": ("/v1/jobs?limit=1000", 1000),
         "The one that runs, from behind the whole queue": (
             "/v1/jobs?states=running&newest_first=true", 1),
-        "A search that finds nothing": ("/v1/jobs?search=no-such-job", 0),
+        "A page of a search that finds nothing": ("/v1/jobs?search=no-such-job", 0),
         "The last job, with why it waits": (f"/v1/jobs/{jobs}", None),
         "The budgets": ("/v1/budgets", None),
         "`/metrics`": ("/metrics", None),

@@ -8,6 +8,7 @@
 #include "client/cli/lab.h"
 #include "client/cli/print.h"
 #include "client/cli/siting.h"
+#include "wire/address.h"
 #include "wire/keyring.h"
 
 enum { SECRET_FILE_BYTES_MAX = 4096 };
@@ -43,6 +44,8 @@ static bool take_model(struct newcomer *newcomer, struct cli *cli, const struct 
               check_current(cli, model->secret_file, buffer_text(&secret));
     model->data = *as_written(model->data, replica) == '/' ? model->data : "data";
     model->backup_directory = as_written(model->backup_directory, replica);
+    model->http_certificate = as_written(model->http_certificate, replica);
+    model->http_key = as_written(model->http_key, replica);
     model->secret_file = as_written(model->secret_file, replica);
     if (ok && !strchr(model->secret_file, '/')) {
         model->secret_file = "secret";
@@ -72,9 +75,14 @@ bool newcomer_prepare(struct newcomer *newcomer, struct cli *cli, const char *di
          strcmp(there.cluster, cluster) != 0))
         return REFUSE(&cli->error, "%s exists, and is not the folder of a replica of %s", folder,
                       cluster);
+    /* A replacement takes after its predecessor. */
+    bool has_predecessor = false;
+    for (size_t i = 0; i < lab.n_replicas; i++)
+        has_predecessor |= strcmp(lab.daemons[i].directory, folder) == 0;
     for (const struct daemon *replica = lab.daemons; replica < lab.daemons + lab.n_replicas;
          replica++)
-        if (server_config_load(replica->config, &newcomer->model, &cli->arena, &cli->error) &&
+        if ((!has_predecessor || strcmp(replica->directory, folder) == 0) &&
+            server_config_load(replica->config, &newcomer->model, &cli->arena, &cli->error) &&
             strcmp(newcomer->model.cluster, cluster) == 0)
             return take_model(newcomer, cli, replica) &&
                    (access(lab.directory, W_OK) == 0 ||
@@ -96,6 +104,42 @@ size_t newcomer_list_final(struct cli *cli, const struct cluster_view *view,
             (*replicas)[count++] = (struct replica_config){replica->id, replica->name,
                                                            replica->address, replica->site};
     return count;
+}
+
+static bool is_same_host(const char *one, const char *other)
+{
+    struct address first, second;
+    return address_parse(one, &first, &(struct error){0}) &&
+           address_parse(other, &second, &(struct error){0}) &&
+           strcmp(first.host, second.host) == 0;
+}
+
+/* An address, a certificate and a URL that is not a proxy's belong to one machine, and so pass only
+ * to a replacement there. With none, it serves on loopback. */
+static void inherit_http(struct server_config *config, const struct server_config *model)
+{
+    if (!model->name)
+        return;
+    struct address bound = {0};
+    (void)address_parse(model->http, &bound, &(struct error){0});
+    bool is_neighbour =
+        is_same_host(server_config_self(model)->address, server_config_self(config)->address);
+    bool binds_any = strcmp(bound.host, "0.0.0.0") == 0 || strcmp(bound.host, "::") == 0;
+    config->http_timeout_ms = model->http_timeout_ms;
+    if (strcmp(model->http, "off") == 0 ||
+        (is_neighbour && strcmp(model->name, config->name) == 0) ||
+        (!is_neighbour && binds_any && model->http_behind_proxy && !*model->http_certificate)) {
+        config->http = model->http;
+        config->http_url = model->http_url;
+        config->http_certificate = model->http_certificate;
+        config->http_key = model->http_key;
+        config->http_behind_proxy = model->http_behind_proxy;
+    } else if (*model->http_certificate || model->http_behind_proxy) {
+        print_note(
+            "%s will serve HTTP only on loopback, since the settings of %s would not fit it: "
+            "give it `http`, and a certificate or a proxy",
+            config->name, model->name);
+    }
 }
 
 static bool write_folder(const struct newcomer *newcomer, struct cli *cli,
@@ -152,7 +196,10 @@ bool newcomer_deliver(const struct newcomer *newcomer, struct cli *cli,
         .backup_directory = model->backup_directory,
         .backup_every_ms = model->backup_every_ms,
         .backup_keep = model->backup_keep,
+        .providers = model->providers,
+        .n_providers = model->n_providers,
     };
+    inherit_http(&config, model);
     if (newcomer->directory && !write_folder(newcomer, cli, config))
         return false;
     if (!newcomer->directory) {

@@ -142,7 +142,7 @@ static void print_gpus(const struct node_view *node)
 
 bool node_show_status(struct cli *cli)
 {
-    struct nodes_query query = {cli->operands.items[0]};
+    struct nodes_query query = {.name = cli->operands.items[0]};
     struct nodes_view view;
     if (!*query.name)
         return FAIL(&cli->error, ERROR_USAGE, "give a node's name: `allot node list` shows them");

@@ -44,6 +44,7 @@ enum record_kind {
     RECORD_METER = 100,      /* pool, budget: meter */
     RECORD_WEIGHT = 101,     /* pool, time, budget: weighing */
     RECORD_WAITS = 102,      /* day, pool, budget, number: wait_chunk */
+    RECORD_TOTALS = 103,     /* pool: totals */
 };
 
 struct record_key {

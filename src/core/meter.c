@@ -5,6 +5,7 @@
 #include "base/varint.h"
 #include "core/pool.h"
 #include "core/rate.h"
+#include "core/totals.h"
 
 enum { WAIT_CHUNK_BYTES = 320 };
 
@@ -193,14 +194,16 @@ void meter_note_start(struct state *state, struct job *job)
         return;
     bool debug = job->terms.min_runtime_ms <= DEBUG_MIN_RUNTIME_MAX_MS &&
                  terms_rate(&job->terms) <= pool_largest_node(state_pool(state, job->pool));
-    add_wait(state, job,
-             (struct wait_sample){job->ready_ms % DAY_MS / QUARTER_MS,
-                                  max_i64(job->first_start_ms - job->ready_ms, 0), debug});
+    int64_t wait_ms = max_i64(job->first_start_ms - job->ready_ms, 0);
+    add_wait(state, job, (struct wait_sample){job->ready_ms % DAY_MS / QUARTER_MS, wait_ms, debug});
+    totals_add_wait(state, job->pool, wait_ms);
 }
 
 void meter_note_preemption(struct state *state, const struct job *job)
 {
-    if (state_keeps_tallies(state))
-        tally_add_at(state, levels_of(job->pool, job->budget), state->cluster.now_ms,
-                     (int64_t[TALLY_SERIES]){[PREEMPTIONS] = 1});
+    if (!state_keeps_tallies(state))
+        return;
+    tally_add_at(state, levels_of(job->pool, job->budget), state->cluster.now_ms,
+                 (int64_t[TALLY_SERIES]){[PREEMPTIONS] = 1});
+    totals_add_preemption(state, job->pool);
 }

@@ -163,24 +163,42 @@ static bool descend(struct wallet *wallet, int64_t from, struct token *token, st
     return true;
 }
 
+/* The oldest of the family that has most of this kind. Each loading of a page takes a standby, and
+ * one browser's must not use up that of a screen on a wall. */
+static const struct token *choose_displaced(const struct wallet *wallet, int64_t kind)
+{
+    const struct token *chosen = NULL, *end = wallet->tokens + wallet->n_tokens;
+    size_t most = 0;
+    for (const struct token *token = wallet->tokens; token < end; token++) {
+        size_t kin = 0;
+        for (const struct token *other = token; token->kind == kind && other < end; other++)
+            kin += other->kind == kind && other->family == token->family;
+        if (kin > most) {
+            most = kin;
+            chosen = token;
+        }
+    }
+    return chosen;
+}
+
 static bool make_room(struct call *call, struct wallet *wallet, const struct token *token)
 {
-    const struct token *oldest = NULL;
     size_t count = 0;
     if (*token->name && find_named(wallet, token->name))
         return REFUSE(call->error,
                       "%s already has a token \"%s\": revoke it, or choose another name",
                       call->actor->name, token->name);
     for (size_t i = 0; i < wallet->n_tokens; i++)
-        if (wallet->tokens[i].kind == token->kind && !count++)
-            oldest = &wallet->tokens[i];
+        count += wallet->tokens[i].kind == token->kind;
     if (count < TOKENS_MAX)
         return true;
     if (token->kind == TOKEN_BEARER)
         return REFUSE(call->error, "%s has the limit of %d tokens: revoke some first",
                       call->actor->name, TOKENS_MAX);
-    record(call, call->actor, oldest, "displaced");
-    take_out(wallet, oldest);
+    const struct token *displaced = choose_displaced(wallet, token->kind);
+    ALLOT_ASSERT(displaced);
+    record(call, call->actor, displaced, "displaced");
+    take_out(wallet, displaced);
     return true;
 }
 

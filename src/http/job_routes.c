@@ -33,17 +33,42 @@ static const struct field wait_query_fields[] = {
 };
 SCHEMA(wait_query);
 
+static const struct field node_listing_fields[] = {
+    FIELD(2, nodes_query, after),
+    FIELD(3, nodes_query, limit),
+    FIELD(4, nodes_query, pool),
+};
+const struct schema node_listing_schema = {"node_listing", sizeof(struct nodes_query),
+                                           node_listing_fields, COUNT_OF(node_listing_fields)};
+
+static const struct field node_naming_fields[] = {
+    FIELD(1, nodes_query, name),
+};
+const struct schema node_naming_schema = {"node_naming", sizeof(struct nodes_query),
+                                          node_naming_fields, COUNT_OF(node_naming_fields)};
+
+static void send_for_page(struct exchange *exchange, int64_t *limit)
+{
+    if (!exchange_gave(exchange, "limit"))
+        *limit = PAGE_DEFAULT;
+    if (*limit < 1 || *limit > PAGE_MAX)
+        exchange_refuse(exchange, MHD_HTTP_BAD_REQUEST, "limit: give from 1 to %d", PAGE_MAX);
+    else
+        route_send(exchange, exchange->route->schema, exchange->input, exchange->route->reply,
+                   route_show);
+}
+
+void serve_nodes(struct exchange *exchange)
+{
+    send_for_page(exchange, &((struct nodes_query *)exchange->input)->limit);
+}
+
 void serve_jobs(struct exchange *exchange)
 {
     struct jobs_query *query = exchange->input;
-    if (!exchange_gave(exchange, "limit"))
-        query->limit = PAGE_DEFAULT;
     /* As on the command line, asking for a final state asks for ended jobs. */
     query->all |= query->states >> JOB_SUCCEEDED != 0;
-    if (query->limit < 1 || query->limit > PAGE_MAX)
-        exchange_refuse(exchange, MHD_HTTP_BAD_REQUEST, "limit: give from 1 to %d", PAGE_MAX);
-    else
-        route_send(exchange, &jobs_query_schema, query, &jobs_page_schema, route_show);
+    send_for_page(exchange, &query->limit);
 }
 
 static bool complete(const struct exchange *exchange, struct submit *submit, struct error *error)
@@ -143,5 +168,5 @@ static void show_node(struct exchange *exchange, const void *reply, const struct
 
 void serve_node(struct exchange *exchange)
 {
-    route_send(exchange, &nodes_query_schema, exchange->input, &nodes_view_schema, show_node);
+    route_send(exchange, &node_naming_schema, exchange->input, &nodes_view_schema, show_node);
 }

@@ -10,6 +10,9 @@ void serve_jobs(struct exchange *exchange);
 void serve_submit(struct exchange *exchange); /* Or its dry run. */
 void serve_update(struct exchange *exchange);
 void serve_wait(struct exchange *exchange);
+/* The parts of a nodes_query that each of these takes. */
+extern const struct schema node_listing_schema, node_naming_schema;
+void serve_nodes(struct exchange *exchange);
 void serve_node(struct exchange *exchange);
 
 #endif

@@ -94,9 +94,10 @@ const struct route routes[] = {
     {"POST", "/v1/bookings/{booking}/cancel", "cancelBooking", "Cancel a booking, or end it early",
      COMMAND(BOOKING_CANCEL, booking_cancel)},
 
-    {"GET", "/v1/nodes", "listNodes", "List the nodes", QUERY(NODES, empty, nodes_view)},
+    {"GET", "/v1/nodes", "listNodes", "List nodes by name; pass `next` as `after` for the next page",
+     QUERY(NODES, node_listing, nodes_view), .handle = serve_nodes},
     {"GET", "/v1/nodes/{name}", "getNode", "Show a node and its GPUs",
-     QUERY(NODES, nodes_query, node_view), .handle = serve_node},
+     QUERY(NODES, node_naming, node_view), .handle = serve_node},
     {"DELETE", "/v1/nodes/{name}", "removeNode", "Remove a node", COMMAND(NODE_REMOVE, node_remove)},
     {"POST", "/v1/nodes/{name}/drain", "drainNode", "Empty a node, by `at_ms` at the latest",
      COMMAND(NODE_DRAIN, node_drain)},

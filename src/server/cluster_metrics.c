@@ -4,6 +4,7 @@
 
 #include "core/rate.h"
 #include "core/standing.h"
+#include "core/totals.h"
 #include "server/queries.h"
 #include "server/server.h"
 
@@ -14,6 +15,7 @@ struct census {
     int64_t nodes[NODE_STATUSES_MAX];
     int64_t jobs[JOB_SUCCEEDED]; /* By state. */
     int64_t ready_ms;            /* Of the allocated job that has waited longest, or 0. */
+    struct totals totals;
 };
 
 static void count_nodes(struct census *census, const struct outlook *outlook)
@@ -53,6 +55,26 @@ static const char *unit_of(const struct pool *pool)
     return label_of(unit_labels, pool->unit);
 }
 
+static void write_waits(struct exposition *page, const struct census *census)
+{
+    const char *pool = census->pool->name;
+    int64_t count = 0;
+    page->name = "pool_wait_seconds_bucket";
+    for (size_t i = 0; i < WAIT_CLASSES; i++) {
+        count += census->totals.waits[i];
+        metric_sample(page,
+                      METRIC_LABELS("pool", pool, "le",
+                                    i < COUNT_OF(wait_class_ms)
+                                        ? show_decimal(wait_class_ms[i], SECOND_MS).text
+                                        : "+Inf"),
+                      (double)count);
+    }
+    page->name = "pool_wait_seconds_sum";
+    metric_sample(page, METRIC_LABELS("pool", pool), (double)census->totals.waited_ms / 1e3);
+    page->name = "pool_wait_seconds_count";
+    metric_sample(page, METRIC_LABELS("pool", pool), (double)count);
+}
+
 static void write_pools(struct exposition *page, const struct census *all, size_t count,
                         int64_t now_ms)
 {
@@ -82,6 +104,12 @@ static void write_pools(struct exposition *page, const struct census *all, size_
     for (at = all; at < end; at++)
         metric_sample(page, METRIC_LABELS("pool", at->pool->name),
                       at->ready_ms ? (double)max_i64(now_ms - at->ready_ms, 0) / 1e3 : 0);
+    metric_histogram(page, "pool_wait_seconds", "Of allocated jobs, to their first start.");
+    for (at = all; at < end; at++)
+        write_waits(page, at);
+    metric_family(page, "pool_preemptions_total", "Attempts that ended by preemption.");
+    for (at = all; at < end; at++)
+        metric_sample(page, METRIC_LABELS("pool", at->pool->name), (double)at->totals.preemptions);
     metric_family(page, "pool_nodes",
                   "Nodes by state. Only the leader knows which are unreachable.");
     for (at = all; at < end; at++)
@@ -162,6 +190,7 @@ void metrics_write_cluster(struct exposition *page, struct server *server)
     struct census *censuses = ARENA_NEW(&server->scratch, struct census, state->pools.count);
     for (size_t i = 0; i < state->pools.count; i++) {
         censuses[i].pool = state->pools.items[i];
+        censuses[i].totals = totals_read(state, censuses[i].pool->id, &server->scratch);
         count_nodes(&censuses[i], &outlook);
     }
     count_queues(state, censuses);

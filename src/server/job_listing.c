@@ -16,6 +16,7 @@ enum {
     PAGE_JOBS_MAX = 2000,
     PAGE_WORK_MAX = 120000,
     LIVE_WORK = 1,
+    SEARCH_WORK = 2,  /* To read a name. */
     STORED_WORK = 12, /* To decode a record, and again to look for one. */
     SEARCH_BYTES_MAX = JOB_NAME_BYTES_MAX,
     MEMOS = 256,
@@ -64,6 +65,7 @@ static bool is_found(struct listing *listing, const struct job *job)
     const char *sought = listing->query->search;
     struct memo *user = &listing->users[job->user % MEMOS];
     struct memo *budget = &listing->budgets[job->budget % MEMOS];
+    listing->work += SEARCH_WORK;
     if (user->id != job->user + 1)
         *user = (struct memo){job->user + 1, holds(state_identity(state, job->user)->name, sought)};
     if (budget->id != job->budget + 1)

@@ -37,6 +37,9 @@ static bool answer_stale(struct caller *caller, const struct message *message, s
     if (!user || !throttle_admit(throttle, state, user, began_ms, error) ||
         !throttle_has_time(throttle, user, began_ms, error))
         return false;
+    if (throttle_is_crowded(throttle, began_ms))
+        return FAIL(error, ERROR_BUSY, "%s is answering as many queries as it can; retry",
+                    server->self->name);
     struct asking asking = {.machine = &server->machine,
                             .outlook.now_ms = state->cluster.now_ms,
                             .arena = &server->scratch,

@@ -17,12 +17,22 @@ void metrics_close(struct metrics *metrics)
     buffer_close(&metrics->page);
 }
 
+static void write_heading(struct exposition *page, const char *name, const char *help,
+                          const char *type)
+{
+    page->name = name;
+    buffer_printf(page->out, "# HELP allot_%s %s\n# TYPE allot_%s %s\n", name, help, name, type);
+}
+
+void metric_histogram(struct exposition *page, const char *name, const char *help)
+{
+    write_heading(page, name, help, "histogram");
+}
+
 void metric_family(struct exposition *page, const char *name, const char *help)
 {
     const char *suffix = strrchr(name, '_');
-    page->name = name;
-    buffer_printf(page->out, "# HELP allot_%s %s\n# TYPE allot_%s %s\n", name, help, name,
-                  suffix && strcmp(suffix, "_total") == 0 ? "counter" : "gauge");
+    write_heading(page, name, help, suffix && strcmp(suffix, "_total") == 0 ? "counter" : "gauge");
 }
 
 static void add_label_value(struct buffer *out, const char *value)

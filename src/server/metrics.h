@@ -28,6 +28,9 @@ struct exposition {
 /* A name that ends in _total is a counter's, and any other a gauge's. */
 void metric_family(struct exposition *page, const char *name, const char *help);
 
+/* Set `name` to that of each kind of its samples in turn. */
+void metric_histogram(struct exposition *page, const char *name, const char *help);
+
 /* `labels` has names and values in turn, and then NULL; or is NULL. */
 void metric_sample(struct exposition *page, const char *const *labels, double value);
 #define METRIC_LABELS(...) ((const char *const[]){__VA_ARGS__, NULL})

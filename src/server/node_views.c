@@ -9,6 +9,7 @@
 #include "core/labels.h"
 #include "core/loss.h"
 #include "core/node.h"
+#include "core/pool.h"
 #include "server/heartbeat.h"
 #include "server/scaling_views.h"
 
@@ -200,27 +201,52 @@ static struct node_view view_node(struct asking *asking, const struct node *node
 
 static int compare_nodes(const void *a, const void *b)
 {
-    return strverscmp(((const struct node_view *)a)->name, ((const struct node_view *)b)->name);
+    return strverscmp((*(const struct node *const *)a)->name,
+                      (*(const struct node *const *)b)->name);
+}
+
+static bool list_nodes(struct asking *asking, const struct nodes_query *query,
+                       struct nodes_view *view)
+{
+    const struct state *state = asking->state;
+    const struct pool *pool = *query->pool ? pool_lookup(state, query->pool, asking->error) : NULL;
+    if (*query->pool && !pool)
+        return false;
+    const struct node **chosen = ARENA_NEW(asking->arena, const struct node *, state->nodes.count);
+    size_t count = 0;
+    for (size_t i = 0; i < state->nodes.count; i++) {
+        const struct node *node = state->nodes.items[i];
+        if (!node->removed && (!pool || node->pool == pool->id) &&
+            (!*query->after || strverscmp(node->name, query->after) > 0))
+            chosen[count++] = node;
+    }
+    qsort(chosen, count, sizeof *chosen, compare_nodes);
+    if (query->limit > 0 && (size_t)query->limit < count) {
+        count = (size_t)query->limit;
+        view->next = chosen[count - 1]->name;
+    }
+    struct node_view *rows = ARENA_NEW(asking->arena, struct node_view, count);
+    for (size_t i = 0; i < count; i++)
+        rows[i] = view_node(asking, chosen[i]);
+    view->nodes = rows;
+    view->n_nodes = count;
+    return true;
 }
 
 bool answer_nodes(struct asking *asking, const void *query, void *view)
 {
-    const struct state *state = asking->state;
     const char *name = ((const struct nodes_query *)query)->name;
-    struct node_view *rows =
-        ARENA_NEW(asking->arena, struct node_view, *name ? 1 : state->nodes.count);
-    size_t count = 0;
-    if (*name) {
-        const struct node *node = node_lookup(state, name, asking->error);
-        if (!node)
-            return false;
-        rows[count++] = view_node(asking, node);
-        list_gpus(asking, node, rows);
-    }
-    for (size_t i = 0; !*name && i < state->nodes.count; i++)
-        if (!state->nodes.items[i]->removed)
-            rows[count++] = view_node(asking, state->nodes.items[i]);
-    qsort(rows, count, sizeof *rows, compare_nodes);
-    *(struct nodes_view *)view = (struct nodes_view){rows, count, asking->outlook.now_ms};
+    struct nodes_view *page = view;
+    *page = (struct nodes_view){.now_ms = asking->outlook.now_ms, .next = ""};
+    if (!*name)
+        return list_nodes(asking, query, page);
+    const struct node *node = node_lookup(asking->state, name, asking->error);
+    if (!node)
+        return false;
+    struct node_view *row = ARENA_NEW(asking->arena, struct node_view, 1);
+    *row = view_node(asking, node);
+    list_gpus(asking, node, row);
+    page->nodes = row;
+    page->n_nodes = 1;
     return true;
 }

@@ -240,6 +240,14 @@ static void read_done(struct leader *leader, struct waiter *waiter, const struct
 {
     (void)receipt, (void)unused;
     struct error error;
+    /* Waiting for another entry lets the loop turn. */
+    if (waiter->pending.session->served &&
+        throttle_is_crowded(&leader->throttle, leader_monotonic_ms(leader))) {
+        struct waiter again = *waiter;
+        again.pending = pending_open(waiter->pending.session, waiter->pending.call);
+        proposer_add_read(&leader->proposer, again);
+        return;
+    }
     end_wait(leader, waiter);
     arena_reset(&leader->scratch);
     if (waiter->pending.session->served && !answer_read(leader, waiter, &error))

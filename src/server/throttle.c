@@ -9,6 +9,8 @@ enum {
     WAITING_BYTES_MAX = 8 << 20, /* A quarter of what the proposer takes from everyone. */
     TIME_SHARES = 2,             /* One user's queries may take one part in this many. */
     TIME_BURST_MS = 100,
+    CROWD_SHARES = 4,     /* Everybody's queries leave the rest one part in this many, */
+    CROWD_BURST_MS = 100, /* once they have run for this long without a break. */
 };
 
 /* Debts, which time pays off, so that zero is a full allowance. */
@@ -83,4 +85,13 @@ void throttle_spend_time(struct throttle *throttle, const struct identity *user,
 {
     /* A stall of the whole process is not the user's doing. */
     allowance_of(throttle, user->id)->busy_ms += TIME_SHARES * min_i64(spent_ms, SECOND_MS);
+    throttle->busy_ms += CROWD_SHARES * min_i64(spent_ms, SECOND_MS);
+}
+
+bool throttle_is_crowded(struct throttle *throttle, int64_t now_ms)
+{
+    int64_t passed_ms = min_i64(max_i64(now_ms - throttle->paid_ms, 0), HOUR_MS);
+    throttle->paid_ms = now_ms;
+    throttle->busy_ms = max_i64(throttle->busy_ms - (CROWD_SHARES - 1) * passed_ms, 0);
+    return throttle->busy_ms > CROWD_BURST_MS;
 }

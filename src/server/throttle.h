@@ -8,6 +8,7 @@
 /* Zero is one that has seen nobody. Times are monotonic. Nodes are never held back. */
 struct throttle {
     VECTOR(struct allowance) allowances; /* By identity id - 1. */
+    int64_t paid_ms, busy_ms;            /* As in an allowance, for everybody's queries. */
 };
 
 void throttle_close(struct throttle *throttle);
@@ -23,5 +24,8 @@ void throttle_count_waiting(struct throttle *throttle, int64_t user, size_t byte
 bool throttle_has_time(struct throttle *throttle, const struct identity *user, int64_t now_ms,
                        struct error *error);
 void throttle_spend_time(struct throttle *throttle, const struct identity *user, int64_t spent_ms);
+
+/* Whether the next query, whoever's it is, must leave the loop to Raft for a while. */
+bool throttle_is_crowded(struct throttle *throttle, int64_t now_ms);
 
 #endif

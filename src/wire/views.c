@@ -223,6 +223,9 @@ SCHEMA(pools_view);
 
 static const struct field nodes_query_fields[] = {
     FIELD(1, nodes_query, name),
+    FIELD(2, nodes_query, after),
+    FIELD(3, nodes_query, limit),
+    FIELD(4, nodes_query, pool),
 };
 SCHEMA(nodes_query);
 
@@ -279,6 +282,7 @@ SCHEMA(node_view);
 static const struct field nodes_view_fields[] = {
     LIST(1, nodes_view, nodes, .schema = &node_view_schema),
     FIELD(2, nodes_view, now_ms),
+    FIELD(3, nodes_view, next, .flags = NULL_IF_ZERO),
 };
 SCHEMA(nodes_view);
 

@@ -206,7 +206,10 @@ enum node_status {
 extern const char *const node_status_labels[];
 
 struct nodes_query {
-    const char *name; /* "" is all of them, without their `devices`. */
+    const char *name;  /* "" is all of them, without their `devices`. */
+    const char *after; /* Only those whose names sort after this. */
+    int64_t limit;     /* 0 is none. */
+    const char *pool;
 };
 extern const struct schema nodes_query_schema;
 
@@ -255,6 +258,7 @@ struct nodes_view {
     const struct node_view *nodes; /* Sorted by name. */
     size_t n_nodes;
     int64_t now_ms;
+    const char *next; /* The next page's `after`, or "". */
 };
 
 struct replica_view {

@@ -115,6 +115,12 @@ def exercise_nodes(cluster, api):
     api.post("/v1/nodes/n1/label", set=["rack=a"])
     api.post("/v1/nodes/n1/drain", reason=NASTY)
     assert api.get("/v1/nodes")["nodes"] == cluster.json("node", "list")
+    for name in "n10", "n2":
+        cluster.allot("node", "add", name, "--gpus", 0, "--pool", "other")
+    for query, names, following in [("limit=2", ["n1", "n2"], "n2"), ("after=n2", ["n10"], None),
+                                    ("pool=other&limit=2", ["n2", "n10"], None)]:
+        page = api.get(f"/v1/nodes?{query}")
+        assert ([row["name"] for row in page["nodes"]], page["next"]) == (names, following)
     node = api.get("/v1/nodes/n1")
     assert node == cluster.json("node", "status", "n1")
     assert (node["state"], node["reason"]) == ("drained", NASTY)

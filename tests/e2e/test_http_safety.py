@@ -11,11 +11,11 @@ import pytest
 import yaml
 
 from harness import BIN, PATIENCE, commands, wait_until
-from harness.api import Api, fetch, job
+from harness.api import Api, events, fetch, job
 
 
-def configure(cluster, **settings):
-    path = cluster.server_config("r1")
+def configure(cluster, replica="r1", **settings):
+    path = cluster.server_config(replica)
     kept = yaml.load(path.read_text(), yaml.BaseLoader)
     kept = {key: value for key, value in kept.items() if not key.startswith("http_")}
     path.write_text(yaml.safe_dump(kept | settings))
@@ -217,3 +217,40 @@ def test_it_leaves_loopback_only_with_tls(cluster):
     assert "serves HTTP" in cluster.allot("dashboard", status=1).stderr
     with pytest.raises(ConnectionRefusedError):
         dial(f"http://{here}")
+
+
+@pytest.mark.cluster(replicas=1, nodes=0)
+def test_a_new_replica_takes_the_settings_that_fit_it(cluster):
+    def joined(*arguments):
+        said = cluster.allot("cluster", *arguments, "--dir", cluster.dir).stderr
+        path = cluster.server_config(arguments[1].partition("=")[0])
+        return yaml.load(path.read_text(), yaml.BaseLoader), said
+
+    # None of these is started, so nothing listens beyond loopback.
+    shared = {"http": "0.0.0.0:7480", "http_behind_proxy": "true", "http_timeout": "20s",
+              "http_url": "https://allot.example",
+              "providers": [{"name": "cloud", "grow": "true", "shrink": "true"}]}
+    configure(cluster, **shared)
+    assert shared.items() <= joined("add", "r2=127.0.7.2:7400")[0].items()
+    own = {"http": "127.0.7.2:443", "http_certificate": "a.pem", "http_key": "/etc/a.key"}
+    configure(cluster, "r2", **own)
+    assert own.items() <= joined("replace", "r2")[0].items()
+    configure(cluster, **own)
+    settings, said = joined("add", "r3=127.0.7.3:7400")
+    assert "only on loopback" in said and not own.keys() & settings.keys()
+
+
+@pytest.mark.cluster(replicas=1, nodes=0)
+def test_a_restore_keeps_the_tokens_of_its_backup(cluster):
+    kept = Api.of(cluster)
+    _, place, _ = next(events(kept.stream("/v1/events")))
+    cluster.allot("backup", "save", "a.backup")
+    later = Api.of(cluster, contract=kept.contract)
+    cluster.kill("r1")
+    commands.run(BIN / "allot-server", "restore", "a.backup", "--yes", "--config",
+                 cluster.server_config("r1"), cwd=cluster.workdir)
+    cluster.up()
+    kept.get("/v1/pools")
+    assert next(events(kept.stream(f"/v1/events?after={place}")))[0] == "reset"
+    Api.of(cluster, contract=kept.contract).get("/v1/pools")  # It has the id that `later` had.
+    later.ask("GET", "/v1/pools", status=401)

@@ -25,14 +25,19 @@ def scrape(url):
 
 def test_the_metrics_tell_the_state_and_name_no_job_or_user(cluster):
     cluster.budgets(**{"lab/private": 1})
+    filler = cluster.submit("sleep", 600, gpus=8, min_runtime=0)
+    cluster.wait_state(filler, "running")
     cluster.wait_state(cluster.submit("sleep", 600, budget="lab/private", gpus=6, min_runtime="1h",
                                       name="private"), "running")
+    cluster.allot("cancel", filler)
     for _ in range(3):
         cluster.submit("true", gpus=8, min_runtime="1h")
     cluster.submit("true", hold=True)
-    members, leader = cluster.members(), cluster.leader()
     expected = {
-        "allot_jobs": 5, "allot_jobs_submitted_total": 5, "allot_voters_up": 3, "allot_ready": 1,
+        "allot_jobs": 5, "allot_jobs_submitted_total": 6, "allot_voters_up": 3, "allot_ready": 1,
+        'allot_pool_preemptions_total{pool="default"}': 1,
+        'allot_pool_wait_seconds_bucket{pool="default",le="3600"}': 1,
+        'allot_pool_wait_seconds_count{pool="default"}': 1,
         'allot_pool_capacity{pool="default",unit="gpus"}': 8,
         'allot_pool_held{pool="default",unit="gpus",work="allocated"}': 6,
         'allot_pool_jobs{pool="default",state="queued"}': 3,
@@ -41,6 +46,9 @@ def test_the_metrics_tell_the_state_and_name_no_job_or_user(cluster):
         'allot_budget_share_ratio{pool="default",budget="lab"}': 0.5,
         'allot_budget_jobs_queued{pool="default",budget="team"}': 3,
     }
+    cluster.kill(cluster.followers()[0])
+    cluster.up()
+    members, leader = cluster.members(), cluster.leader()
     for name in cluster.replicas:
         wanted = expected | {"allot_leader": name == leader}
         wait_until(lambda: wanted.items() <= scrape(members[name]["http"]).items(), wanted)

@@ -2,6 +2,7 @@
 #include "tests/unit/unit.h"
 
 #include "server/feed.h"
+#include "server/throttle.h"
 #include "tests/unit/ledger/asker.h"
 
 static int64_t make(struct asker *asker, enum token_kind kind, const char *name, int64_t from)
@@ -139,6 +140,36 @@ static void a_listing_steps_over_gaps_in_either_order(void **state)
     assert_string_equal(list_ids(asker, false, true), " 100002 300 3");
 }
 
+static void reloading_one_browser_leaves_anothers_standby(void **state)
+{
+    struct asker *asker = *state;
+    int64_t wall = make(asker, TOKEN_SESSION, "", make(asker, TOKEN_LINK, "", 0));
+    int64_t desk = make(asker, TOKEN_SESSION, "", make(asker, TOKEN_LINK, "", 0));
+    int64_t standby = make(asker, TOKEN_STANDBY, "", wall);
+    for (int i = 0; i < 2 * TOKENS_MAX; i++)
+        assert_true(make(asker, TOKEN_STANDBY, "", desk));
+    assert_true(make(asker, TOKEN_SESSION, "", standby));
+}
+
+static void even_an_administrators_queries_give_way(void **state)
+{
+    const struct identity *user = state_identity(((struct asker *)*state)->lab.state, LAB_ADMIN);
+    struct throttle throttle = {0};
+    int64_t busy_ms = 0, unbroken_ms = 0, longest_ms = 0;
+    for (int64_t now_ms = 0; now_ms < 10000; now_ms += 5) {
+        if (throttle_is_crowded(&throttle, now_ms)) {
+            unbroken_ms = 0;
+            continue;
+        }
+        throttle_spend_time(&throttle, user, 5);
+        busy_ms += 5;
+        longest_ms = max_i64(longest_ms, unbroken_ms += 5);
+    }
+    assert_in_range(longest_ms, 100, 110);
+    assert_in_range(busy_ms, 7500, 7600);
+    throttle_close(&throttle);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -147,6 +178,8 @@ int main(void)
         ASKER_TEST(only_a_browsers_tokens_give_way_at_the_limit),
         ASKER_TEST(the_feed_gives_each_change_once_or_says_that_it_cannot),
         ASKER_TEST(a_listing_steps_over_gaps_in_either_order),
+        ASKER_TEST(reloading_one_browser_leaves_anothers_standby),
+        ASKER_TEST(even_an_administrators_queries_give_way),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -44,6 +44,10 @@ const TELLERS = new Map(
         ],
         booked: line =>
             `booking ${line.booking} held ${held(line)} for ${duration(line.to_ms - line.from_ms)}`,
+        booking: line => [
+            `booking ${line.booking}: ${words(line.event)}`,
+            line.from_ms > 0 && `, from ${moment(line.from_ms, now())} to ${moment(line.to_ms, now())}`,
+        ],
         usage_end: line => [jobLink(line.job), ` of ${line.user} ended attempt ${line.attempt}`],
         preemption: line => [
             jobLink(line.job),

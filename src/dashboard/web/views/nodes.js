@@ -18,7 +18,7 @@ import {
 import { link } from "../app/router.js";
 
 const PAGE_NODES = 96;
-// The list comes whole, so a longer one is not read again at every change.
+// The worst are found in the whole list, so a longer one is not read again at every change.
 const LARGE_NODES = 500;
 const CELLS_MAX = 16;
 // The worst first.
@@ -36,6 +36,18 @@ const STATES = [
 ];
 
 let large = false;
+
+async function readAll() {
+    /** @type {Machine[]} */
+    const all = [];
+    /** @type {{nodes: Machine[], next: string | null}} */
+    let page = { nodes: [], next: null };
+    do {
+        page = await get("/v1/nodes", { after: page.next, limit: 1000 });
+        all.push(...page.nodes);
+    } while (page.next);
+    return all;
+}
 
 /**
  * What is wrong with it, and what happens next.
@@ -107,10 +119,7 @@ export const nodes = {
     title: () => "Nodes",
 
     async load({ params }) {
-        /** @type {{nodes: Machine[]}} */
-        const { nodes } = await (large
-            ? keep("nodes", 5 * SECOND, () => get("/v1/nodes"))
-            : get("/v1/nodes"));
+        const nodes = await (large ? keep("nodes", 5 * SECOND, readAll) : readAll());
         large = nodes.length > LARGE_NODES;
         return nodes
             .filter(({ pool }) => !params.pool || pool === params.pool)
