@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/system.h"
 #include "client/dialer.h"
@@ -25,6 +26,7 @@ struct client {
     struct buffer body, frame;
     struct key_notice new_key;
     struct arena key_arena;
+    char *unsettled_id; /* Of the last command that it gave up on, or NULL. */
 };
 
 /* The state of one client_call. */
@@ -40,6 +42,7 @@ struct exchange {
     int64_t heard_ms, pinged_ms; /* The ping is 0 unless nothing has been heard since. */
     int64_t patience_ms;
     int64_t troubled_until_ms; /* A replica turned the request away shortly before this. */
+    int64_t unanswered;        /* Copies of the command that may yet take effect, or have. */
 };
 
 struct request_id request_id_make(void)
@@ -94,6 +97,7 @@ void client_close(struct client *client)
         return;
     dialer_close(&client->dialer);
     arena_close(&client->key_arena);
+    free(client->unsettled_id);
     buffer_close(&client->body);
     buffer_close(&client->frame);
     free(client);
@@ -169,6 +173,17 @@ static void send_message(struct client *client, struct message message)
     link_send(client->current->link, buffer_bytes(&client->frame));
 }
 
+static void send_copy(struct exchange *exchange)
+{
+    struct message message = exchange->message;
+    if (message.request_id)
+        message.copies = exchange->unanswered            ? COPIES_UNANSWERED
+                         : exchange->request->request_id ? COPIES_POSSIBLE
+                                                         : COPIES_NONE;
+    exchange->unanswered++;
+    send_message(exchange->client, message);
+}
+
 static void take_reply(struct exchange *exchange, const struct message *reply)
 {
     struct client *client = exchange->client;
@@ -181,7 +196,14 @@ static void take_reply(struct exchange *exchange, const struct message *reply)
         exchange->done = request->impatient;
         return;
     }
+    if (reply->code == ERROR_OUTDATED) {
+        exchange->unanswered--;
+        exchange->message.refusal = reply->refusal;
+        exchange->message.call = 0;
+        return;
+    }
     if (reply->code == ERROR_BUSY) {
+        exchange->unanswered--;
         int64_t pause_ms = max_i64(exchange->busy_pause_ms, BUSY_PAUSE_MIN_MS);
         exchange->send_at_ms = exchange->now_ms + pause_ms - random_id() % (pause_ms / 2);
         exchange->busy_pause_ms = min_i64(2 * pause_ms, BUSY_PAUSE_MAX_MS);
@@ -231,7 +253,7 @@ static void converse(struct exchange *exchange)
         struct link *link = client->current->link;
         if (!exchange->message.call && is_due(exchange, exchange->send_at_ms)) {
             exchange->message.call = ++client->last_call;
-            send_message(client, exchange->message);
+            send_copy(exchange);
         }
         struct message message;
         struct error why;
@@ -303,6 +325,26 @@ static bool wait_for_routes(struct client *client, bool seeking, int64_t until_m
     return wait_for(client, watched, count, until_ms);
 }
 
+static void leave_unsettled(struct exchange *exchange)
+{
+    struct client *client = exchange->client;
+    free(client->unsettled_id);
+    client->unsettled_id = must_copy_text(exchange->message.request_id);
+    error_set(exchange->error, ERROR_UNAVAILABLE,
+              "%s, so the outcome is unknown: it is safe to retry with --request-id %s",
+              exchange->error->message, client->unsettled_id);
+}
+
+static bool report_denial(struct exchange *exchange)
+{
+    error_set(exchange->error, ERROR_DENIED,
+              "the key was rejected by %s; check the client configuration",
+              exchange->client->dialer.denial.message);
+    if (exchange->message.request_id && exchange->unanswered)
+        leave_unsettled(exchange);
+    return false;
+}
+
 static bool give_up(struct exchange *exchange, bool seeking)
 {
     struct client *client = exchange->client;
@@ -316,9 +358,7 @@ static bool give_up(struct exchange *exchange, bool seeking)
               : seeking     ? "the replicas are silent"
                             : "a replica was reached, and may have no leader");
     if (exchange->message.request_id)
-        error_set(error, ERROR_UNAVAILABLE,
-                  "%s, so the outcome is unknown: it is safe to retry with --request-id %s",
-                  error->message, exchange->message.request_id);
+        leave_unsettled(exchange);
 
     /* Closing is the only way to withdraw a request that a replica is holding. */
     struct route *route = client->current;
@@ -344,9 +384,7 @@ static bool run_exchange(struct exchange *exchange)
         if (seeking && seek(exchange))
             continue;
         if (!client->current && dialer_is_denied(&client->dialer))
-            return FAIL(exchange->error, ERROR_DENIED,
-                        "the key was rejected by %s; check the client configuration",
-                        client->dialer.denial.message);
+            return report_denial(exchange);
         /* A long wait on a steady replica needs no spare connections. */
         if (!seeking && !exchange->busy_pause_ms &&
             exchange->heard_ms - client->current->dialled_ms > SILENCE_MAX_MS)
@@ -366,6 +404,8 @@ bool client_call(struct client *client, const struct request *request, struct ar
         .message = {.kind = request->kind,
                     .call = INT64_MAX,
                     .stale = request->stale,
+                    .copies = COPIES_UNANSWERED,
+                    .refusal = INT64_MAX,
                     .replicas_ms = client->dialer.book.path ? INT64_MAX : 0},
         .arena = arena,
         .error = error,
@@ -377,6 +417,8 @@ bool client_call(struct client *client, const struct request *request, struct ar
     if (request->kind < QUERY_JOBS) {
         made = request_id_make();
         exchange.message.request_id = request->request_id ? request->request_id : made.text;
+        exchange.unanswered =
+            client->unsettled_id && strcmp(client->unsettled_id, exchange.message.request_id) == 0;
     }
     client->was_waiting = false;
     client->body.size = client->frame.size = 0;
@@ -384,11 +426,11 @@ bool client_call(struct client *client, const struct request *request, struct ar
         codec_encode(&client->body, request->schema, request->body);
     exchange.message.body = buffer_bytes(&client->body);
 
-    /* Measured with the longest call number, so that no retry can be over the limit. */
+    /* Measured with the longest numbers, so that no retry can be over the limit. */
     message_encode(&client->frame, exchange.message, NULL, NULL);
     if (client->frame.size > REQUEST_BYTES_MAX)
         return REFUSE(error, "the request is %zu bytes, and the limit is 4 MiB (%d)",
                       client->frame.size, REQUEST_BYTES_MAX);
-    exchange.message.call = 0;
+    exchange.message.call = exchange.message.copies = exchange.message.refusal = 0;
     return run_exchange(&exchange);
 }

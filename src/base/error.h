@@ -17,6 +17,7 @@ enum error_code {
     ERROR_MALFORMED = 7,  /* Bytes or a file that cannot be read. */
     ERROR_SYSTEM = 8,     /* The operating system or a library failed. */
     ERROR_SIGNED_OUT = 9, /* The token that an HTTP request came with has ended. */
+    ERROR_OUTDATED = 10,  /* Its request id has been refused since, and nothing was done. */
 };
 
 enum { ERROR_MESSAGE_MAX = 1024 };

@@ -1,8 +1,5 @@
 #include "core/apply.h"
 
-#include <string.h>
-
-#include "base/text.h"
 #include "core/budget_move.h"
 #include "core/budget_set.h"
 #include "core/care.h"
@@ -150,6 +147,8 @@ static const struct command_rule rules[] = {
                                 NULL, .apply = booking_cancel_apply},
     [COMMAND_BOOKINGS_TEND] = {"tend the bookings", SENDER_LEADER, false, &bookings_tend_schema,
                                NULL, .apply = bookings_tend_apply},
+    [COMMAND_REFUSE] = {"make a refusal final", SENDER_LEADER, false, &refusal_schema,
+                        refusal_check, .apply = refusal_apply},
 };
 
 const struct command_rule *command_rule(int64_t type)
@@ -163,11 +162,8 @@ bool command_check(const struct command *command, struct error *error)
     if (!rule)
         return FAIL(error, ERROR_MALFORMED, "Allot " ALLOT_VERSION " has no command %" PRId64,
                     command->type);
-    const char *id = command->request_id;
-    if (id && (strlen(id) > REQUEST_ID_BYTES_MAX || !text_is_printable(id)))
-        return REFUSE(error, "a request id is up to %d bytes of printable text",
-                      REQUEST_ID_BYTES_MAX);
-    return !rule->check || rule->check(command->body, error);
+    return request_check_id(command->request_id, error) &&
+           (!rule->check || rule->check(command->body, error));
 }
 
 static bool find_actor(struct state *state, const struct command *command, struct call *call)
@@ -176,11 +172,15 @@ static bool find_actor(struct state *state, const struct command *command, struc
         return REFUSE(call->error, "the cluster has not been founded yet");
     if (!command->actor)
         return true;
-    if (command->actor < 0 || (size_t)command->actor > state->identities.count ||
-        !identity_accepts(state_identity(state, command->actor), command->nonce))
-        return FAIL(call->error, ERROR_DENIED, "this key is no longer valid");
-    call->actor = state_identity(state, command->actor);
-    return true;
+    bool exists = command->actor > 0 && (size_t)command->actor <= state->identities.count;
+    call->actor = exists ? state_identity(state, command->actor) : NULL;
+    if (exists && identity_accepts(call->actor, command->nonce))
+        return true;
+    error_set(call->error, ERROR_DENIED, "this key is no longer valid");
+    if (command->copies == COPIES_UNANSWERED)
+        request_qualify_denial(state, call->actor, command->request_id, &state->scratch,
+                               call->error);
+    return false;
 }
 
 bool command_apply(struct state *state, const struct command *command, struct receipt *receipt,
@@ -191,17 +191,17 @@ bool command_apply(struct state *state, const struct command *command, struct re
     if (!command_check(command, error) || !find_actor(state, command, &call))
         return false;
     const struct command_rule *rule = command_rule(command->type);
+    bool has_id = call.actor && command->request_id && *command->request_id;
     if (!sender_check(rule->sender, call.actor, rule->name, error))
-        return false;
+        return has_id && request_settle(&call, command);
     key_note_use(&call, command->nonce);
-    if (!call.actor || !command->request_id || !*command->request_id)
+    if (!has_id)
         return rule->apply(&call, command->body);
 
     enum recall recall = request_recall(&call, command);
     if (recall != RECALL_NEW)
         return recall == RECALL_RETRY;
-    if (!rule->apply(&call, command->body))
-        return false;
-    request_remember(&call, command);
-    return true;
+    bool is_accepted = rule->apply(&call, command->body);
+    request_remember(&call, command, is_accepted);
+    return is_accepted;
 }

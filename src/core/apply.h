@@ -25,6 +25,8 @@ struct command {
     int64_t fingerprint;    /* Tells a retry from another request under the same id. */
     int64_t entropy;        /* A random number, for the commands that need one. */
     const void *body;
+    int64_t copies;  /* An enum copies. */
+    int64_t refusal; /* The last under its id that the sender knew of: request.h. */
 };
 
 /* A command being applied. */

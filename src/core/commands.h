@@ -69,9 +69,17 @@ enum command_type {
     COMMAND_POOL_SCALE = 55,      /* pool_scale */
     COMMAND_RENT = 56,            /* rent; from the leader */
     COMMAND_RENTAL_STEP = 57,     /* rental_step; from the leader */
+    COMMAND_REFUSE = 58,          /* refusal, in core/request.h; from the leader */
 };
 
 /* What an accepted command answers. A retry under the same request id gets the same. */
+/* What the sender of a command knows of others under its request id. These travel on the wire. */
+enum copies {
+    COPIES_NONE = 0,
+    COPIES_POSSIBLE = 1,   /* It was given the id, which may have been sent before. */
+    COPIES_UNANSWERED = 2, /* It has sent one itself, which may yet arrive or have been accepted. */
+};
+
 struct receipt {
     int64_t id;       /* The new job, or the new identity. */
     int64_t at_ms;    /* When a draining node will be empty, at the latest. */

@@ -1,5 +1,9 @@
 /* Request ids, which make a retried command happen once. The receipt of an accepted command is kept
- * for REQUEST_ID_KEPT_MS, up to REQUEST_IDS_MAX for each identity. A refusal is not kept. */
+ * for REQUEST_ID_KEPT_MS, up to REQUEST_IDS_MAX for each identity.
+ *
+ * So is a refusal, if other copies may be on their way. It gets a number, and a copy that does not
+ * repeat that number is outdated. Only a sender that is still waiting can learn it and try again.
+ */
 #ifndef ALLOT_CORE_REQUEST_H
 #define ALLOT_CORE_REQUEST_H
 
@@ -9,6 +13,7 @@ enum recall {
     RECALL_NEW,
     RECALL_RETRY,    /* The call's receipt is filled in. */
     RECALL_CONFLICT, /* The call's error is filled in. */
+    RECALL_OUTDATED, /* So it is here, and the receipt has the refusal's number and time. */
 };
 
 struct remembered {
@@ -16,11 +21,41 @@ struct remembered {
     int64_t time_ms;
     int64_t fingerprint;
     struct receipt receipt;
+    bool is_refusal; /* Its number is its place. */
 };
 
-extern const struct schema remembered_schema;
+/* What the leader would have refused without the log, if this had been the only copy. */
+struct refusal {
+    int64_t actor;
+    const char *request_id;
+    int64_t fingerprint, copies;
+    int64_t code;
+    const char *text;
+};
+
+extern const struct schema remembered_schema, refusal_schema;
+
+/* NULL and "" pass. */
+bool request_check_id(const char *request_id, struct error *error);
+
+bool request_was_accepted(const struct state *state, const struct identity *identity,
+                          const char *request_id, struct arena *arena);
 
 enum recall request_recall(struct call *call, const struct command *command);
-void request_remember(struct call *call, const struct command *command);
+void request_remember(struct call *call, const struct command *command, bool is_accepted);
+
+/* For a command that is refused, with the call's error, before it could be recalled. True, with
+ * the receipt, if another copy was accepted. Otherwise none will be. */
+bool request_settle(struct call *call, const struct command *command);
+
+/* For a sender who may no longer have the receipt: if a copy was accepted, turns the error into
+ * ERROR_UNAVAILABLE, which does not say that nothing changed. The identity may be NULL. */
+void request_qualify_denial(const struct state *state, const struct identity *identity,
+                            const char *request_id, struct arena *arena, struct error *error);
+
+bool refusal_check(const void *body, struct error *error);
+
+/* Its result is that of the command that it stands for. */
+bool refusal_apply(struct call *call, const void *body);
 
 #endif

@@ -57,6 +57,7 @@ struct exchange *exchange_open(struct http *http, struct MHD_Connection *connect
     struct exchange *exchange = must_alloc(sizeof *exchange);
     exchange->http = http;
     exchange->connection = connection;
+    exchange->began_ms = monotonic_ms();
     exchange->method = arena_copy_text(&exchange->arena, method);
     exchange->path = arena_copy_text(&exchange->arena, path);
     uv_timer_init(&http->loop, &exchange->timer);
@@ -355,7 +356,7 @@ static void abort_exchange(struct exchange *exchange)
 }
 
 /* libmicrohttpd does not watch a connection that is suspended. */
-static bool has_gone(const struct exchange *exchange)
+bool exchange_is_abandoned(const struct exchange *exchange)
 {
     struct pollfd socket = {
         MHD_get_connection_info(exchange->connection, MHD_CONNECTION_INFO_CONNECTION_FD)
@@ -370,7 +371,8 @@ void exchanges_sweep(struct http *http)
     for (struct exchange *exchange = http->exchanges; exchange; exchange = exchange->next) {
         if (exchange->errand && now_ms >= exchange->errand_until_ms)
             refuse_stalled(exchange);
-        else if (exchange->holds_stream && exchange->is_suspended && has_gone(exchange))
+        else if (exchange->holds_stream && exchange->is_suspended &&
+                 exchange_is_abandoned(exchange))
             abort_exchange(exchange);
         else
             uplink_check_deadline(exchange, now_ms);

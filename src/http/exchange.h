@@ -65,6 +65,7 @@ struct exchange {
     int64_t doubt_ms; /* This and the next three are for access.c. */
     exchange_step *identified, *vetted, *admitted;
     struct exchange *prev, *next;
+    int64_t began_ms;
 };
 
 /* An error as a reply shows it. */
@@ -109,6 +110,9 @@ void exchange_ask(struct exchange *exchange, struct errand errand, errand_done *
 
 /* Replaces any earlier pause. */
 void exchange_pause(struct exchange *exchange, int64_t ms, exchange_step *then);
+
+/* Whether the client has hung up. */
+bool exchange_is_abandoned(const struct exchange *exchange);
 
 /* For intake.c and http.c. */
 struct exchange *exchange_open(struct http *http, struct MHD_Connection *connection,

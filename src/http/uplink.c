@@ -8,7 +8,7 @@
 #include "base/system.h"
 #include "wire/codec.h"
 
-enum { IDLE_MS = 30000, DIAL_MS = 3000, RETRY_MS = 50 };
+enum { IDLE_MS = 30000, DIAL_MS = 3000, RETRY_MS = 50, DATINGS_MAX = 8 };
 
 struct uplink_call {
     struct exchange *exchange;
@@ -16,10 +16,12 @@ struct uplink_call {
     struct buffer encoded;
     call_done *done;
     int64_t until_ms;
-    bool may_have_run;     /* A command that was sent, and never answered. */
+    enum copies copies;
     struct error trouble;  /* The last reason to try again. */
     struct uplink *uplink; /* While it waits there. */
     int64_t number;
+    int64_t refusal; /* The last under its key, if that came before the request did. */
+    int64_t sent_ms, datings;
     struct uplink_call *prev, *next;
 };
 
@@ -107,8 +109,30 @@ static void give_up(struct uplink_call *call)
 static void try_again(struct uplink_call *call, int64_t pause_ms)
 {
     detach(call);
-    call->may_have_run = is_command(call);
+    if (is_command(call))
+        call->copies = COPIES_UNANSWERED;
     exchange_pause(call->exchange, pause_ms, send_call);
+}
+
+/* Goes on only if the refusal is known to be older than the request. Its age was measured at some
+ * time since the sending, so a slow answer may leave that open. A client that has hung up may have
+ * sent the request elsewhere before it was read here. */
+static void take_outdated(struct uplink_call *call, const struct message *message)
+{
+    struct exchange *exchange = call->exchange;
+    bool is_older = monotonic_ms() - message->refused_ago_ms <= exchange->began_ms;
+    bool is_newer = call->sent_ms - message->refused_ago_ms > exchange->began_ms;
+    if (exchange_is_abandoned(exchange) ||
+        (!is_older && (is_newer || ++call->datings == DATINGS_MAX))) {
+        struct error error;
+        error_set(&error, ERROR_BUSY, "%s", message->text);
+        finish(call, NULL, &error);
+        return;
+    }
+    if (is_older)
+        call->refusal = message->refusal;
+    detach(call);
+    exchange_pause(exchange, is_older ? 0 : RETRY_MS, send_call);
 }
 
 static void take_reply(struct uplink_call *call, const struct message *message, struct arena *arena)
@@ -126,7 +150,8 @@ static void take_reply(struct uplink_call *call, const struct message *message, 
         error_set(&error, (enum error_code)message->code, "%s", message->text);
     }
     /* "Busy" tells the client that nothing was done. */
-    if (error.code == ERROR_UNAVAILABLE || (error.code == ERROR_BUSY && call->may_have_run)) {
+    if (error.code == ERROR_UNAVAILABLE ||
+        (error.code == ERROR_BUSY && call->copies == COPIES_UNANSWERED)) {
         call->trouble = error;
         try_again(call, RETRY_MS);
     } else {
@@ -146,7 +171,9 @@ static void take_message(struct uplink *uplink, const struct message *message, s
         error_set(&uplink->parting, (enum error_code)message->code, "%s", message->text);
     } else if (message->kind == MESSAGE_REPLY) {
         DL_SEARCH_SCALAR(uplink->calls, call, number, message->call);
-        if (call)
+        if (call && message->code == ERROR_OUTDATED)
+            take_outdated(call, message);
+        else if (call)
             take_reply(call, message, arena);
     }
 }
@@ -178,7 +205,7 @@ static void on_closed(void *context, struct channel *channel, const struct error
     for (struct uplink_call *call = was.calls, *next; call; call = next) {
         next = call->next;
         /* The user has too many connections, and nothing on this one was read. */
-        if (was.parting.code == ERROR_UNAVAILABLE && !call->may_have_run) {
+        if (was.parting.code == ERROR_UNAVAILABLE && call->copies != COPIES_UNANSWERED) {
             was.parting.code = ERROR_BUSY;
             finish(call, NULL, &was.parting);
             was.parting.code = ERROR_UNAVAILABLE;
@@ -222,11 +249,12 @@ static void send_call(struct exchange *exchange)
     call->uplink = uplink;
     call->number = ++uplink->last_number;
     DL_APPEND(uplink->calls, call);
-    uplink->used_ms = monotonic_ms();
+    uplink->used_ms = call->sent_ms = monotonic_ms();
     message_encode(&frame,
                    (struct message){call->request.kind, call->number, buffer_bytes(&call->encoded),
                                     call->request.request_id, exchange->stale,
-                                    .token = exchange->bearer.token},
+                                    .token = exchange->bearer.token, .copies = call->copies,
+                                    .refusal = call->refusal},
                    NULL, NULL);
     channel_send(uplink->channel, buffer_bytes(&frame));
     buffer_close(&frame);
@@ -238,6 +266,7 @@ void uplink_call(struct exchange *exchange, struct call_request request, call_do
     struct uplink_call *call = must_alloc(sizeof *call);
     *call = (struct uplink_call){
         exchange, request, .done = done,
+        .copies = request.request_id ? COPIES_POSSIBLE : COPIES_NONE,
         .until_ms = monotonic_ms() + (request.timeout_ms ? request.timeout_ms : CALL_DEFAULT_MS)};
     if (is_command(call) && !request.request_id)
         call->request.request_id =

@@ -117,13 +117,10 @@ static struct command *decode_entry(struct bytes bytes, struct entry *entry, str
             encoded->type == COMMAND_UPKEEP_STEP && !encoded->actor ? body : NULL;
         if (step && step->kind == UPKEEP_LEVEL && !level_check_supported(step->value, "it", error))
             return NULL;
-        commands[i] = (struct command){encoded->type,
-                                       encoded->actor,
-                                       encoded->nonce,
-                                       encoded->request_id,
-                                       encoded->fingerprint,
-                                       encoded->entropy,
-                                       body};
+        commands[i] = (struct command){
+            encoded->type,        encoded->actor,   encoded->nonce, encoded->request_id,
+            encoded->fingerprint, encoded->entropy, body,           encoded->copies,
+            encoded->refusal};
     }
     return commands;
 }

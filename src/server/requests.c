@@ -6,6 +6,7 @@
 #include "core/history.h"
 #include "core/identity.h"
 #include "core/level.h"
+#include "core/request.h"
 #include "core/token.h"
 #include "server/heartbeat.h"
 #include "server/leader.h"
@@ -98,7 +99,10 @@ static void command_done(struct leader *leader, struct waiter *waiter,
     struct receipt answer = *receipt;
     struct error refusal;
     end_wait(leader, waiter);
-    if (error) {
+    if (error && error->code == ERROR_OUTDATED) {
+        session_outdate(pending.session, pending.call, error, receipt->id,
+                        leader_time_ms(leader) - receipt->at_ms);
+    } else if (error) {
         session_refuse(pending.session, pending.call, error);
     } else if (waiter->kind == MESSAGE_HELLO) {
         const struct identity *node =
@@ -112,6 +116,35 @@ static void command_done(struct leader *leader, struct waiter *waiter,
     }
 }
 
+/* What the leader refuses by its own lights, which may be otherwise for another copy. */
+static bool vet(struct leader *leader, struct session *session, const struct identity *actor,
+                const struct command *command, struct error *error)
+{
+    int64_t type = command->type;
+    return level_admits_command(&leader->machine->state, command_rule(type), command->body,
+                                error) &&
+           steward_vet(leader, command, error) &&
+           (type != COMMAND_POOL_SCALE || procurement_check(leader, command->body, error)) &&
+           (type != COMMAND_NODE_GIVE_UP || silence_check_give_up(leader, command->body, error)) &&
+           (type != COMMAND_NODE_JOIN ||
+            twin_check(leader, session, actor->node, command->body, error));
+}
+
+/* Only the log can say that no other copy has been accepted, and see to it that none will be. */
+static void refuse_by_log(struct leader *leader, struct session *session,
+                          const struct identity *actor, const struct message *message,
+                          int64_t print, const struct error *error)
+{
+    struct buffer encoded = {0};
+    codec_encode(&encoded, &refusal_schema,
+                 &(struct refusal){actor->id, message->request_id, print, message->copies,
+                                   error->code, error->message});
+    struct message in_its_place = {COMMAND_REFUSE, message->call, .body = buffer_bytes(&encoded)};
+    proposer_add_command(&leader->proposer, (struct entry_command){.type = COMMAND_REFUSE},
+                         open_waiter(leader, session, actor, &in_its_place, command_done));
+    buffer_close(&encoded);
+}
+
 static bool take_command(struct leader *leader, struct session *session,
                          const struct identity *actor, const struct message *message,
                          struct error *error)
@@ -119,24 +152,31 @@ static bool take_command(struct leader *leader, struct session *session,
     int64_t type = message->kind == MESSAGE_HELLO ? COMMAND_NODE_JOIN : message->kind;
     const struct command_rule *rule = command_rule(type);
     struct command command = {.type = type, .request_id = message->request_id};
-    if (!sender_check(rule->sender, actor, rule->name, error))
+    bool has_id =
+        *message->request_id && (actor->kind == IDENTITY_USER || type == COMMAND_NODE_EVICT);
+    bool has_role = sender_check(rule->sender, actor, rule->name, error);
+    if (!has_role && !has_id)
         return false;
-    command.body = decode(leader, message->body, rule->schema, error);
-    if (!command.body || !command_check(&command, error) ||
-        !level_admits_command(&leader->machine->state, rule, command.body, error) ||
-        !steward_vet(leader, &command, error))
-        return false;
-    if (type == COMMAND_POOL_SCALE && !procurement_check(leader, command.body, error))
-        return false;
-    if (type == COMMAND_NODE_GIVE_UP && !silence_check_give_up(leader, command.body, error))
-        return false;
-    if (type == COMMAND_NODE_JOIN && !twin_check(leader, session, actor->node, command.body, error))
+    /* What is wrong in itself is wrong in every copy. */
+    struct error *flaw = has_role ? error : &(struct error){0};
+    command.body = decode(leader, message->body, rule->schema, flaw);
+    if (!command.body || !command_check(&command, flaw))
         return false;
     struct entry_command encoded = {
         .type = type, .actor = actor->id, .nonce = session->principal.nonce};
-    if (actor->kind == IDENTITY_USER && *message->request_id) {
+    if (has_id) {
         encoded.request_id = message->request_id;
         encoded.fingerprint = fingerprint(&command, rule->schema);
+        encoded.copies = message->copies;
+        encoded.refusal = message->refusal;
+    }
+    if (!has_role || !vet(leader, session, actor, &command, error)) {
+        if (!has_id || (message->copies != COPIES_UNANSWERED &&
+                        !request_was_accepted(&leader->machine->state, actor, message->request_id,
+                                              &leader->scratch)))
+            return false;
+        refuse_by_log(leader, session, actor, message, encoded.fingerprint, error);
+        return true;
     }
     if (rule->needs_entropy)
         encoded.entropy = leader->host->random(leader->host->context);
@@ -254,6 +294,39 @@ static void read_done(struct leader *leader, struct waiter *waiter, const struct
         session_refuse(waiter->pending.session, waiter->pending.call, &error);
 }
 
+/* The waiter's body is a request id. Its key or token has ended, so no later copy is accepted. */
+static void lapse_confirmed(struct leader *leader, struct waiter *waiter,
+                            const struct receipt *receipt, const struct error *unused)
+{
+    (void)receipt, (void)unused;
+    const struct state *state = &leader->machine->state;
+    struct session *session = waiter->pending.session;
+    struct error error;
+    end_wait(leader, waiter);
+    if (session_identity(session, state, &error)) {
+        if (waiter->user)
+            error_set(&error, ERROR_SIGNED_OUT, "this token ended while the request was under way");
+        else
+            error_set(&error, ERROR_BUSY, "this identity has only just been added");
+    }
+    if (error.code != ERROR_BUSY)
+        request_qualify_denial(
+            state, identity_find(state, session->principal.kind, session->principal.name),
+            arena_copy(&leader->scratch, waiter->body.data, waiter->body.size), &leader->scratch,
+            &error);
+    session_refuse(session, waiter->pending.call, &error);
+}
+
+/* Waits for the copies that are in the log already. */
+static void confirm_lapse(struct leader *leader, struct session *session,
+                          const struct identity *actor, const struct message *message)
+{
+    struct message id = {.call = message->call, .body = bytes_of_text(message->request_id)};
+    struct waiter waiter = open_waiter(leader, session, actor, &id, lapse_confirmed);
+    waiter.body = id.body;
+    proposer_add_read(&leader->proposer, waiter);
+}
+
 static bool take(struct leader *leader, struct session *session, const struct message *message,
                  struct error *error)
 {
@@ -266,10 +339,13 @@ static bool take(struct leader *leader, struct session *session, const struct me
                     "Allot " ALLOT_VERSION " knows no request of kind %" PRId64, message->kind);
 
     const struct identity *actor = session_identity(session, &leader->machine->state, error);
+    bool is_repeat = command_rule(message->kind) && message->copies == COPIES_UNANSWERED &&
+                     request_check_id(message->request_id, &(struct error){0});
     /* The replica that took a token may be behind. Its key says nothing of the user's own. */
-    if (actor && message->token > 0 &&
-        !token_check_live(&leader->machine->state, actor, message->token, leader_time_ms(leader),
-                          &leader->scratch, error))
+    bool is_signed_out = actor && message->token > 0 &&
+                         !token_check_live(&leader->machine->state, actor, message->token,
+                                           leader_time_ms(leader), &leader->scratch, error);
+    if (is_signed_out && !is_repeat)
         return false;
     if (actor && !message->token)
         renewal_consider(leader, session, actor);
@@ -294,6 +370,10 @@ static bool take(struct leader *leader, struct session *session, const struct me
     if (actor && !throttle_admit(&leader->throttle, &leader->machine->state, actor,
                                  leader_monotonic_ms(leader), error))
         return false;
+    if (is_repeat && (!actor || is_signed_out)) {
+        confirm_lapse(leader, session, actor, message);
+        return true;
+    }
     if (actor && is_command)
         return take_command(leader, session, actor, message, error);
     /* An unknown identity is denied as a read is answered, since only a confirmed leader can be

@@ -70,6 +70,19 @@ void session_refuse(struct session *session, int64_t call, const struct error *e
         NULL, NULL);
 }
 
+void session_outdate(struct session *session, int64_t call, const struct error *error,
+                     int64_t refusal, int64_t ago_ms)
+{
+    send_message(session,
+                 (struct message){.kind = MESSAGE_REPLY,
+                                  .call = call,
+                                  .code = error->code,
+                                  .text = error->message,
+                                  .refusal = refusal,
+                                  .refused_ago_ms = ago_ms},
+                 NULL, NULL);
+}
+
 struct pending pending_open(struct session *session, int64_t call)
 {
     session->calls++;

@@ -43,6 +43,10 @@ void session_reply(struct session *session, int64_t call, const struct schema *s
                    const void *body);
 void session_refuse(struct session *session, int64_t call, const struct error *error);
 
+/* The same for ERROR_OUTDATED. */
+void session_outdate(struct session *session, int64_t call, const struct error *error,
+                     int64_t refusal, int64_t ago_ms);
+
 struct pending pending_open(struct session *session, int64_t call);
 void pending_close(struct pending *pending);
 

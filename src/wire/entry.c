@@ -4,7 +4,8 @@ static const struct field entry_command_fields[] = {
     FIELD(1, entry_command, type),        FIELD(2, entry_command, actor),
     FIELD(3, entry_command, nonce),       FIELD(4, entry_command, request_id),
     FIELD(5, entry_command, fingerprint), FIELD(6, entry_command, entropy),
-    FIELD(7, entry_command, body),
+    FIELD(7, entry_command, body),        FIELD(8, entry_command, copies),
+    FIELD(9, entry_command, refusal),
 };
 SCHEMA(entry_command);
 

@@ -13,6 +13,7 @@ struct entry_command {
     const char *request_id;
     int64_t fingerprint, entropy;
     struct bytes body;
+    int64_t copies, refusal;
 };
 
 struct entry {

@@ -3,9 +3,12 @@
 #include "wire/codec.h"
 
 static const struct field message_fields[] = {
-    FIELD(1, message, kind),       FIELD(2, message, call),        FIELD(3, message, body),
-    FIELD(4, message, request_id), FIELD(5, message, stale),       FIELD(6, message, code),
-    FIELD(7, message, text),       FIELD(8, message, replicas_ms), FIELD(9, message, token),
+    FIELD(1, message, kind),     FIELD(2, message, call),
+    FIELD(3, message, body),     FIELD(4, message, request_id),
+    FIELD(5, message, stale),    FIELD(6, message, code),
+    FIELD(7, message, text),     FIELD(8, message, replicas_ms),
+    FIELD(9, message, token),    FIELD(10, message, copies),
+    FIELD(11, message, refusal), FIELD(12, message, refused_ago_ms),
 };
 SCHEMA(message);
 

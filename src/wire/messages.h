@@ -82,6 +82,9 @@ struct message {
     /* Of a request that came over HTTP: the id of its token, which the leader checks is still in
      * force; or -1 if the request itself spends it. */
     int64_t token;
+    int64_t copies; /* Of a command: an enum copies. */
+    /* ERROR_OUTDATED gives a refusal's number and age. The command sent again repeats the first. */
+    int64_t refusal, refused_ago_ms;
 };
 
 /* Where the replicas are, since they last changed. */

@@ -1,7 +1,6 @@
 #include "tests/dst/client.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "server/queries.h"
 #include "tests/dst/world.h"
@@ -11,8 +10,12 @@ enum { PATIENCE_MS_MIN = 20, PATIENCE_MS_MAX = 250, REDIAL_MS_MAX = 40 };
 static void send_request(struct client *client)
 {
     struct world *world = client->terminal.world;
-    client->call = terminal_send(&client->terminal, client->kind, client->request_id,
-                                 client->schema, client->body);
+    client->call =
+        terminal_post(&client->terminal,
+                      (struct message){client->kind, .request_id = client->request_id,
+                                       .copies = client->sends ? COPIES_UNANSWERED : COPIES_NONE,
+                                       .refusal = client->refusal},
+                      client->schema, client->body);
     client->due_ms = world->now_ms + roll(world, PATIENCE_MS_MIN, PATIENCE_MS_MAX);
     client->sends++;
 }
@@ -27,7 +30,7 @@ void client_begin(struct client *client, int64_t kind, const void *body,
     client->schema = command ? command->schema : query_rule(kind)->schema;
     client->body = body;
     client->request_id = command ? arena_printf(&world->arena, "%" PRId64, ++client->requests) : "";
-    client->sends = 0;
+    client->sends = client->refusal = 0;
     trace(world, "%s asks to %s", client->name, command ? command->name : query_rule(kind)->name);
     send_request(client);
 }
@@ -43,8 +46,11 @@ static void receive(struct terminal *terminal, const struct message *message)
     struct world *world = terminal->world;
     if (!client->done || (message->kind != MESSAGE_RESET && message->call != client->call))
         return;
+    if (message->code == ERROR_OUTDATED)
+        client->refusal = message->refusal;
     if (message->kind == MESSAGE_RESET || message->code == ERROR_UNAVAILABLE ||
-        message->code == ERROR_BUSY || (client->insists && message->code == ERROR_REFUSED)) {
+        message->code == ERROR_OUTDATED || message->code == ERROR_BUSY ||
+        (client->insists && message->code == ERROR_REFUSED)) {
         client->call = 0;
         client->due_ms = world->now_ms + roll(world, 1, REDIAL_MS_MAX);
         return;
@@ -60,9 +66,6 @@ static void receive(struct terminal *terminal, const struct message *message)
     client->done = NULL;
     client->due_ms = world->now_ms + (client->budget ? roll(world, 0, world->pause_ms_max) : 0);
     client->may_be_refused = false;
-    if (message->code && client->kind == COMMAND_SUBMIT && client->sends > 1)
-        VECTOR_PUSH(&client->refused,
-                    (struct submitted){.name = ((const struct submit *)client->body)->name});
     if (!message->code)
         done(client, message->body);
     if (chance(world, 30))
@@ -91,10 +94,8 @@ void clients_init(struct world *world)
 
 void clients_close(struct world *world)
 {
-    for (size_t i = 0; i < USERS; i++) {
+    for (size_t i = 0; i < USERS; i++)
         free(world->users[i].jobs.items);
-        free(world->users[i].refused.items);
-    }
 }
 
 static void step(struct client *client, void (*act)(struct client *client))
@@ -141,18 +142,5 @@ const struct submitted *clients_find_job(const struct world *world, int64_t id)
         for (size_t j = 0; j < world->users[i].jobs.count; j++)
             if (world->users[i].jobs.items[j].id == id)
                 return &world->users[i].jobs.items[j];
-    return NULL;
-}
-
-const struct submitted *clients_take_refused(struct world *world, int64_t id, const char *name)
-{
-    for (size_t i = 0; i < USERS; i++)
-        for (size_t j = 0; j < world->users[i].refused.count; j++) {
-            struct submitted *job = &world->users[i].refused.items[j];
-            if (!job->id && strcmp(job->name, name) == 0) {
-                job->id = id;
-                return job;
-            }
-        }
     return NULL;
 }

@@ -32,7 +32,7 @@ struct client {
 
     /* The request in progress, if `done` is not NULL. It lives in the world's arena. */
     void (*done)(struct client *client, struct bytes reply);
-    int64_t kind, call, sends;
+    int64_t kind, call, sends, refusal;
     const struct schema *schema;
     const void *body;
     const char *request_id;
@@ -40,9 +40,6 @@ struct client {
 
     int64_t weight_written, weight_known;
     VECTOR(struct submitted) jobs;
-    /* Refusals are not remembered, so an earlier sending of these may yet arrive, and be accepted.
-     */
-    VECTOR(struct submitted) refused;
 
     /* Of the administrator. */
     size_t set_up_steps;
@@ -61,9 +58,6 @@ bool clients_are_finished(const struct world *world);
 
 /* NULL unless some user has had this job acknowledged. */
 const struct submitted *clients_find_job(const struct world *world, int64_t id);
-
-/* The same for a job of this name that was refused after several sendings, and only once. */
-const struct submitted *clients_take_refused(struct world *world, int64_t id, const char *name);
 
 /* For administrator.c and user.c. The body must last as long as the world. */
 void client_begin(struct client *client, int64_t kind, const void *body,

@@ -67,14 +67,20 @@ static struct host *choose_host(struct world *world)
 int64_t terminal_send(struct terminal *terminal, int64_t kind, const char *request_id,
                       const struct schema *schema, const void *body)
 {
+    return terminal_post(terminal, (struct message){kind, .request_id = request_id}, schema, body);
+}
+
+int64_t terminal_post(struct terminal *terminal, struct message message,
+                      const struct schema *schema, const void *body)
+{
     if (!terminal->connection) {
         terminal->connection = ARENA_NEW(&terminal->world->arena, struct connection, 1);
         terminal->connection->terminal = terminal;
         terminal->connection->host = choose_host(terminal->world);
     }
     struct buffer frame = {0};
-    message_encode(&frame, (struct message){kind, ++terminal->last_call, .request_id = request_id},
-                   schema, body);
+    message.call = ++terminal->last_call;
+    message_encode(&frame, message, schema, body);
     stream(terminal->connection, PARCEL_REQUEST, buffer_bytes(&frame));
     buffer_close(&frame);
     return terminal->last_call;

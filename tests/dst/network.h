@@ -77,6 +77,10 @@ void network_discard(struct world *world);
 int64_t terminal_send(struct terminal *terminal, int64_t kind, const char *request_id,
                       const struct schema *schema, const void *body);
 
+/* The same, given all of the message but its call number and body. */
+int64_t terminal_post(struct terminal *terminal, struct message message,
+                      const struct schema *schema, const void *body);
+
 /* What it has sent still arrives, and nothing more comes back. */
 void terminal_hang_up(struct terminal *terminal);
 

@@ -96,8 +96,6 @@ static void check_job(struct verdict *verdict, int64_t id)
     const struct job *job = history_job(verdict->state, id, arena, &error);
     const struct submitted *submitted = clients_find_job(verdict->world, id);
     REQUIRE(job, "an acknowledged write is missing: %s", error.message);
-    if (!submitted)
-        submitted = clients_take_refused(verdict->world, id, job->name);
     REQUIRE(submitted, "a retry made a second job: %" PRId64 ", called %s", id, job->name);
     REQUIRE(strcmp(job->name, submitted->name) == 0,
             "an acknowledged write is missing: job %" PRId64 " is another job", id);

@@ -8,6 +8,7 @@
 #include "core/claim.h"
 #include "core/drill.h"
 #include "core/launch_options.h"
+#include "core/request.h"
 #include "core/seats.h"
 #include "core/spot.h"
 #include "core/timetable.h"
@@ -177,6 +178,8 @@ static struct script examples(struct arena *arena)
                                      SCALE_PROVIDER | SCALE_MAX | SCALE_GPUS,
                                      {"cloud", .max_nodes = 6, .node.milli_gpus = WHOLE_GPU}},
                 arena),
+        step_of(THE_LEADER, COMMAND_REFUSE,
+                &(struct refusal){BOB, "once", 1, COPIES_UNANSWERED, ERROR_DENIED, "no"}, arena),
         step_of(THE_LEADER, COMMAND_RENT, &(struct rent){1, 2}, arena),
         step_of(THE_LEADER, COMMAND_RENTAL_STEP,
                 &(struct rental_step){RENTAL_REFUSED, 1, 1, (int64_t[]){3, 4}, 2, "none left"},

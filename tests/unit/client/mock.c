@@ -74,9 +74,12 @@ static bool take(struct connection *connection, const struct message *request)
         return true;
     }
     size_t turn = mock->n_requests, last = strlen(mock->script) - 1;
-    if (turn < MOCK_REQUESTS_MAX)
+    if (turn < MOCK_REQUESTS_MAX) {
+        mock->copies[turn] = request->copies;
+        mock->refusals[turn] = request->refusal;
         snprintf(mock->request_ids[turn], sizeof mock->request_ids[turn], "%s",
                  request->request_id);
+    }
     mock->n_requests++;
     switch (mock->script[turn < last ? turn : last]) {
     case 'a':
@@ -90,6 +93,12 @@ static bool take(struct connection *connection, const struct message *request)
         break;
     case 'b':
         send_code(session, request->call, ERROR_BUSY, "busy");
+        break;
+    case 'o':
+        send_message(session,
+                     (struct message){MESSAGE_REPLY, request->call, .code = ERROR_OUTDATED,
+                                      .refusal = MOCK_REFUSAL},
+                     NULL, NULL);
         break;
     case 'u':
         send_code(session, request->call, ERROR_UNAVAILABLE, "no leader");

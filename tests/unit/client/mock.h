@@ -9,7 +9,7 @@
 #include "wire/messages.h"
 #include "wire/tls.h"
 
-enum { MOCK_REQUESTS_MAX = 16, MOCK_JOB = 42, MOCK_EXIT_CODE = 7 };
+enum { MOCK_REQUESTS_MAX = 16, MOCK_JOB = 42, MOCK_EXIT_CODE = 7, MOCK_REFUSAL = 9 };
 
 /* The script has a letter for each request in turn, and its last letter repeats:
  *
@@ -18,6 +18,7 @@ enum { MOCK_REQUESTS_MAX = 16, MOCK_JOB = 42, MOCK_EXIT_CODE = 7 };
  *   R  MESSAGE_RESET, and then refuse the old call    c  close the connection
  *   p  answer once it has been pinged twice           h  hold it, and answer pings
  *   s  fall silent, even to pings                     x  send something that is not a message
+ *   o  ERROR_OUTDATED, by MOCK_REFUSAL
  *
  * Or it is one of: "dead" (refuses connections), "stalled" (never shakes hands), "foreign" (has
  * another cluster's secret) and "curt" (hangs up after the handshake). */
@@ -26,6 +27,7 @@ struct mock {
     char address[32];
     atomic_size_t n_requests;
     char request_ids[MOCK_REQUESTS_MAX][REQUEST_ID_BYTES_MAX + 1];
+    int64_t copies[MOCK_REQUESTS_MAX], refusals[MOCK_REQUESTS_MAX];
 
     int listener;
     struct tls *tls;

@@ -106,6 +106,25 @@ static void test_every_setback_is_retried_under_one_id(void **state)
     assert_one_request_id(7);
 }
 
+static void test_each_copy_says_what_came_before(void **state)
+{
+    (void)state;
+    START("bcroaha");
+    assert_false(submit());
+    assert_true(submit_bytes(1, "mine", PATIENT_MS));
+    int interrupt = eventfd(1, 0);
+    client_interrupt_on(world.client, interrupt);
+    assert_false(submit_bytes(1, "lost", NO_DEADLINE));
+    client_interrupt_on(world.client, -1);
+    close(interrupt);
+    assert_true(submit_bytes(1, "lost", PATIENT_MS));
+    const int64_t copies[] = {COPIES_NONE,     COPIES_NONE,     COPIES_UNANSWERED, COPIES_POSSIBLE,
+                              COPIES_POSSIBLE, COPIES_POSSIBLE, COPIES_UNANSWERED};
+    const int64_t refusals[COUNT_OF(copies)] = {[4] = MOCK_REFUSAL};
+    assert_memory_equal(world.mocks[0].copies, copies, sizeof copies);
+    assert_memory_equal(world.mocks[0].refusals, refusals, sizeof refusals);
+}
+
 static void test_it_passes_over_replicas_that_cannot_serve(void **state)
 {
     (void)state;
@@ -193,6 +212,7 @@ int main(void)
         cmocka_unit_test_teardown(test_each_write_has_its_own_request_id, stop),
         cmocka_unit_test_teardown(test_a_refusal_is_final, stop),
         cmocka_unit_test_teardown(test_every_setback_is_retried_under_one_id, stop),
+        cmocka_unit_test_teardown(test_each_copy_says_what_came_before, stop),
         cmocka_unit_test_teardown(test_it_passes_over_replicas_that_cannot_serve, stop),
         cmocka_unit_test_teardown(test_it_leaves_a_replica_that_falls_silent, stop),
         cmocka_unit_test_teardown(test_it_pings_while_it_waits, stop),

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "core/history.h"
+#include "core/request.h"
 #include "tests/unit/core/lab.h"
 #include "tests/unit/unit.h"
 
@@ -254,6 +255,38 @@ static void test_a_request_id_makes_one_job_for_a_day(void **state)
     assert_int_equal(lab->receipt_id, 3);
 }
 
+static bool send_copy(struct lab *lab, const char *budget, enum copies copies, int64_t refusal)
+{
+    struct submit submit = lab_submission(budget, 1, 0);
+    return lab_send(lab,
+                    (struct entry_command){COMMAND_SUBMIT, LAB_ADMIN, .request_id = "once",
+                                           .copies = copies, .refusal = refusal},
+                    &submit);
+}
+
+static void test_a_refusal_outdates_other_copies_and_expires(void **state)
+{
+    struct lab *lab = *state;
+    assert_false(send_copy(lab, "missing", COPIES_NONE, 0));
+    assert_int_equal(records_of(lab, RECORD_REQUEST), 0);
+    assert_false(send_copy(lab, "missing", COPIES_UNANSWERED, 0));
+    assert_false(send_copy(lab, "vision", COPIES_NONE, 0));
+    assert_int_equal(lab->error.code, ERROR_OUTDATED);
+
+    struct refusal refusal = {LAB_ADMIN, "once", 0, COPIES_UNANSWERED, ERROR_REFUSED, "r2 is down"};
+    assert_false(lab_try(lab, 0, COMMAND_REFUSE, &refusal));
+    assert_string_equal(lab->error.message, refusal.text);
+    assert_false(send_copy(lab, "vision", COPIES_POSSIBLE, 1));
+    assert_true(send_copy(lab, "vision", COPIES_POSSIBLE, 2));
+    assert_true(lab_try(lab, 0, COMMAND_REFUSE, &refusal));
+    assert_int_equal(lab->receipt_id, 1);
+
+    lab->now_ms += DAY_MS;
+    assert_false(lab_try(lab, 0, COMMAND_REFUSE, &refusal) ||
+                 lab_try(lab, 0, COMMAND_REFUSE, &refusal));
+    assert_int_equal(records_of(lab, RECORD_REQUEST_LINE), 2);
+}
+
 static void test_an_expired_job_leaves_only_its_ledger_lines(void **state)
 {
     struct lab *lab = *state;
@@ -310,6 +343,7 @@ int main(void)
         TEST(test_each_command_needs_its_role),
         TEST(test_bad_input_names_its_cause_and_changes_nothing),
         TEST(test_a_request_id_makes_one_job_for_a_day),
+        TEST(test_a_refusal_outdates_other_copies_and_expires),
         TEST(test_an_expired_job_leaves_only_its_ledger_lines),
         TEST(test_an_entry_from_a_newer_version_is_never_skipped),
     };
