@@ -49,13 +49,23 @@ size_t options_in_pool(struct pass *pass, const struct job *job, const struct jo
     return count;
 }
 
+/* This is a bid too, since the core refuses such a stop once another pool has the job. */
+static void make_way(struct pass *pass, const struct job *job)
+{
+    struct plan *plan = pass->plan;
+    size_t first = plan->decisions.count;
+    gates_pass(pass, job);
+    if (plan->decisions.count > first)
+        VECTOR_PUSH(&plan->bids, (struct bid){job, job->option, PROSPECT_GATE, 0, first});
+}
+
 bool options_offer(struct pass *pass, const struct job *job, order_offer *offer)
 {
     const struct job *views[OPTIONS_MAX];
     size_t count = options_in_pool(pass, job, views);
     /* Others are stopped only for the option that its demand is counted for. */
     if (!count && !job->principal)
-        gates_pass(pass, job);
+        make_way(pass, job);
     if (offer == placement_try)
         return placement_try_any(pass, views, count);
     for (size_t i = 0; i < count; i++)

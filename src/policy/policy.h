@@ -35,6 +35,7 @@ enum prospect {
     PROSPECT_AFTER_ALLOCATED,
     PROSPECT_NOTICE, /* A job is stopped ahead of its promise. */
     PROSPECT_PROMISE,
+    PROSPECT_GATE, /* Jobs are stopped so that a gate will let it through. */
     PROSPECT_NONE,
 };
 

@@ -10,8 +10,9 @@ static const struct ability *const abilities[ABILITIES_MAX + 1] = {PARTS NULL};
 
 void abilities_draw(struct world *world)
 {
+    bool all = chance(world, 20);
     for (size_t i = 0; abilities[i]; i++)
-        if (chance(world, 50))
+        if (all || chance(world, 50))
             world->memories[i] = arena_alloc(&world->arena, abilities[i]->memory_size + 1);
 }
 

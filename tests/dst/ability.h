@@ -26,7 +26,7 @@ struct ability {
     const char *(*pool_of)(struct world *world, void *memory, size_t executor);
 };
 
-/* Each takes part in half of the schedules. */
+/* A fifth of the schedules have them all, and each is in half of the rest. */
 void abilities_draw(struct world *world);
 
 const char *abilities_pool_of(struct world *world, size_t executor);

@@ -1,6 +1,6 @@
 /* Seeded random histories. The lab checks the invariants, the contract and the GPUs after every
- * entry; the tests here add the rest. ALLOT_SEEDS=N runs more of them, and ALLOT_SEED=S just one.
- */
+ * entry; the tests here add the rest. ALLOT_SEEDS=N runs more of them, and ALLOT_SEED=S starts
+ * there. An argument is a pattern for the names of the tests to run. */
 #include <stdlib.h>
 
 #include "core/audit.h"
@@ -285,6 +285,8 @@ static void play_calmly(struct trial *trial)
         lab_submit(&trial->lab, PICK(trial, trial->users), &submit, behaviour);
         trial_move(trial);
         lab_wait(&trial->lab, roll(trial, 0, 100 * MINUTE_MS / trial->nodes));
+        if (chance(trial, 20))
+            ask_why(trial);
     }
     trial_wind_down(trial);
     for (int day = 0; trial->lab.state->jobs.count; day++) {
@@ -346,10 +348,9 @@ static int64_t failing_seed;
 static void for_each_seed(void (*play)(struct trial *trial), int64_t usual)
 {
     const char *one = getenv("ALLOT_SEED"), *many = getenv("ALLOT_SEEDS");
-    int64_t first = one ? strtoll(one, NULL, 10) : 1, last = one    ? first
-                                                             : many ? strtoll(many, NULL, 10)
-                                                                    : usual;
-    for (failing_seed = first; failing_seed <= last; failing_seed++) {
+    int64_t first = one ? strtoll(one, NULL, 10) : 1;
+    int64_t count = many ? strtoll(many, NULL, 10) : one ? 1 : usual;
+    for (failing_seed = first; failing_seed < first + count; failing_seed++) {
         struct trial trial = {.dice = {(uint64_t)failing_seed}};
         play(&trial);
         trial_close(&trial);
@@ -389,8 +390,10 @@ static void test_preemption_settles_under_steady_demand(void **state)
     for_each_seed(play_steady_demand, 20);
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
+    if (argc > 1)
+        cmocka_set_test_filter(argv[1]);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_teardown(
             test_invariants_hold_and_a_restored_replica_equals_one_that_never_stopped,

@@ -20,8 +20,9 @@ static const char *const users[] = {"u1", "u2", "u3"};
 
 void trial_draw_parts(struct trial *trial)
 {
+    bool all = chance(trial, 30);
     for (size_t i = 0; parts[i]; i++)
-        if (chance(trial, 70))
+        if (all || chance(trial, 70))
             trial->memories[i] = must_alloc(parts[i]->memory_size + 1);
 }
 

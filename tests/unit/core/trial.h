@@ -53,7 +53,7 @@ static inline bool chance(struct trial *trial, int percent)
 
 #define PICK(trial, array) ((array)[roll((trial), 0, COUNT_OF(array) - 1)])
 
-/* Lets each part take part, more often than not. Call it before trial_set_up. */
+/* Draws the parts that take part: often all, and mostly many. Call it before trial_set_up. */
 void trial_draw_parts(struct trial *trial);
 void trial_set_up(struct trial *trial, int64_t most_nodes);
 void trial_close(struct trial *trial);

@@ -26,7 +26,11 @@ static void join(struct trial *trial, void *context, struct node_join *join)
 
 static void set_up(struct trial *trial, void *context)
 {
+    static const char *levels[] = {"gpu", "rack"};
     ((struct memory *)context)->relabels = chance(trial, 50);
+    if (chance(trial, 30))
+        lab_do(&trial->lab, LAB_ADMIN, COMMAND_POOL_SET,
+               &(struct pool_set){"default", "", .topology = levels, COUNT_OF(levels)});
 }
 
 static void submit(struct trial *trial, void *context, struct submit *submit)
