@@ -25,6 +25,8 @@ static void add_state(struct grid *grid, const struct job_summary *job, int64_t 
         grid_printf(grid, "%s,idle:%s", state, show_rough_duration(job->idle_ms).text);
     else if (job->state == JOB_QUEUED && job->begin_ms > now_ms)
         grid_printf(grid, "%s,begins:%s", state, show_rough_duration(job->begin_ms - now_ms).text);
+    else if (job->booking && !*job->awaited_node)
+        grid_printf(grid, "%s,booking:%" PRId64, state, job->booking);
     else
         grid_printf(grid, "%s%s", state, *job->awaited_node ? ",node-lost" : "");
 }

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "core/budget.h"
+#include "core/guarantee.h"
 #include "core/rate.h"
 
 enum { ACCOUNT_KEY_BYTES = 3 * sizeof(int64_t) };
@@ -112,6 +113,7 @@ static void holdings_add(struct holdings *sum, const struct holdings *more)
     sum->leaving += more->leaving;
     sum->debug += more->debug;
     sum->exposed += more->exposed;
+    sum->firm_rounding += more->firm_rounding;
     sum->unstarted += more->unstarted;
     sum->running += more->running;
     sum->protected += more->protected;
@@ -225,6 +227,8 @@ void holdings_count(struct holdings *holdings, const struct job *job, int64_t si
     if (job->terms.booking)
         return;
     holdings->firm += attempt->outcome || attempt->exposed ? 0 : rate;
+    holdings->firm_rounding +=
+        attempt->outcome || attempt->exposed ? 0 : sign * terms_rounding(&job->terms);
     if (attempt->debug && !attempt->outcome)
         holdings->debug += rate;
     if (!attempt->protected_until_ms) {

@@ -7,6 +7,7 @@
 #include "core/budget.h"
 #include "core/constraint.h"
 #include "core/contract.h"
+#include "core/guarantee.h"
 #include "core/job.h"
 #include "core/ledger.h"
 #include "core/node.h"
@@ -60,6 +61,16 @@ bool bookings_admit(const struct state *state, const struct admission *admission
                           job->id, berth->booking->id, node->name);
     }
     return true;
+}
+
+int64_t jobs_queued(const struct pool *pool, const struct account *account)
+{
+    int64_t count = account->waiting[0] + account->waiting[1];
+    for (size_t i = 0; i < pool->bookings.count; i++)
+        for (const struct queue *queue = pool->bookings.items[i]->queues; queue;
+             queue = queue->next)
+            count += account_is_within(queue->key.account, account) ? queue->length : 0;
+    return count;
 }
 
 bool submit_names_booking(const struct submit *submit)

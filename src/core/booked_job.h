@@ -32,6 +32,9 @@ bool promise_is_overtaken(const struct state *state, const struct job *job, int6
 /* A job stays inside the booking that it names, and out of the way of all others. */
 admission_rule bookings_admit;
 
+/* The jobs that wait under a budget's account, with those that wait for a booking. */
+int64_t jobs_queued(const struct pool *pool, const struct account *account);
+
 bool submit_names_booking(const struct submit *submit);
 
 /* Gives a new job the pool and the shape that it has in the booking that it names. */

@@ -5,6 +5,7 @@
 
 #include "core/booked_job.h"
 #include "core/booking_charge.h"
+#include "core/earnings.h"
 #include "core/labels.h"
 #include "core/ledger.h"
 #include "core/node.h"
@@ -187,6 +188,12 @@ static void finish(struct state *state, const struct identity *actor, struct boo
     while (pool->bookings.items[at] != booking)
         at++;
     VECTOR_DROP(&pool->bookings, at);
+    struct span counted = earnings_counted(
+        state, booking, final == BOOKING_ENDED ? booking->until_ms : state->cluster.now_ms);
+    booking->counted_from_ms = counted.from_ms;
+    booking->counted_until_ms = counted.to_ms;
+    if (booking->state != BOOKING_ACTIVE)
+        booking->from_ms = booking->until_ms = 0;
     booking->state = final;
     booking->rate = 0;
     booking->forget_ms = state->cluster.now_ms + max_i64(pool->window_ms, WINDOW_DEFAULT_MS);
@@ -201,8 +208,6 @@ void booking_cancel(struct state *state, const struct identity *actor, struct bo
     if (booking->state == BOOKING_ACTIVE) {
         booking->until_ms = state->cluster.now_ms;
         booking_charge(state, booking, booking->until_ms);
-    } else {
-        booking->from_ms = booking->until_ms = 0;
     }
     finish(state, actor, booking, BOOKING_CANCELLED);
 }
@@ -253,28 +258,43 @@ void bookings_settle(struct state *state)
         while (!booking_is_over(booking) && (due_ms = booking_due_ms(booking)) && due_ms <= now_ms)
             advance(state, booking, min_i64(next_edge_ms(booking), now_ms));
     }
-    bookings_forget(state, false);
+    bookings_forget(state);
 }
 
-void bookings_forget(struct state *state, bool to_make_room)
+void bookings_forget(struct state *state)
 {
-    size_t over = 0, kept = 0;
-    for (size_t i = 0; to_make_room && i < state->bookings.count; i++)
-        over += booking_is_over(state->bookings.items[i]);
+    size_t kept = 0;
     state->bookings_due_ms = 0;
     for (size_t i = 0; i < state->bookings.count; i++) {
         struct booking *booking = state->bookings.items[i];
-        /* Those that cost nothing go first. */
-        bool crowded_out = over > ENDED_BOOKINGS_MAX / (booking->charged ? 1 : 2);
-        if (booking_is_over(booking) &&
-            (booking->forget_ms <= state->cluster.now_ms || crowded_out)) {
+        if (booking_is_over(booking) && booking->forget_ms <= state->cluster.now_ms) {
             state_touch(state, RECORD_BOOKING, booking->id, &booking->changed);
             booking_free(booking);
-            over -= over > 0;
         } else {
             state->bookings.items[kept++] = booking;
             note_due(state, booking);
         }
     }
     state->bookings.count = kept;
+}
+
+static int64_t counted_amount(const struct booking *booking)
+{
+    return booking_milli_gpus(booking) * (booking->counted_until_ms - booking->counted_from_ms);
+}
+
+void bookings_make_room(struct state *state)
+{
+    struct booking *least = NULL;
+    size_t over = 0;
+    for (size_t i = 0; i < state->bookings.count; i++) {
+        struct booking *booking = state->bookings.items[i];
+        over += booking_is_over(booking);
+        if (booking_is_over(booking) && (!least || counted_amount(booking) < counted_amount(least)))
+            least = booking;
+    }
+    if (!least || over < ENDED_BOOKINGS_MAX)
+        return;
+    least->forget_ms = state->cluster.now_ms;
+    bookings_forget(state);
 }

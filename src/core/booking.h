@@ -35,9 +35,12 @@ int64_t booking_due_ms(const struct booking *booking);
  * never sees a booking that is behind the time. */
 void bookings_settle(struct state *state);
 
-/* Forgets those that are due; and with `to_make_room`, the oldest that are over, if too many are.
- */
-void bookings_forget(struct state *state, bool to_make_room);
+/* Forgets those that are due. */
+void bookings_forget(struct state *state);
+
+/* If too many are over, forgets the one that counts for least, so that a flood of small ones wipes
+ * out no large one. */
+void bookings_make_room(struct state *state);
 
 static inline struct constraint booking_constraint(const struct booking *booking)
 {

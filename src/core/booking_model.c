@@ -31,6 +31,8 @@ static const struct field booking_fields[] = {
     LIST(22, booking, require),
     FIELD(23, booking, within),
     FIELD(24, booking, domain),
+    FIELD(25, booking, counted_from_ms),
+    FIELD(26, booking, counted_until_ms),
 };
 SCHEMA(booking);
 

@@ -10,6 +10,7 @@ enum {
     POOL_BOOKINGS_MAX = 256,  /* That have not ended. */
     TEAM_BOOKINGS_MAX = 64,   /* Of those, under one top-level budget. */
     POOL_ASAP_MAX = 16,       /* Of those, made with --asap and not begun. */
+    TEAM_ASAP_MAX = 4,        /* Of those, under one top-level budget. */
     ENDED_BOOKINGS_MAX = 2048 /* Remembered. */
 };
 
@@ -59,6 +60,7 @@ struct booking {
     size_t n_require;
     char *within;
     char *domain; /* The value of `within` that its nodes have, or "". */
+    int64_t counted_from_ms, counted_until_ms; /* Once it is over: core/earnings.h. */
 
     /* Derived. */
     bool changed;

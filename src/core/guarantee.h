@@ -24,6 +24,12 @@ static inline bool pool_has_guarantees(const struct pool *pool)
     return pool->root->guaranteed_below;
 }
 
+/* What a fraction lacks of a whole GPU, or 0. */
+static inline int64_t terms_rounding(const struct terms *terms)
+{
+    return is_fraction(terms->milli_gpus) ? WHOLE_GPU - terms->milli_gpus : 0;
+}
+
 /* The rate of the account's firm and promised jobs. */
 int64_t guarantee_firm(const struct pool *pool, const struct account *account);
 

@@ -4,6 +4,7 @@
 
 #include "core/ceiling.h"
 #include "core/earnings.h"
+#include "core/guarantee.h"
 
 static struct shown gpu_hours(int64_t amount)
 {
@@ -14,12 +15,18 @@ static const char *tell_overdraft(const struct state *state, const struct bookin
                                   struct overdraft overdraft, struct arena *arena)
 {
     const struct pool *pool = state_pool(state, booking->pool);
+    int64_t least_ms = earnings_least_ms(pool);
+    const char *least = booking->length_ms < least_ms
+                            ? arena_printf(arena, " (each booking counts as at least %s)",
+                                           show_rough_duration(least_ms).text)
+                            : "";
     return arena_printf(
         arena,
-        "\"%s\" would have booked %s GPU-hours within %s, and its share of the pool "
-        "%s earns %s in that time",
+        "\"%s\" would have booked %s GPU-hours within %s%s, and its share of the pool "
+        "%s earns %s in that time%s",
         overdraft.budget->path, gpu_hours(overdraft.booked).text,
-        show_duration(pool->window_ms).text, pool->name, gpu_hours(overdraft.earned).text);
+        show_duration(pool->window_ms).text, least, pool->name, gpu_hours(overdraft.earned).text,
+        state->loans_due_ms ? ", with only those loans that outlast the booking" : "");
 }
 
 static const char *tell_ceiling(const struct opening_search *search, struct ceiling ceiling)
@@ -30,8 +37,14 @@ static const char *tell_ceiling(const struct opening_search *search, struct ceil
             ? limit_describe(search->state, ceiling.limit, search->arena)
             : arena_printf(search->arena, "the guarantees in the pool %s leave %s", pool->name,
                            show_decimal(ceiling.limit.rate, WHOLE_GPU).text);
-    return arena_printf(search->arena, "%s GPUs would be booked at once, and %s",
-                        show_decimal(ceiling.booked, WHOLE_GPU).text, rule);
+    const char *how =
+        !ceiling.is_indirect ? "booked at once"
+        : ceiling.limit.budget
+            ? "booked or held by a job's protection at once"
+            : arena_printf(search->arena, "booked within %s of each other",
+                           show_rough_duration(2 * guarantee_reach_ms(search->state)).text);
+    return arena_printf(search->arena, "%s GPUs would be %s, and %s",
+                        show_decimal(ceiling.booked, WHOLE_GPU).text, how, rule);
 }
 
 /* How the nodes that it could use stand at the time that it asked for. */
@@ -70,8 +83,8 @@ const char *hindrance_now(const struct opening_search *search)
     if (overdraft.budget)
         return tell_overdraft(search->state, booking, overdraft, search->arena);
     struct ceiling ceiling;
-    if (nodes.vacant >= booking->nodes &&
-        ceiling_passed(search->state, booking, booking->not_before_ms, &ceiling))
+    struct slot slot = opening_find(search, booking->not_before_ms);
+    if (slot.from_ms == booking->not_before_ms && ceiling_passed(search, slot, &ceiling))
         return tell_ceiling(search, ceiling);
     const struct {
         int64_t count;
@@ -95,10 +108,14 @@ const char *hindrance_now(const struct opening_search *search)
 bool hindrance_check(const struct opening_search *search, struct error *error)
 {
     struct ceiling ceiling;
-    if (ceiling_passed(search->state, search->booking, 0, &ceiling))
+    if (ceiling_passed(search, (struct slot){0}, &ceiling))
         return REFUSE(error, "%s: book fewer", tell_ceiling(search, ceiling));
     struct overdraft overdraft = earnings_overdraft(search->state, search->booking, 0);
     return !overdraft.budget ||
-           REFUSE(error, "%s: book fewer GPUs, or for less time",
-                  tell_overdraft(search->state, search->booking, overdraft, search->arena));
+           REFUSE(error, "%s: book fewer GPUs%s",
+                  tell_overdraft(search->state, search->booking, overdraft, search->arena),
+                  search->booking->length_ms >
+                          earnings_least_ms(state_pool(search->state, search->booking->pool))
+                      ? ", or for less time"
+                      : "");
 }

@@ -15,6 +15,9 @@ struct limit {
 
 enum { LIMITS_ON_PATH_MAX = 2 * BUDGET_DEPTH_MAX };
 
+/* Whether a limit for that pool, which may be EVERY_POOL, binds in this one. */
+bool limit_applies(int64_t limited, const struct pool *pool);
+
 /* Those that bind a job of this budget in this pool, the deepest first. Returns how many. */
 size_t limits_over(const struct state *state, int64_t budget, const struct pool *pool,
                    struct limit limits[LIMITS_ON_PATH_MAX]);
@@ -33,6 +36,13 @@ static inline int64_t limit_use_total(struct limit_use use)
 {
     return use.staying + use.leaving + use.promised;
 }
+
+/* A booking's part of a limit is lent only to work that can be stopped at once. This finds one
+ * that the job would leave too little of the limit, were its room free at `room_by_ms`
+ * and `more_firm` protected as well; or NULL. */
+const struct booking *limit_booking_in_way(const struct state *state, struct limit limit,
+                                           const struct job *job, int64_t room_by_ms,
+                                           int64_t more_firm);
 
 /* As in "nlp has a limit of 8 GPUs in the pool h100". */
 const char *limit_describe(const struct state *state, struct limit limit, struct arena *arena);

@@ -46,6 +46,38 @@ static int64_t joins_ms(const struct opening_search *search, const struct offer 
     return berth ? min_i64(at_ms, berth->from_ms) : at_ms < booking->until_ms ? at_ms : 0;
 }
 
+/* False if no start between those times is possible. This is asked in every pass, and
+ * the answer is mostly no, which a count can tell. */
+static bool could_start_by(const struct opening_search *search, int64_t from_ms, int64_t latest_ms)
+{
+    size_t count;
+    struct offer *offers = offers_gather(search, &count);
+    int64_t open = 0,
+            needed = search->booking->maintenance ? (int64_t)count : search->booking->nodes;
+    for (size_t i = 0; i < count; i++)
+        open += opening_unbooked_ms(search, offers[i].node, max_i64(from_ms, offers[i].clear_ms)) <=
+                latest_ms;
+    free(offers);
+    return open >= needed;
+}
+
+/* Leaves out the offers that are no better than the nodes that it has, if those are enough. */
+static size_t drop_worse(const struct booking *booking, struct offer *offers, size_t count)
+{
+    int64_t own = 0, last_ms = 0;
+    for (size_t i = 0; i < count; i++)
+        if (berth_of(offers[i].node, booking->id)) {
+            own++;
+            last_ms = max_i64(last_ms, offers[i].open_ms);
+        }
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++)
+        if (own < booking->nodes || offers[i].open_ms < last_ms ||
+            berth_of(offers[i].node, booking->id))
+            offers[kept++] = offers[i];
+    return kept;
+}
+
 static bool mend(const struct opening_search *search, struct slot *slot)
 {
     const struct booking *booking = search->booking;
@@ -56,6 +88,7 @@ static bool mend(const struct opening_search *search, struct slot *slot)
         if (offers[i].open_ms)
             offers[usable++] = offers[i];
     }
+    usable = drop_worse(booking, offers, usable);
     offers_sort(offers, usable);
     /* With no node left it has no domain, and takes that of the first that it can have. */
     size_t kept = 0;
@@ -88,7 +121,9 @@ bool mending_rethink(const struct opening_search *search, struct slot *slot)
     if (!booking->asap || booking->state == BOOKING_ACTIVE || (booking->maintenance && !whole))
         return !whole && mend(search, slot);
     int64_t soonest_ms = max_i64(booking->not_before_ms, search->now_ms);
-    if (whole && booking->from_ms <= soonest_ms)
+    if (whole && (booking->from_ms <= soonest_ms ||
+                  !could_start_by(search, soonest_ms,
+                                  max_i64(soonest_ms, booking->from_ms - WORTH_MOVING_MS))))
         return false;
     *slot = opening_find_allowed(search, soonest_ms);
     if (!whole)

@@ -151,6 +151,7 @@ struct holdings {
     __int128 protected_until;   /* Rate times the end of protection, over `protected`. */
     int64_t firm;    /* The rate of allocated attempts that are neither exposed nor stopping. */
     int64_t leaving; /* The rate of attempts that are stopping. */
+    int64_t firm_rounding; /* What the fractions among the firm lack of whole GPUs. */
 };
 
 /* A budget's, or one user's, place in one pool. The accounts form the budget tree with the users of

@@ -76,7 +76,8 @@ static struct offer offer_of(const struct opening_search *search, const struct n
                                             node->unallocated};
 }
 
-/* A node that a guarantee rests on can be had only once others can be loose in its place. */
+/* A node that a guarantee rests on can be had only once others can be loose in its place. Nodes
+ * that other bookings use anyway are taken first, which leaves the guarantees more. */
 static void spare_guarantees(const struct opening_search *search, struct offer *offers,
                              size_t count)
 {
@@ -84,6 +85,9 @@ static void spare_guarantees(const struct opening_search *search, struct offer *
     bool *kept = must_alloc(pool->nodes.count * sizeof *kept);
     guarantees_mark_kept(search->state, pool, kept);
     for (size_t i = 0; i < count; i++) {
+        offers[i].cost = offers[i].cost < 0             ? -2
+                         : offers[i].node->berths.count ? -1
+                                                        : offers[i].cost;
         offers[i].guaranteed = kept[offers[i].node->index];
         if (offers[i].guaranteed)
             offers[i].clear_ms =
@@ -214,7 +218,7 @@ struct slot opening_find_allowed(const struct opening_search *search, int64_t fr
         if (!slot.from_ms || booking->maintenance)
             return slot;
         struct ceiling ceiling;
-        from_ms = ceiling_passed(search->state, booking, slot.from_ms, &ceiling)
+        from_ms = ceiling_passed(search, slot, &ceiling)
                       ? ceiling.next_ms
                       : earnings_open_ms(search->state, booking, slot.from_ms);
         if (from_ms == slot.from_ms)

@@ -9,6 +9,7 @@ struct division {
     const struct state *state;
     int64_t pool;
     struct portion *portions;
+    int64_t until_ms; /* Loans that end sooner are left out. */
 };
 
 static int64_t scale(int64_t amount, int64_t part, int64_t whole)
@@ -52,6 +53,8 @@ static void lend(const struct division *division, const struct account *account)
     int64_t millionths = 0;
     for (size_t i = 0; i < budget->n_loans; i++) {
         const struct loan *loan = &budget->loans[i];
+        if (loan->until_ms < division->until_ms)
+            continue;
         int64_t amount = portion_of_loan(division->portions, budget, loan, division->pool);
         division->portions[loan->to].borrowed += amount;
         millionths += amount ? loan->share : 0;
@@ -119,8 +122,14 @@ static void settle(const struct division *division, const struct account *accoun
 
 struct portion *portions_make(const struct state *state, const struct pool *pool)
 {
+    return portions_make_until(state, pool, 0);
+}
+
+struct portion *portions_make_until(const struct state *state, const struct pool *pool,
+                                    int64_t until_ms)
+{
     struct portion *portions = must_alloc(state->budgets.count * sizeof *portions);
-    struct division division = {state, pool->id, portions};
+    struct division division = {state, pool->id, portions, until_ms};
     for (size_t id = 0; id < state->budgets.count; id++) {
         const struct budget *budget = state->budgets.items[id];
         portions[id].weight = portions[id].plain_weight = budget_plain_weight(budget, pool->id);

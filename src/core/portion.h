@@ -27,6 +27,10 @@ struct portion {
 /* By budget id. Release with free(). */
 struct portion *portions_make(const struct state *state, const struct pool *pool);
 
+/* The same, with only the loans that last until then. */
+struct portion *portions_make_until(const struct state *state, const struct pool *pool,
+                                    int64_t until_ms);
+
 /* What the loan moves in the pool that these are of. */
 int64_t portion_of_loan(const struct portion *portions, const struct budget *lender,
                         const struct loan *loan, int64_t pool);

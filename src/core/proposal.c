@@ -141,6 +141,11 @@ static bool choose_block(const struct state *state, const struct identity *user,
         return FAIL(error, ERROR_DENIED,
                     "only a member or a manager of \"%s\" may book for it, which %s is not",
                     budget->path, user->name);
+    if (*reserve->pool && named->unit == UNIT_CORES)
+        return REFUSE(error,
+                      "%s is a CPU pool, which is booked only for maintenance: to be sure of "
+                      "its cores, ask for a guarantee",
+                      named->name);
     booking->budget = budget->id;
     for (size_t i = 0; i < state->pools.count; i++)
         if ((!*reserve->pool || state->pools.items[i] == named) &&
@@ -169,7 +174,7 @@ static bool check_counts(const struct state *state, const struct identity *user,
                          const struct booking *booking, struct error *error)
 {
     const struct pool *pool = state_pool(state, booking->pool);
-    size_t of_team = 0, asap = 0;
+    size_t of_team = 0, asap = 0, asap_of_team = 0;
     for (size_t i = 0; i < state->bookings.count; i++) {
         const struct booking *other = state->bookings.items[i];
         if (booking_is_over(other))
@@ -177,8 +182,11 @@ static bool check_counts(const struct state *state, const struct identity *user,
         if (*booking->name && strcmp(other->name, booking->name) == 0)
             return REFUSE(error, "booking %" PRId64 " is called \"%s\" already", other->id,
                           other->name);
-        of_team += team_of(state, other) == team_of(state, booking);
-        asap += other->pool == booking->pool && other->asap && other->state != BOOKING_ACTIVE;
+        bool is_teams = team_of(state, other) == team_of(state, booking);
+        bool is_pending = other->asap && other->state != BOOKING_ACTIVE;
+        of_team += is_teams;
+        asap += is_pending && other->pool == booking->pool;
+        asap_of_team += is_pending && is_teams;
     }
     if (pool->bookings.count >= role_limit(user, POOL_BOOKINGS_MAX))
         return REFUSE(error, "the pool %s has its limit of %zu bookings", pool->name,
@@ -186,6 +194,11 @@ static bool check_counts(const struct state *state, const struct identity *user,
     if (!booking->maintenance && of_team >= TEAM_BOOKINGS_MAX)
         return REFUSE(error, "a top-level budget has at most %d bookings in a pool: cancel one",
                       TEAM_BOOKINGS_MAX);
+    if (booking->asap && !booking->maintenance && asap_of_team >= TEAM_ASAP_MAX)
+        return REFUSE(error,
+                      "a top-level budget has at most %d bookings with --asap that have not "
+                      "begun in a pool: give --from instead",
+                      TEAM_ASAP_MAX);
     return !booking->asap || asap < POOL_ASAP_MAX ||
            REFUSE(error,
                   "the pool %s has its limit of %d bookings with --asap: give --from instead",

@@ -35,7 +35,7 @@ bool reserve_apply(struct call *call, const void *body)
                       show_rough_duration(proposal.booking.from_ms - now_ms).text,
                       proposal.booking.from_ms);
 
-    bookings_forget(state, true);
+    bookings_make_room(state);
     make_exchanges(state, &proposal);
     struct booking *booking = booking_insert(state, &proposal.booking);
     call->receipt->id = state->cluster.last_booking = booking->id;

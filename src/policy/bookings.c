@@ -114,8 +114,8 @@ static void clear_berth(struct pass *pass, const struct berth *berth)
     }
 }
 
-static int ground_in_booking(struct pass *pass, const struct job *job, const struct room *room,
-                             const struct job *victim)
+int ground_in_booking(struct pass *pass, const struct job *job, const struct room *room,
+                      const struct job *victim)
 {
     if (victim->terms.booking != job->terms.booking)
         return terms_allocated(&victim->terms) ? NO_GROUND : GROUND_BOOKING;

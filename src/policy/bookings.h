@@ -20,4 +20,8 @@ bool bookings_keep_out(struct pass *pass, const struct job *job);
 /* Places a job of a booking, in free room or in that of backfill or of its owner's lesser jobs. */
 bool booking_find_room(struct pass *pass, const struct job *job);
 
+/* On what ground a job of a booking may stop another. */
+int ground_in_booking(struct pass *pass, const struct job *job, const struct room *room,
+                      const struct job *victim);
+
 #endif

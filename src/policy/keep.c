@@ -4,7 +4,7 @@
 
 #include "core/guarantee.h"
 
-enum verdict { UNKNOWN, ALLOWED, BARRED };
+enum verdict { UNKNOWN, ALLOWED, ALLOWED_IN_GAPS, BARRED };
 
 /* What is idle. Each array here is by whole GPUs, from 0 to the largest node's. */
 struct demand {
@@ -31,7 +31,7 @@ struct keep {
     /* Of the job in hand. */
     const struct account *account;
     struct terms terms;
-    bool is_pledged;
+    bool is_pledged, is_wasteful;
     struct demand after, *filling;
     enum verdict *verdicts;
     int64_t *unclaimed, claimed_rate; /* For keep_spares, */
@@ -167,11 +167,23 @@ static void survey(struct keep *keep)
     keep->shortfall = shortfall_of(keep, keep->loose, keep->before.pieces);
 }
 
-static bool is_under_guarantee(const struct account *account)
+static const struct account *owner_of(const struct account *account)
 {
     while (account && !account->guarantee)
         account = account->parent;
     return account;
+}
+
+/* Whether its owner's fractions, each on a GPU of its own, would take more than the guarantee. */
+static bool is_wasteful(struct pass *pass, const struct account *owner, const struct job *job)
+{
+    const struct tally *tally = pass_tally(pass, owner);
+    int64_t rounding =
+        owner->holdings.firm_rounding + tally->added_rounding + terms_rounding(&job->terms);
+    return rounding && !job->pledge &&
+           guarantee_firm(pass->pool, owner) + tally->added_firm + terms_rate(&job->terms) +
+                   rounding >
+               owner->guarantee;
 }
 
 static void take_in_hand(struct keep *keep, const struct job *job)
@@ -188,7 +200,9 @@ static void take_in_hand(struct keep *keep, const struct job *job)
     copy_array(keep, keep->unclaimed, keep->loose);
     keep->claimed_rate = 0;
     keep->awaited = -1;
-    if (is_under_guarantee(job->account)) {
+    const struct account *owner = owner_of(job->account);
+    keep->is_wasteful = owner && is_wasteful(keep->pass, owner, job);
+    if (owner) {
         find_demand(keep, &keep->after, job);
     } else {
         keep->after.rate = keep->before.rate;
@@ -219,6 +233,12 @@ static int64_t shortfall_with_job(struct keep *keep, int64_t size, const int64_t
     return shortfall_of(keep, rooms, pieces);
 }
 
+static bool harms_others(struct keep *keep, int64_t size)
+{
+    return shortfall_with_job(keep, size, keep->after.others) >
+           shortfall_of(keep, keep->loose, keep->after.others);
+}
+
 static bool allows(struct keep *keep, int64_t size)
 {
     if (!count_survives(keep, terms_rate(&keep->terms)))
@@ -226,9 +246,27 @@ static bool allows(struct keep *keep, int64_t size)
     if (shortfall_with_job(keep, size, keep->after.pieces) <= keep->shortfall)
         return true;
     /* While there is too little for them all, owners would otherwise keep each other out. */
-    return keep->mode == KEEP_OTHERS && (keep->loose_rate < keep->before.rate ||
-                                         shortfall_with_job(keep, size, keep->after.others) <=
-                                             shortfall_of(keep, keep->loose, keep->after.others));
+    return keep->mode == KEEP_OTHERS &&
+           (keep->loose_rate < keep->before.rate || !harms_others(keep, size));
+}
+
+/* The gaps that an owner's fractions leave come out of its own guarantee, never another's. */
+static enum verdict judge(struct keep *keep, int64_t size)
+{
+    if (!allows(keep, size))
+        return BARRED;
+    return keep->is_wasteful && harms_others(keep, size) ? ALLOWED_IN_GAPS : ALLOWED;
+}
+
+/* Whether the job would join a shared GPU that is not loose anyway. */
+static bool takes_firm_gap(const struct room *room, const struct job *job)
+{
+    if (!is_fraction(job->terms.milli_gpus))
+        return false;
+    const struct shared_gpu *gpu =
+        sharing_find(&room->sharing,
+                     sharing_choose(&room->sharing, job->terms.milli_gpus, room->now.milli_gpus));
+    return gpu && shared_gpu_load(gpu, TENURE_EXPOSED);
 }
 
 static bool spares(struct keep *keep, const struct job *job, const struct room *room)
@@ -288,8 +326,9 @@ static int64_t opens_ms(const struct rooms *rooms, const struct room *room, cons
             continue;
         take_in_hand(keep, job);
         if (keep->verdicts[size] == UNKNOWN)
-            keep->verdicts[size] = allows(keep, size) ? ALLOWED : BARRED;
-        if (keep->verdicts[size] == BARRED)
+            keep->verdicts[size] = judge(keep, size);
+        if (keep->verdicts[size] == BARRED ||
+            (keep->verdicts[size] == ALLOWED_IN_GAPS && !takes_firm_gap(room, job)))
             return FILTER_NEVER;
     }
     return room_by_ms;

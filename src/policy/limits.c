@@ -6,6 +6,7 @@
 #include "core/budget.h"
 #include "core/guarantee.h"
 #include "core/limit.h"
+#include "policy/bookings.h"
 #include "policy/debug_lane.h"
 #include "policy/search.h"
 
@@ -45,10 +46,36 @@ static bool find_reached(struct pass *pass, const struct job *job, struct limit 
     return false;
 }
 
+static const struct booking *find_booking(struct pass *pass, const struct job *job,
+                                          int64_t room_by_ms, struct limit *limit)
+{
+    struct limit limits[LIMITS_ON_PATH_MAX];
+    size_t count =
+        pass->state->bookings.count ? limits_over(pass->state, job->budget, pass->pool, limits) : 0;
+    for (size_t i = 0; i < count; i++) {
+        *limit = limits[i];
+        const struct booking *booking = limit_booking_in_way(pass->state, *limit, job, room_by_ms,
+                                                             tally_of(pass, limit)->added_firm);
+        if (!booking)
+            continue;
+        /* This pool is not planned again when a booking or a protection ends in another. */
+        if (limit->pool == EVERY_POOL && pass->state->pools.count > 1)
+            pass_wake_at(pass, pass->now_ms + MINUTE_MS);
+        return booking;
+    }
+    return NULL;
+}
+
+bool limits_spare_bookings(struct pass *pass, const struct job *job, int64_t room_by_ms)
+{
+    return !find_booking(pass, job, room_by_ms, &(struct limit){0});
+}
+
 static bool admits(struct pass *pass, const struct job *job)
 {
     struct limit reached;
-    return !pass->state->limited.count || !find_reached(pass, job, &reached);
+    return !pass->state->limited.count ||
+           (!find_reached(pass, job, &reached) && limits_spare_bookings(pass, job, pass->now_ms));
 }
 
 static const char *part(struct pass *pass, int64_t rate, const char *what)
@@ -60,8 +87,14 @@ static const char *part(struct pass *pass, int64_t rate, const char *what)
 static const char *explain(struct pass *pass, const struct job *job)
 {
     struct limit limit;
-    ALLOT_ASSERT(find_reached(pass, job, &limit));
+    const struct booking *booking =
+        find_reached(pass, job, &limit) ? NULL : find_booking(pass, job, pass->now_ms, &limit);
     const char *rule = limit_describe(pass->state, limit, pass->arena);
+    if (booking)
+        return arena_printf(pass->arena,
+                            "%s, and what booking %" PRId64 " needs of that is lent only to work "
+                            "that can be stopped in time",
+                            rule, booking->id);
     if (terms_rate(&job->terms) > limit.rate)
         return arena_printf(pass->arena, "%s, so it cannot start until that is raised", rule);
     struct limit_use use = use_of(pass, &limit);
@@ -109,8 +142,9 @@ static const struct crowd *crowd_of(struct pass *pass, struct tally *tally)
 static bool may_displace(struct pass *pass, const struct job *waiter, const struct job *job)
 {
     return !room_has_taken(room_of(&pass->rooms, job->attempt->members[0].node), job) &&
-           (!waiter || (!job->terms.booking && (!terms_allocated(&job->terms) ||
-                                                outranks(pass, waiter, job) != NO_GROUND)));
+           (!waiter ||
+            (!job->terms.booking && (waiter->terms.booking || !terms_allocated(&job->terms) ||
+                                     outranks(pass, waiter, job) != NO_GROUND)));
 }
 
 /* Takes jobs until `excess` is made up, none of which could be spared. False if they fall short. */
@@ -155,9 +189,10 @@ static void settle(struct pass *pass, struct leavers *leavers, bool stop, const 
 
 static bool would_have_room(struct pass *pass, const struct job *job)
 {
-    if (debug_lane_keeps_from(pass, job))
+    if (!job->terms.booking && debug_lane_keeps_from(pass, job))
         return false;
-    const struct site *site = search_site(pass, job, REACH_EXPOSED, ground_by_rank);
+    const struct site *site = search_site(pass, job, REACH_EXPOSED,
+                                          job->terms.booking ? ground_in_booking : ground_by_rank);
     if (site)
         search_abandon(pass, site);
     return site;
@@ -167,7 +202,8 @@ static bool would_have_room(struct pass *pass, const struct job *job)
 static void make_way(struct pass *pass, const struct job *job)
 {
     struct tally *user = pass_tally(pass, job->account);
-    if (!terms_allocated(&job->terms) || user->waiter)
+    if (!terms_allocated(&job->terms) || user->waiter ||
+        !limits_spare_bookings(pass, job, pass->now_ms))
         return;
     struct limit limits[LIMITS_ON_PATH_MAX];
     struct leavers leavers = {0};

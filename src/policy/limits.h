@@ -16,4 +16,7 @@ void limits_enforce(struct pass *pass);
 void limits_cut_plan(const struct state *state, struct plan *plan, int64_t pool, int64_t *touched,
                      int64_t now_ms);
 
+/* Whether the job, given its room by then, leaves bookings their part of every limit over it. */
+bool limits_spare_bookings(struct pass *pass, const struct job *job, int64_t room_by_ms);
+
 #endif

@@ -2,6 +2,7 @@
 
 #include "core/account.h"
 #include "core/contract.h"
+#include "core/guarantee.h"
 #include "core/standing.h"
 #include "policy/keep.h"
 #include "policy/options.h"
@@ -91,8 +92,10 @@ void pass_count_added(struct pass *pass, const struct job *job)
          account = account->parent) {
         struct tally *tally = pass_tally(pass, account);
         tally->added += terms_rate(&job->terms);
-        tally->added_firm +=
-            terms_allocated(&job->terms) && !job->terms.booking ? terms_rate(&job->terms) : 0;
+        if (!terms_allocated(&job->terms) || job->terms.booking)
+            continue;
+        tally->added_firm += terms_rate(&job->terms);
+        tally->added_rounding += terms_rounding(&job->terms);
     }
 }
 

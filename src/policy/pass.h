@@ -18,6 +18,7 @@ struct tally {
     int64_t turn;
     /* Rates that this pass has placed or promised, the allocated part of that, and told to stop. */
     int64_t added, added_firm, stopped;
+    int64_t added_rounding; /* As `firm_rounding` in struct holdings. */
 
     /* Of a top-level budget. */
     bool promised;                /* It has its one promise. */

@@ -14,6 +14,7 @@
 #include "policy/grounds.h"
 #include "policy/guarantees.h"
 #include "policy/keep.h"
+#include "policy/limits.h"
 #include "policy/options.h"
 #include "policy/placement.h"
 
@@ -273,6 +274,8 @@ enum promise_verdict promises_offer(struct pass *pass, const struct job *job)
         return verdict;
     struct site site;
     if (claim_nodes(pass, job, &site)) {
+        if (!limits_spare_bookings(pass, job, site.room_by_ms))
+            return PROMISE_NO_NODES;
         make_promise(pass, job, &site);
         return PROMISE_MADE;
     }

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "core/allowance.h"
+#include "core/booked_job.h"
 #include "core/budget.h"
 #include "core/guarantee.h"
 #include "core/limit.h"
@@ -86,7 +87,7 @@ static struct budget_view view_budget(const struct asking *asking, const struct 
         .granted_core_hours = hours_of(granted[UNIT_CORES]),
         .milli_cores_allocated = allocated[UNIT_CORES],
         .milli_cores_unallocated = unallocated[UNIT_CORES],
-        .queued = account->waiting[0] + account->waiting[1],
+        .queued = jobs_queued(pool, account),
         .leaf = !budget->children,
         .share_on_loan = portion_on_loan(portion),
         .milli_guarantee = guarantee_in(budget, pool),

@@ -1,6 +1,7 @@
 /* The query about pools. */
 #include "server/queries.h"
 
+#include "core/booked_job.h"
 #include "core/labels.h"
 #include "server/scaling_views.h"
 
@@ -30,7 +31,7 @@ bool answer_pools(struct asking *asking, const void *query, void *view)
             .milli_cores = pool->unit == UNIT_CORES ? pool->rate : 0,
             .shell_runtime_ms = max_i64(pool->shell_runtime_ms, MIN_RUNTIME_MAX_MS),
             .scaling = view_scaling(asking, pool),
-            .queued = pool->root->waiting[0] + pool->root->waiting[1],
+            .queued = jobs_queued(pool, pool->root),
         };
         for (size_t j = 0; j < pool->nodes.count; j++) {
             rows[i].nodes += !pool->nodes.items[j]->removed;

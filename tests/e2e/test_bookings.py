@@ -111,6 +111,10 @@ def test_maintenance_empties_its_node_and_a_booked_node_is_replaced(cluster):
     cluster.up()
     assert cluster.json("reserve", "list") == before
     assert (before[1]["nodes"], before[1]["length_ms"]) == (["n1"], 3600000)
+    waiter = cluster.submit("true", gpus=8, reservation=2)
+    assert "queued,booking:2" in cluster.allot("queue").stdout
+    assert {row["budget"]: row["queued"] for row in cluster.json("budget", "tree")}["team"] == 2
+    cluster.allot("cancel", waiter)
     cluster.allot("node", "drain", "n1", "--reason", "worse than we thought")
     wait_booking(cluster, 2, "to move", lambda view: view["nodes"] == ["n2"])
     cluster.allot("node", "resume", "n1")
