@@ -1,5 +1,6 @@
 #include "core/timetable.h"
 
+#include "core/booking.h"
 #include "core/check.h"
 #include "core/job.h"
 #include "core/ledger.h"
@@ -34,6 +35,12 @@ bool timetable_resolve(const struct state *state, const struct submit *submit, s
                       show_rough_duration(now_ms - record->start_by_ms).text);
     if (record->start_by_ms && record->start_by_ms <= record->begin_ms)
         return REFUSE(error, "--start-by must be later than --begin, or the job could never start");
+    const struct booking *booking = booking_find(state, record->terms.booking);
+    int64_t opens_ms = !booking ? 0 : booking->asap ? booking->not_before_ms : booking->from_ms;
+    if (booking && record->start_by_ms && record->start_by_ms <= opens_ms)
+        return REFUSE(
+            error, "--start-by must be later than the start of booking %" PRId64 ", which is in %s",
+            booking->id, show_rough_duration(opens_ms - now_ms).text);
     return true;
 }
 

@@ -9,6 +9,7 @@ import pytest
 from harness import commands, ledger
 from harness.nodes import wait_node_state
 from harness.waiting import wait_until
+from test_restore import server
 
 KOLKATA = {"TZ": "Asia/Kolkata"}
 GPU_HOUR = 1000 * 3600 * 1000
@@ -163,3 +164,31 @@ def test_the_simulator_keeps_bookings_and_reports_refusals(tmp_path):
 
     (tmp_path / "bookings.csv").write_text(tables["bookings"].replace("left", "lift"))
     assert "bookings.csv:4:7" in commands.allot("sim", tmp_path, status=1).stderr
+
+
+@pytest.mark.cluster(replicas=1, nodes=1)
+def test_a_restore_keeps_a_booking_and_the_job_that_began_in_it_since(cluster):
+    cluster.allot("budget", "set", "team", "--limit", 8)
+    reserve(cluster, "--budget", "team", "--gpus", 8, "--from", "now", "--for", "1h")
+    inside = cluster.recorder()
+    job = cluster.submit(*inside.command, gpus=8, min_runtime="1h", reservation=1, hold=True)
+    before = cluster.json("reserve", "show", 1)
+    cluster.allot("backup", "save", "a.backup")
+    cluster.allot("release", job)
+    inside.wait()
+    cluster.kill("r1")
+    server(cluster, "restore", "a.backup", "--yes")
+    cluster.up()
+
+    assert cluster.wait_state(job, "running")["booking"] == 1
+    after = cluster.json("reserve", "show", 1)
+    assert all(after[key] == before[key] for key in ("state", "nodes", "from_ms", "until_ms"))
+    inside.release()
+    cluster.allot("wait", job)
+    reserve(cluster, "cancel", 1)
+    until_ms = cluster.json("reserve", "show", 1)["until_ms"]
+    row = cluster.json("usage", "--budget", "team")["total"]
+    assert row["booked_milli_gpu_ms"] == 8000 * (until_ms - before["from_ms"])
+    assert row["allocated_milli_gpu_ms"] == 0 < row["in_bookings_milli_gpu_ms"]
+    assert len(inside.runs()) == 1
+    cluster.allot("ledger", "verify")
