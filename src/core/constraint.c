@@ -162,13 +162,15 @@ static bool any_node(const struct node *node, const void *context)
     return true;
 }
 
-const struct pool *constraint_best_pool(const struct state *state,
-                                        const struct constraint *constraint)
+const struct pool *constraint_best_pool(const struct state *state, const struct job *job)
 {
     const struct pool *best = NULL;
     int64_t most = 0;
     for (size_t i = 0; i < state->pools.count; i++) {
-        int64_t nodes = constraint_most_nodes(constraint, state->pools.items[i], any_node, NULL);
+        if (!sizing_has_unit(state->pools.items[i], &job->terms))
+            continue;
+        int64_t nodes =
+            constraint_most_nodes(job->constraint, state->pools.items[i], any_node, NULL);
         best = nodes > most ? state->pools.items[i] : best;
         most = max_i64(most, nodes);
     }

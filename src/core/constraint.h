@@ -38,9 +38,8 @@ typedef bool node_test(const struct node *node, const void *context);
 /* Whether it could ever hold a member with these `terms`. */
 node_test node_suits_terms;
 
-/* The pool with the most nodes that meet it together, or NULL if none has one. */
-const struct pool *constraint_best_pool(const struct state *state,
-                                        const struct constraint *constraint);
+/* Of the job's unit, the pool with the most nodes that meet its constraint together, or NULL. */
+const struct pool *constraint_best_pool(const struct state *state, const struct job *job);
 
 /* The most nodes of the pool that pass the test and could be had together. Nodes that are lost or
  * drained count, since they may come back. */

@@ -197,7 +197,7 @@ static bool choose_pool(const struct state *state, const char *name, struct job 
         return REFUSE(error, "%s", over_limit.message);
     /* Where some pool has the labels, that is the one to speak of. */
     const struct pool *labelled =
-        job->constraint && !*name ? constraint_best_pool(state, job->constraint) : NULL;
+        job->constraint && !*name ? constraint_best_pool(state, job) : NULL;
     if (labelled)
         return choose_pool(state, labelled->name, job, error);
     for (size_t i = 0; job->constraint && i < state->pools.count; i++) {

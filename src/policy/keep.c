@@ -322,7 +322,7 @@ static int64_t opens_ms(const struct rooms *rooms, const struct room *room, cons
          keep = keep->mode == KEEP_ALL ? keep->further : NULL) {
         int64_t size = loose_in(keep, room);
         /* A room that is too tight for the job is not kept from it by any guarantee. */
-        if (size < member_units(&job->terms))
+        if (!size || size < member_units(&job->terms))
             continue;
         take_in_hand(keep, job);
         if (keep->verdicts[size] == UNKNOWN)

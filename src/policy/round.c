@@ -148,26 +148,57 @@ static void defer_to_full_plans(struct round *round, struct plan *plan)
         }
 }
 
+/* Unallocated jobs are placed last in a plan. */
+static size_t count_before_fillers(const struct state *state, const struct plan *plan)
+{
+    size_t count = plan->decisions.count;
+    for (; count; count--) {
+        const struct decision *last = &plan->decisions.items[count - 1];
+        if (last->type != COMMAND_PLACE ||
+            terms_allocated(&job_table_get(&state->jobs, last->body.place.job)->terms))
+            break;
+    }
+    return count;
+}
+
+/* One pool a round may use a limit that spans them. Allocated work chooses first, or a job that was
+ * stopped to make way for it would take the limit back, and be stopped again, for ever. */
+static void share_limits(const struct planning *planning)
+{
+    const struct state *state = planning->state;
+    struct round *round = planning->round;
+    int64_t *touched = must_alloc(state->budgets.count * sizeof *touched);
+    for (int with_fillers = 0; with_fillers <= 1; with_fillers++)
+        for (size_t pool = 0; pool < state->pools.count; pool++) {
+            struct plan *plan = &round->plans[pool];
+            if (!round->due[pool])
+                continue;
+            size_t all = plan->decisions.count;
+            size_t tried = plan->decisions.count =
+                with_fillers ? all : count_before_fillers(state, plan);
+            limits_cut_plan(state, plan, (int64_t)pool + 1, touched, planning->outlook->now_ms);
+            if (plan->decisions.count == tried)
+                plan->decisions.count = all;
+        }
+    free(touched);
+}
+
 void round_plan(struct round *round, const struct state *state, const struct outlook *outlook)
 {
     struct planning planning = {round, state, outlook};
     if (!plan_by_bids(&planning))
         plan_in_turn(&planning);
-    int64_t *touched = state->limited.count && state->pools.count > 1
-                           ? must_alloc(state->budgets.count * sizeof *touched)
-                           : NULL;
     for (size_t pool = 0; pool < state->pools.count; pool++) {
         struct plan *plan = &round->plans[pool];
         if (!round->due[pool])
             continue;
         defer_to_full_plans(round, plan);
-        if (touched)
-            limits_cut_plan(state, plan, (int64_t)pool + 1, touched, outlook->now_ms);
         /* The pool that it ceded a job to may not have taken it after all. */
         if (plan->ceded.count)
             plan->wake_ms = outlook->now_ms + 1;
     }
-    free(touched);
+    if (state->limited.count && state->pools.count > 1)
+        share_limits(&planning);
 }
 
 void round_close(struct round *round)

@@ -19,6 +19,7 @@ static bool is_firm(const struct job *job)
            !job->attempt->exposed;
 }
 
+/* The gaps that its own fractions leave come out of a guarantee. */
 static int64_t idle_under(const struct state *state, const struct budget *budget)
 {
     int64_t below = 0, left = pool_weight_get(budget->guarantees, budget->n_guarantees, 1);
@@ -31,8 +32,23 @@ static int64_t idle_under(const struct state *state, const struct budget *budget
     EACH_JOB(job, state)
     if (job->pool == 1 && !job->terms.booking && (is_firm(job) || job->pledge) &&
         is_under(state, job, budget))
-        left -= job->terms.milli_gpus;
+        left -= divide_up(job->terms.milli_gpus, WHOLE_GPU) * WHOLE_GPU;
     return max_i64(left, below);
+}
+
+/* Guarantees are kept in whole GPUs, and one that has a firm tenant is no longer among those. */
+static int64_t firm_on(const struct node *node)
+{
+    int64_t firm = 0;
+    for (size_t i = 0; i < node->members.count; i++) {
+        const struct member *member = node->members.items[i];
+        bool counts = is_firm(member->job);
+        for (size_t j = 0; member->shared && j < i; j++)
+            counts &= node->members.items[j]->shared != member->shared ||
+                      !is_firm(node->members.items[j]->job);
+        firm += !counts ? 0 : member->shared ? WHOLE_GPU : member->share.milli_gpus;
+    }
+    return firm;
 }
 
 /* What the owners could not have within a grace. */
@@ -47,10 +63,7 @@ static int64_t find_lacking(const struct state *state, int64_t now_ms)
         if (node->pool != 1 || !node_takes_work(node) || node_is_interruptible(node) ||
             node->promised || is_booked)
             continue;
-        lacking -= node->capacity.milli_gpus;
-        for (size_t j = 0; j < node->members.count; j++)
-            lacking +=
-                is_firm(node->members.items[j]->job) ? node->members.items[j]->share.milli_gpus : 0;
+        lacking -= node->capacity.milli_gpus - firm_on(node);
     }
     return max_i64(lacking, 0);
 }
@@ -79,19 +92,6 @@ static bool has_changed(const struct state *state, enum record_kind kind)
     for (size_t i = 0; i < state->changes.count; i++)
         if (state->changes.items[i].kind == kind)
             return true;
-    return false;
-}
-
-/* Guarantees are kept in whole GPUs, and one that has a firm tenant is no longer among those. */
-static bool fills_a_gap(const struct state *state, const struct job *job)
-{
-    const struct member *own = job->attempt ? job->attempt->members : NULL;
-    const struct node *node = own && own->shared ? state_node(state, own->node) : NULL;
-    for (size_t i = 0; node && i < node->members.count; i++) {
-        const struct member *other = node->members.items[i];
-        if (other != own && other->shared == own->shared && is_firm(other->job))
-            return true;
-    }
     return false;
 }
 
@@ -136,8 +136,7 @@ bool allowance_model_check(struct allowance_model *model, const struct state *st
             model->jobs[job->id] == MODELLED_PROMISED ? NULL : limit_passed(state, job);
         if (over)
             return REFUSE(error, "job %" PRId64 " took %s over its limit", job->id, over);
-        if (!fills_a_gap(state, job) && !could_lack_anyway(model, state) &&
-            find_lacking(state, model->now_ms) > model->lacking)
+        if (!could_lack_anyway(model, state) && find_lacking(state, model->now_ms) > model->lacking)
             return REFUSE(error, "job %" PRId64 " took GPUs that are guaranteed to another budget",
                           job->id);
     }

@@ -14,7 +14,8 @@ static void read_options(struct play *play, struct submit *submit)
     submit->min_runtime_ms = play_duration(play_option(play, "min"), 0);
     submit->pool = play_text(play, "pool", "");
     submit->nodes = play_number(play_option(play, "nodes"), 0);
-    submit->milli_cpus = play_number(play_option(play, "cpus"), 0) * THOUSAND;
+    assert_true(parse_decimal(play_text(play, "cpus", "0"), THOUSAND, &submit->milli_cpus,
+                              &play->lab.error));
     submit->memory_mib = play_number(play_option(play, "gib"), 0) * 1024;
     submit->priority = play_number(play_option(play, "priority"), 0);
     submit->has_grace = play_option(play, "grace");
