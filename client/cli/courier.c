@@ -18,14 +18,7 @@
 
 enum { LINE_BYTES_MAX = 128, WORDS_MAX = 4, PATIENCE_MS = 60000, FAREWELL_MS_MAX = 5000 };
 
-struct round {
-    const struct locker *locker;
-    struct buffer heard, to_say;
-    size_t said;
-    bool left_behind; /* A parcel that is too large. */
-};
-
-static bool say_parcel(struct round *round, enum parcel parcel)
+static bool say_parcel(struct courier_round *round, enum parcel parcel)
 {
     struct buffer archive = {0};
     bool ok = locker_read_parcel(round->locker, parcel, &archive);
@@ -37,7 +30,7 @@ static bool say_parcel(struct round *round, enum parcel parcel)
 
 /* Acts on the line that `heard` begins with. `used` is its size, and becomes how much to drop: 0 if
  * its archive has yet to come. */
-static bool obey(struct round *round, size_t *used, struct error *error)
+static bool obey(struct courier_round *round, size_t *used, struct error *error)
 {
     char line[LINE_BYTES_MAX + 1] = "", *rest = line;
     const char *words[WORDS_MAX];
@@ -49,12 +42,14 @@ static bool obey(struct round *round, size_t *used, struct error *error)
         locker_empty(round->locker);
         return true;
     }
-    if (parcel >= 0 && strcmp(words[0], "want") == 0)
+    if (parcel >= 0 && strcmp(words[0], "want") == 0 && !round->wanted[parcel]) {
+        round->wanted[parcel] = true;
         return say_parcel(round, (enum parcel)parcel);
+    }
     if (parcel >= 0 && strcmp(words[0], "large") == 0)
         return round->left_behind = true;
     if (parcel < 0 || strcmp(words[0], "parcel") != 0 ||
-        !parse_integer(words[2], 1, INT64_MAX / 2, &stamp, error) ||
+        !parse_integer(words[2], 1, PARCEL_STAMP_MAX, &stamp, error) ||
         !parse_integer(words[3], 0, PARCEL_BYTES_MAX, &size, error))
         return FAIL(error, ERROR_MALFORMED, "the node's answer makes no sense");
     struct bytes archive = {round->heard.data + *used, (size_t)size};
@@ -62,12 +57,10 @@ static bool obey(struct round *round, size_t *used, struct error *error)
     return !*used || locker_write_parcel(round->locker, (enum parcel)parcel, stamp, archive);
 }
 
-static bool converse(void *context, struct remote *remote, struct error *error)
+bool courier_hear(struct courier_round *round, struct bytes more, struct error *error)
 {
-    struct round *round = context;
-    struct buffer *out = &remote->out[LANE_OUT].data, *heard = &round->heard;
-    buffer_add(heard, out->data, out->size);
-    out->size = remote->out[LANE_ERR].data.size = 0;
+    struct buffer *heard = &round->heard;
+    buffer_add(heard, more.data, more.size);
     for (size_t used = 1; used && heard->size; buffer_consume(heard, used)) {
         const uint8_t *end =
             memchr(heard->data, '\n', (size_t)min_i64((int64_t)heard->size, LINE_BYTES_MAX));
@@ -77,6 +70,16 @@ static bool converse(void *context, struct remote *remote, struct error *error)
         if (used && !obey(round, &used, error))
             return false;
     }
+    return true;
+}
+
+static bool converse(void *context, struct remote *remote, struct error *error)
+{
+    struct courier_round *round = context;
+    struct buffer *out = &remote->out[LANE_OUT].data;
+    if (!courier_hear(round, buffer_bytes(out), error))
+        return false;
+    out->size = remote->out[LANE_ERR].data.size = 0;
     for (size_t size;
          (size = (size_t)min_i64((int64_t)(round->to_say.size - round->said),
                                  (int64_t)outbox_room(&remote->in, CONSOLE_WINDOW_BYTES)));
@@ -100,7 +103,7 @@ static bool make_round(const struct locker *locker, const struct job_view *job)
         show_decimal(locker_stamp(locker, PARCEL_FILES), 1).text,
         locker->key,
     };
-    struct round round = {.locker = locker};
+    struct courier_round round = {.locker = locker};
     struct console_start start = {arguments, COUNT_OF(arguments), .directory = "/",
                                   .patience_ms = PATIENCE_MS};
     struct visit visit = {job, .start = &start, .converse = converse, .context = &round};
@@ -108,7 +111,8 @@ static bool make_round(const struct locker *locker, const struct job_view *job)
     if (!cli_connect(cli) || !attend(cli, &visit))
         return false;
     if (round.left_behind)
-        return REFUSE(&cli->error, "$ALLOT_SHELL_FILES holds over 16 MiB, and stays on its node");
+        return REFUSE(&cli->error,
+                      "$ALLOT_SHELL_FILES holds too much to copy, and stays on its node");
     return visit.end != VISIT_EXITED || !visit.exit_code || visit.exit_code > 128 ||
            REFUSE(&cli->error, "copying it on the node failed with status %d", visit.exit_code);
 }

@@ -24,4 +24,16 @@ struct courier courier_start(const struct locker *locker, const struct job_view 
 /* Lets it fetch the last of the state, and notes any trouble. Without `hurry` the job has ended. */
 void courier_finish(struct courier courier, bool hurry);
 
+/* The child's side of that talk. Zero all but `locker`, and close the buffers afterwards. */
+struct courier_round {
+    const struct locker *locker;
+    struct buffer heard, to_say;
+    size_t said;
+    bool wanted[PARCELS]; /* Each is given once. */
+    bool left_behind;     /* A parcel that is too large. */
+};
+
+/* Takes more of what the node says, and acts on as much as is whole. */
+bool courier_hear(struct courier_round *round, struct bytes more, struct error *error);
+
 #endif

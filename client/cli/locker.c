@@ -120,7 +120,7 @@ int64_t locker_stamp(const struct locker *locker, enum parcel parcel)
     if (file < 0)
         return 0;
     bool ok = read(file, digits, STAMP_DIGITS) == STAMP_DIGITS &&
-              parse_integer(digits, 0, INT64_MAX / 2, &stamp, &(struct error){0});
+              parse_integer(digits, 0, PARCEL_STAMP_MAX, &stamp, &(struct error){0});
     close(file);
     return ok ? stamp : 0;
 }

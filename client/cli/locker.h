@@ -10,7 +10,8 @@
 enum parcel { PARCEL_PROMPT, PARCEL_FILES, PARCELS };
 extern const char *const parcel_labels[];
 
-enum { PARCEL_BYTES_MAX = 32 << 20 };
+enum { PARCEL_BYTES_MAX = 16 << 20 }; /* As in kept/courier.sh. */
+#define PARCEL_STAMP_MAX INT64_C(999999999999999999)
 
 struct locker {
     struct cli *cli;

@@ -10,7 +10,7 @@
 
 struct scale_options {
     const char *provider, *grow_for, *interruptible;
-    struct amount min_nodes, max_nodes, spare_nodes, gpus, cpus, memory_mib;
+    struct amount min_nodes, max_nodes, spare_nodes, gpus, cpus, memory_mib, gpu_memory_mib;
     struct amount shrink_after_ms, deadline_ms, retry_ms;
     struct words labels;
 };
@@ -26,12 +26,14 @@ static const struct option_row scale_options[] = {
            "At least this many CPUs (default: as the last to join)"),
     OPTION(scale_options, memory_mib, "node-mem", OPTION_MEMORY, "SIZE",
            "At least this much memory (default: likewise)"),
+    OPTION(scale_options, gpu_memory_mib, "node-gpu-memory", OPTION_MEMORY, "SIZE",
+           "At least this much on each GPU (default: likewise)"),
     OPTION(scale_options, labels, "node-label", OPTION_WORDS, "KEY=VALUE",
            "A label of each; may be repeated, and `none` clears them"),
     OPTION(scale_options, interruptible, "interruptible", OPTION_TEXT, "yes|no",
            "Whether they are spot nodes (no)"),
     OPTION(scale_options, grow_for, "grow-for", OPTION_TEXT, "WORK",
-           "Which jobs bring and keep nodes: all (the default), or allocated"),
+           "Which jobs bring and keep nodes: allocated (the default), or all"),
     OPTION(scale_options, shrink_after_ms, "shrink-after", OPTION_DURATION, "T",
            "Give back a node that has been idle this long (10m)"),
     OPTION(scale_options, deadline_ms, "deadline", OPTION_DURATION, "T",
@@ -66,6 +68,7 @@ static bool run_scale(struct cli *cli)
                   options->max_nodes.given * SCALE_MAX | options->spare_nodes.given * SCALE_SPARE |
                   options->gpus.given * SCALE_GPUS | options->cpus.given * SCALE_CPUS |
                   options->memory_mib.given * SCALE_MEMORY |
+                  options->gpu_memory_mib.given * SCALE_GPU_MEMORY |
                   options->shrink_after_ms.given * SCALE_SHRINK_AFTER |
                   options->deadline_ms.given * SCALE_DEADLINE |
                   options->retry_ms.given * SCALE_RETRY |
@@ -84,6 +87,7 @@ static bool run_scale(struct cli *cli)
             .retry_ms = options->retry_ms.value,
             .labels = (char **)options->labels.items,
             .n_labels = clears ? 0 : options->labels.count,
+            .gpu_memory_mib = options->gpu_memory_mib.value,
         }};
     if (!choose(cli, "grow-for", options->grow_for, "allocated", "all",
                 &scale.values.allocated_only) ||

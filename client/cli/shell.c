@@ -44,6 +44,9 @@ static bool prepare_shell(struct cli *cli, struct submit *submit)
     shell = shell && *shell ? shell : "/bin/sh";
     if (draft->nodes.given)
         defaults.milli_gpus.value = min_i64(draft->nodes.value, GANG_NODES_MAX + 1) * WHOLE_GPU;
+    /* On one node, that alone says how much of a GPU it takes. */
+    if (draft->gpu_memory_mib.given && draft->nodes.value <= 1)
+        defaults.milli_gpus = (struct amount){0};
     pass_variable(&defaults.environment, "SHELL", shell, &cli->arena);
     pass_variable(&defaults.environment, "TERM", getenv("TERM"), &cli->arena);
     draft_merge(draft, defaults, &cli->arena);

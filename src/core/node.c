@@ -261,7 +261,7 @@ bool node_join_apply(struct call *call, const void *body)
     if (node_has_joined_as(node, join))
         return true;
     if (!check_still_holds(node, capacity, call->error) ||
-        !rental_check_arrival(state, node, join, call->error))
+        !rental_check_arrival(state, node, join, gpu_memory_of(join), call->error))
         return false;
     if (!unit_check_node(pool, node, capacity, call->error))
         return false;

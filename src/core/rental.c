@@ -59,14 +59,21 @@ int64_t rental_backing(const struct pool *pool, const struct node *node)
 }
 
 bool rental_check_arrival(const struct state *state, const struct node *node,
-                          const struct node_join *join, struct error *error)
+                          const struct node_join *join, int64_t gpu_memory_mib, struct error *error)
 {
     struct resources least = state_pool(state, node->pool)->scaling.node,
                      capacity = {join->gpus * WHOLE_GPU, join->milli_cpus, join->memory_mib};
+    int64_t least_gpu_memory_mib = state_pool(state, node->pool)->scaling.gpu_memory_mib;
     if (node->rental.stage == RENTAL_COMING && join->interruptible && !node->spot_marked)
         return REFUSE(
             error, "the node %s is interruptible, and was not ordered so: see `allot pool scale`",
             node->name);
+    if (node->rental.stage == RENTAL_COMING && gpu_memory_mib < least_gpu_memory_mib)
+        return REFUSE(error,
+                      "the node %s tells of %s on each GPU, and was ordered with at least %s: see "
+                      "`allot pool scale`",
+                      node->name, show_memory(gpu_memory_mib).text,
+                      show_memory(least_gpu_memory_mib).text);
     return node->rental.stage != RENTAL_COMING || resources_fit(least, capacity) ||
            REFUSE(error,
                   "the node %s has %s GPUs, %s CPUs and %s of memory, and was ordered with at "
@@ -86,7 +93,8 @@ void rental_note_join(struct state *state, struct node *node)
     struct supply *supply = &pool->supply;
     if (rental->stage == RENTAL_COMING) {
         supply->seen = node->capacity;
-        supply->gpu_memory_mib = node->gpu_memory_mib;
+        if (!pool->scaling.gpu_memory_mib)
+            supply->gpu_memory_mib = node->gpu_memory_mib;
         supply->took_ms = state->cluster.now_ms - rental->since_ms;
         if (rental->since_ms > supply->refused_ms && rental->order_nodes >= supply->refused_nodes) {
             supply->failures = supply->retry_at_ms = 0;

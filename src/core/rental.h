@@ -28,7 +28,8 @@ int64_t rental_backing(const struct pool *pool, const struct node *node);
 
 /* These five do nothing for a node that is not rented. */
 bool rental_check_arrival(const struct state *state, const struct node *node,
-                          const struct node_join *join, struct error *error);
+                          const struct node_join *join, int64_t gpu_memory_mib,
+                          struct error *error);
 void rental_note_join(struct state *state, struct node *node);
 void rental_note_use(struct state *state, const struct job *job); /* As its attempt ends. */
 void rental_note_loss(const struct state *state, struct node *node);

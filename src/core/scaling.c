@@ -125,9 +125,9 @@ void scaling_describe(const struct pool *pool, const struct terms *terms, struct
     if (node.milli_cpus && node.memory_mib)
         buffer_printf(text, " (%s CPUs, %s)", show_decimal(node.milli_cpus, THOUSAND).text,
                       show_memory(node.memory_mib).text);
-    else if (terms->milli_cpus || terms->memory_mib)
-        buffer_add_text(text, " (their CPUs and memory are unknown until one joins, or an "
-                              "administrator gives them)");
+    else if ((terms->milli_cpus && !node.milli_cpus) || (terms->memory_mib && !node.memory_mib))
+        buffer_add_text(text, " (what else they have is unknown until one joins, or an "
+                              "administrator gives `allot pool scale --node-cpus --node-mem`)");
 }
 
 int64_t scaling_backoff_ms(const struct pool *pool, int64_t failures)
@@ -143,6 +143,7 @@ static struct scaling merged(const struct pool *pool, const struct pool_scale *s
         next.shrink_after_ms = SHRINK_AFTER_DEFAULT_MS;
         next.deadline_ms = RENTAL_DEADLINE_DEFAULT_MS;
         next.retry_ms = RENTAL_RETRY_DEFAULT_MS;
+        next.allocated_only = true;
     }
 #define TAKE(bit, member) (next.member = scale->fields & (bit) ? given->member : next.member)
     TAKE(SCALE_PROVIDER, provider);
@@ -159,6 +160,7 @@ static struct scaling merged(const struct pool *pool, const struct pool_scale *s
     TAKE(SCALE_LABELS, labels);
     TAKE(SCALE_LABELS, n_labels);
     TAKE(SCALE_INTERRUPTIBLE, interruptible);
+    TAKE(SCALE_GPU_MEMORY, gpu_memory_mib);
 #undef TAKE
     return next;
 }
@@ -173,9 +175,10 @@ static bool check_node(const struct pool *pool, const struct scaling *next, stru
                      error) ||
         !check_range("a node's thousandths of a CPU", node.milli_cpus, 0, NODE_MILLI_CPUS_MAX,
                      error) ||
-        !check_range("a node's MiB of memory", node.memory_mib, 0, NODE_MEMORY_MIB_MAX, error))
+        !check_range("a node's MiB of memory", node.memory_mib, 0, NODE_MEMORY_MIB_MAX, error) ||
+        !check_range("a GPU's MiB of memory", next->gpu_memory_mib, 0, NODE_MEMORY_MIB_MAX, error))
         return false;
-    if (pool->unit == UNIT_CORES && node.milli_gpus)
+    if (pool->unit == UNIT_CORES && (node.milli_gpus || next->gpu_memory_mib))
         return REFUSE(error, "the pool %s counts cores, so its nodes have no GPUs", pool->name);
     if (!rate)
         return REFUSE(error, "say what each rented node has: %s N",
@@ -199,7 +202,8 @@ static bool check_settings(const struct pool *pool, const struct scaling *next, 
                       "--min %" PRId64 " and --spare %" PRId64 " must be within --max %" PRId64,
                       next->min_nodes, next->spare_nodes, next->max_nodes);
     if (next->interruptible && next->allocated_only)
-        return REFUSE(error, "interruptible nodes take no allocated work: give --grow-for all");
+        return REFUSE(error, "interruptible nodes take only unallocated work, which no budget pays "
+                             "for: to rent them for it, give --grow-for all");
     if (strcmp(next->provider, pool->scaling.provider) != 0 && scaling_headcount(pool).rented)
         return REFUSE(error,
                       "the pool %s still has nodes from %s: give them back first, with --min 0 "
@@ -227,6 +231,7 @@ static void record(struct call *call, const struct pool *pool)
     ledger_int(state, "node_milli_gpus", scaling->node.milli_gpus);
     ledger_int(state, "node_milli_cpus", scaling->node.milli_cpus);
     ledger_int(state, "node_memory_mib", scaling->node.memory_mib);
+    ledger_int(state, "node_gpu_memory_mib", scaling->gpu_memory_mib);
     ledger_text(state, "node_labels", labels_text(LABELS_OF(scaling, labels), &state->scratch));
     ledger_int(state, "shrink_after_ms", scaling->shrink_after_ms);
     ledger_int(state, "deadline_ms", scaling->deadline_ms);
@@ -250,6 +255,8 @@ bool pool_scale_apply(struct call *call, const void *body)
         pool->supply.seen = (struct resources){0};
         pool->supply.gpu_memory_mib = 0;
     }
+    if (next.gpu_memory_mib)
+        pool->supply.gpu_memory_mib = next.gpu_memory_mib;
     schema_adopt(&scaling_schema, &next);
     schema_release(&scaling_schema, &pool->scaling);
     pool->scaling = next;

@@ -12,6 +12,7 @@ static const struct field scaling_fields[] = {
     FIELD(9, scaling, allocated_only),
     LIST(10, scaling, labels),
     FIELD(11, scaling, interruptible),
+    FIELD(12, scaling, gpu_memory_mib),
 };
 SCHEMA(scaling);
 

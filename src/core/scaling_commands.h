@@ -15,7 +15,8 @@ struct scaling {
     bool allocated_only; /* Unallocated jobs neither bring a node nor keep one. */
     char **labels;       /* Set on each rented node. */
     size_t n_labels;
-    bool interruptible; /* Each is marked so: core/spot.h. */
+    bool interruptible;     /* Each is marked so: core/spot.h. */
+    int64_t gpu_memory_mib; /* The least that each of its GPUs has. */
 };
 
 /* How its provider has been doing. */
@@ -26,7 +27,7 @@ struct supply {
     char *trouble;                                  /* The last failure of either command. */
     struct resources seen;                          /* What the last node to arrive had, */
     int64_t took_ms;                                /* and how long it took. */
-    int64_t gpu_memory_mib;                         /* Of that node. */
+    int64_t gpu_memory_mib;                         /* As set, or else of that node. */
 };
 
 enum rental_stage {
@@ -59,7 +60,8 @@ enum scale_field {
     SCALE_ALLOCATED_ONLY = 1 << 10,
     SCALE_LABELS = 1 << 11,
     SCALE_INTERRUPTIBLE = 1 << 12,
-    SCALE_ALL = (1 << 13) - 1,
+    SCALE_GPU_MEMORY = 1 << 13,
+    SCALE_ALL = (1 << 14) - 1,
 };
 
 struct pool_scale {

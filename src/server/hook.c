@@ -15,7 +15,7 @@
 #include "base/text.h"
 #include "base/units.h"
 
-enum { READ_BYTES = 65536, KEY_LIKE_BYTES = 32, DOTS = 3, OWN_END = 3 };
+enum { READ_BYTES = 65536, KEY_LIKE_BYTES = 32, DOTS = 3, OWN_END = 3, FAILURE_BYTES_MAX = 400 };
 
 static char **make_arguments(const struct hook *hook, struct arena *arena)
 {
@@ -166,7 +166,11 @@ const char *hook_poll(struct hook *hook, struct arena *arena)
         buffer_printf(&failure, "exited with status %d", WEXITSTATUS(status));
     buffer_add_text(&failure, *hook->line ? ": " : "");
     text_escape(&failure, hook->line);
-    const char *text = arena_printf(arena, "%.400s", buffer_text(&failure));
+    const char *whole = buffer_text(&failure);
+    int size = (int)min_i64((int64_t)failure.size, FAILURE_BYTES_MAX);
+    while (((uint8_t)whole[size] & 0xc0) == 0x80) /* Within a character. */
+        size--;
+    const char *text = arena_printf(arena, "%.*s", size, whole);
     buffer_close(&failure);
     return text;
 }

@@ -62,6 +62,7 @@ static const char **describe(const struct server *server, const struct provider_
         arena_printf(arena, "ALLOT_NODE_CPUS=%" PRId64,
                      divide_up(scaling->node.milli_cpus, THOUSAND)),
         arena_printf(arena, "ALLOT_NODE_MEMORY_MIB=%" PRId64, scaling->node.memory_mib),
+        arena_printf(arena, "ALLOT_NODE_GPU_MEMORY_MIB=%" PRId64, scaling->gpu_memory_mib),
         arena_printf(arena, "ALLOT_NODE_LABELS=%s", labels_text(LABELS_OF(scaling, labels), arena)),
         NULL,
     };
@@ -93,11 +94,22 @@ static void start(struct provider_run *run)
         run->refusal = arena_copy_text(&run->arena, error.message);
 }
 
+/* Otherwise a shrink would find nothing, and the machine that came after it would run for ever. */
+static bool awaits_its_grow(const struct providers *providers, const struct provider_run *run)
+{
+    for (const struct provider_run *earlier = providers->runs; earlier != run;
+         earlier = earlier->next)
+        if (earlier->grows && earlier->step.pool == run->step.pool &&
+            earlier->step.order == run->step.order)
+            return true;
+    return false;
+}
+
 static void start_runs(struct providers *providers)
 {
     struct provider_run *run = providers->runs;
     for (int count = 0; run && count < RUNNING_MAX; run = run->next, count++)
-        if (!run->hook.pid && !run->refusal)
+        if (!run->hook.pid && !run->refusal && !awaits_its_grow(providers, run))
             start(run);
 }
 

@@ -231,7 +231,10 @@ static bool call_for_stream(struct leader *leader, const struct identity *actor,
     if (!executor)
         return FAIL(error, node->lost ? ERROR_REFUSED : ERROR_UNAVAILABLE,
                     "%s is on the node %s, which is %s", is_console ? "it" : "the output",
-                    node->name, node->lost ? "lost" : "not connected");
+                    node->name,
+                    node->removed ? "no longer in the cluster"
+                    : node->lost  ? "lost"
+                                  : "not connected");
     if (is_console && !is_fellow && actor->id != job->user)
         log_info("%s enters job %" PRId64 " of %s on %s", actor->name, job->id,
                  state_identity(state, job->user)->name, node->name);

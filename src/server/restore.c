@@ -58,6 +58,11 @@ static bool read_backup(struct restore *restore, struct error *error)
     if (restore->options.is_scratch && restore_keeps_secret(restore))
         return REFUSE(error, "a scratch cluster needs a secret of its own, or the real nodes could "
                              "take it for theirs: give secret_file 64 new hexadecimal digits");
+    if (restore->options.is_scratch && restore->config.n_providers)
+        return REFUSE(error,
+                      "a scratch cluster would give back the real one's rented nodes, and "
+                      "rent more: take `providers` out of %s",
+                      restore->options.config);
     if (!restore->options.is_scratch && strcmp(header->cluster, restore->config.cluster) != 0)
         return REFUSE(error,
                       "%s is a backup of the cluster \"%s\", and %s is for \"%s\": correct one, or "

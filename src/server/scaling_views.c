@@ -18,6 +18,7 @@ struct scaling_view view_scaling(const struct asking *asking, const struct pool 
         .node_gpus = scaling->node.milli_gpus / WHOLE_GPU,
         .node_cpus = scaling->node.milli_cpus / THOUSAND,
         .node_memory_mib = scaling->node.memory_mib,
+        .node_gpu_memory_mib = scaling->gpu_memory_mib,
         .node_labels = (const char **)scaling->labels,
         .n_node_labels = scaling->n_labels,
         .shrink_after_ms = scaling->shrink_after_ms,

@@ -26,9 +26,9 @@ struct sim_provider {
 /* Adds up what is rented. Call it whenever time has passed. */
 void sim_provider_count(struct sim_provider *provider, int64_t now_s);
 
-/* Runs the command that a decision, just applied, calls for. */
+/* Runs the commands that a plan calls for. As in a cluster, all of it has been applied first. */
 bool sim_provider_follow(struct sim_provider *provider, const struct scenario *scenario,
-                         struct stage *stage, const struct decision *decision, struct error *error);
+                         struct stage *stage, const struct plan *plan, struct error *error);
 
 /* When the next node has booted, or INT64_MAX. */
 int64_t sim_provider_next_s(const struct scenario *scenario, const struct stage *stage);

@@ -297,11 +297,9 @@ static bool apply_plan(struct world *world, size_t pool)
                        world->now_s);
             return false;
         }
-        if (!sim_provider_follow(&world->provider, world->scenario, &world->stage, decision,
-                                 world->error))
-            return false;
     }
-    return true;
+    return sim_provider_follow(&world->provider, world->scenario, &world->stage, plan,
+                               world->error);
 }
 
 static bool decide(struct world *world)

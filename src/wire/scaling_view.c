@@ -20,5 +20,6 @@ static const struct field scaling_view_fields[] = {
     FIELD(17, scaling_view, retry_at_ms, .flags = NULL_IF_ZERO),
     FIELD(18, scaling_view, trouble, .flags = NULL_IF_ZERO),
     FIELD(19, scaling_view, interruptible),
+    FIELD(20, scaling_view, node_gpu_memory_mib),
 };
 SCHEMA(scaling_view);

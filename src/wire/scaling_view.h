@@ -18,6 +18,7 @@ struct scaling_view {
     int64_t retry_at_ms;             /* While it backs off. */
     const char *trouble; /* The last failure. Only administrators and auditors see it. */
     bool interruptible;
+    int64_t node_gpu_memory_mib;
 };
 
 extern const struct schema scaling_view_schema;

@@ -152,3 +152,16 @@ def test_a_time_limit_runs_the_save_hook_at_an_idle_prompt(cluster, person):
     person.move_site()
     person.sit("shell", "--budget", "team", "--name", "work")
     assert person.ask("R=$SAVED") == "by-1"
+
+
+@pytest.mark.parametrize("person", ["bash"], indirect=True)
+def test_files_that_are_too_large_stay_behind_and_the_rest_is_copied(person):
+    person.sit("shell", "--budget", "team", "--name", "work")
+    # Links take no room in the folder, and 512 bytes each in an archive.
+    person.ask('allot_save() { cd "$ALLOT_SHELL_FILES"; truncate -s 16000K a; '
+               "seq 2000 | sed 's,^,/,' | xargs ln -s -t .; export LATE=yes; }")
+    person.terminal.type("exit 3\n")
+    person.terminal.expect("holds too much to copy")
+    assert person.terminal.wait() == 3
+    assert b"export LATE=yes" in (person.folder() / "prompt.copy").read_bytes()
+    assert not (person.folder() / "files.copy").exists()

@@ -6,6 +6,7 @@
 #include "base/pattern.h"
 #include "base/text.h"
 #include "client/batch.h"
+#include "client/cli/courier.h"
 #include "client/cli/ledger_csv.h"
 #include "client/cli/script.h"
 #include "client/launch_flags.h"
@@ -193,6 +194,29 @@ static void check_pattern(const char *text, struct arena *arena)
     buffer_close(&name);
 }
 
+/* A copy that is kept holds a stamp, and an archive that followed a line. */
+static void check_courier(const char *text, struct arena *arena)
+{
+    struct cli cli = {0};
+    struct locker locker = {&cli, .path = arena_printf(arena, "%s/locker", fuzz_directory())};
+    struct courier_round round = {.locker = &locker};
+    for (const char *at = text; *at; at++)
+        if (!fuzz_outcome(courier_hear(&round, (struct bytes){(const uint8_t *)at, 1}, &cli.error),
+                          &cli.error))
+            break;
+    for (enum parcel parcel = 0; parcel < PARCELS; parcel++) {
+        struct buffer archive = {0};
+        if (locker_read_parcel(&locker, parcel, &archive))
+            ALLOT_ASSERT(locker_stamp(&locker, parcel) &&
+                         strstr(text, arena_printf(arena, "\n%s", buffer_text(&archive))));
+        buffer_close(&archive);
+    }
+    locker_empty(&locker);
+    buffer_close(&round.heard);
+    buffer_close(&round.to_say);
+    arena_close(&cli.arena);
+}
+
 static const struct {
     parser *check;
     const char *examples[3];
@@ -220,6 +244,9 @@ static const struct {
     {check_sbatch, {SBATCH_EXAMPLES}},
     {check_srun, {SRUN_EXAMPLES}},
     {check_sacct, {SACCT_EXAMPLE}},
+    {check_courier,
+     {"parcel prompt 7 3\nabcwant prompt\nlarge files\n", "parcel files 1000000000000000000 1\nx",
+      "forget\n"}},
     {check_hostlist, {"a[08-10,3]b[1-2],c", "n9 n10,n011"}},
 };
 

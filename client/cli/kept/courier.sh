@@ -2,7 +2,7 @@
 # Runs inside the job for an attached client, and follows locate.sh. Its arguments are the stamps of
 # the client's two parcels. client/cli/courier.h tells the conversation.
 [ -n "$shells" ] || exit 0
-tries=0
+tries=0 most=$((16 * 1024 * 1024))
 until [ -p "$run/bell" ]; do
     [ $((tries += 1)) -le 200 ] || exit 0
     sleep 0.05
@@ -26,11 +26,14 @@ fetch() {
 send() {
     read_stamp "$1"
     [ "$stamp" -gt "$(cat "$box/$1.sent")" ] || return 0
-    if [ "$(du -sk --apparent-size "$kept/$1" 2>/dev/null | cut -f 1)" -gt 16384 ]; then
+    # The archive is what counts: each file adds to it, however small.
+    { tar -c -C "$kept/$1" . 2>/dev/null && : >"$box/whole"; } | head -c $((most + 1)) >"$box/tar"
+    size=$(wc -c <"$box/tar")
+    rm "$box/whole" 2>/dev/null || [ "$size" -gt $most ] || return 0
+    if [ "$size" -gt $most ]; then
         echo "large $1"
     else
-        tar -c -C "$kept/$1" -f "$box/tar" . 2>/dev/null || return 0
-        echo "parcel $1 $stamp $(wc -c <"$box/tar")"
+        echo "parcel $1 $stamp $size"
         cat "$box/tar"
     fi
     echo "$stamp" >"$box/$1.sent"

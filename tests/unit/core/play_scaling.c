@@ -51,11 +51,12 @@ static void tell_join(struct lab *lab, const struct node *node)
 static void do_scale(struct play *play)
 {
     char *label = (char *)play_option(play, "label");
-    struct pool_scale scale = {
-        play->words[1],
-        SCALE_PROVIDER | SCALE_GPUS | SCALE_LABELS | SCALE_ALLOCATED_ONLY | SCALE_INTERRUPTIBLE,
-        {"acme", .node.milli_gpus = 8 * WHOLE_GPU, .allocated_only = play_option(play, "allocated"),
-         .labels = &label, .n_labels = label != NULL, .interruptible = play_option(play, "spot")}};
+    struct pool_scale scale = {play->words[1],
+                               SCALE_PROVIDER | SCALE_GPUS | SCALE_LABELS | SCALE_INTERRUPTIBLE |
+                                   (play_option(play, "for-all") ? SCALE_ALLOCATED_ONLY : 0),
+                               {"acme", .node.milli_gpus = 8 * WHOLE_GPU, .labels = &label,
+                                .n_labels = label != NULL,
+                                .interruptible = play_option(play, "spot")}};
     take(play, &scale, SCALE_MIN, "min", &scale.values.min_nodes);
     take(play, &scale, SCALE_MAX, "max", &scale.values.max_nodes);
     take(play, &scale, SCALE_SPARE, "spare", &scale.values.spare_nodes);
