@@ -18,6 +18,7 @@ struct exception {
 };
 
 static const char *const on_lost_labels[] = {"requeue", "wait", NULL};
+static const char *const truncation_labels[] = {"never", "at_first", "always", NULL};
 
 /* The new names are those that a job_view shows. */
 static const struct exception exceptions[] = {
@@ -29,6 +30,7 @@ static const struct exception exceptions[] = {
     {&launch_schema, "directory", .is_required = true},
     {&launch_schema, "stop_signal", .name = "signal", .labels = stop_signal_labels},
     {&launch_schema, "launcher", .labels = launcher_labels},
+    {&launch_schema, "truncation", .labels = truncation_labels},
     {&launch_schema, "terminal", .is_left_out = true},
     {&launch_schema, "rows", .is_left_out = true},
     {&launch_schema, "columns", .is_left_out = true},

@@ -17,6 +17,7 @@ enum {
     /* No reply can be sent in the middle of a body, so this much of one is read to get to its end.
      */
     DISCARDED_BYTES_MAX = 4 * BODY_BYTES_MAX,
+    SMALL_BODY_BYTES = 64 << 10,  /* Always has room, so that strangers cannot stop every write. */
     UNSENT_BYTES_MAX = 128 << 10, /* In the kernel, which would otherwise hide a stalled reader. */
 };
 
@@ -107,7 +108,8 @@ static enum MHD_Result take_body(struct exchange *exchange, const char *data, si
         return exchange->received <= DISCARDED_BYTES_MAX ? MHD_YES : MHD_NO;
     if (exchange->received > BODY_BYTES_MAX) {
         refuse_size(exchange);
-    } else if (http->bodies_bytes + size > BODIES_BYTES_MAX) {
+    } else if (exchange->received > SMALL_BODY_BYTES &&
+               http->bodies_bytes + size > BODIES_BYTES_MAX) {
         exchange_refuse(exchange, MHD_HTTP_TOO_MANY_REQUESTS,
                         "this replica is taking in as many requests as it can; retry");
     } else {

@@ -15,11 +15,13 @@ enum { PAGE_DEFAULT = 100, PAGE_MAX = 1000 };
 
 struct submitted {
     int64_t id, jobs;
+    const char *note;
 };
 
 static const struct field submitted_fields[] = {
     FIELD(1, submitted, id),
     FIELD(2, submitted, jobs),
+    FIELD(3, submitted, note, .flags = NULL_IF_ZERO),
 };
 SCHEMA(submitted);
 
@@ -97,8 +99,8 @@ static bool complete(const struct exchange *exchange, struct submit *submit, str
 static void show_submitted(struct exchange *exchange, const void *reply, const struct error *error)
 {
     const struct submit *submit = exchange->input;
-    struct submitted submitted = {reply ? ((const struct receipt *)reply)->id : 0,
-                                  max_i64((int64_t)submit->n_array, 1)};
+    struct receipt receipt = reply ? *(const struct receipt *)reply : (struct receipt){0};
+    struct submitted submitted = {receipt.id, max_i64((int64_t)submit->n_array, 1), receipt.note};
     if (reply)
         exchange_add_header(exchange, MHD_HTTP_HEADER_LOCATION,
                             arena_printf(&exchange->arena, "/v1/jobs/%" PRId64, submitted.id));

@@ -2,6 +2,7 @@
  * the jobs that wait behind a queue's first. */
 #include "server/metrics.h"
 
+#include "core/booked_job.h"
 #include "core/rate.h"
 #include "core/standing.h"
 #include "core/totals.h"
@@ -147,8 +148,8 @@ static double measure_held(const struct account *account, const struct pool *poo
 
 static double measure_queued(const struct account *account, const struct pool *pool, int64_t now_ms)
 {
-    (void)pool, (void)now_ms;
-    return (double)(account->waiting[0] + account->waiting[1]);
+    (void)now_ms;
+    return (double)jobs_queued(pool, account);
 }
 
 static void write_budgets(struct exposition *page, const struct state *state, int64_t now_ms)

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "core/booked_job.h"
+
 void pulse_close(struct pulse *pulse)
 {
     for (size_t i = 0; i < pulse->rings.count; i++)
@@ -14,7 +16,7 @@ static struct pulse_sample sample_of(const struct pool *pool)
 {
     const struct account *root = pool->root;
     return (struct pulse_sample){pool->rate, root->holdings.allocated, root->holdings.unallocated,
-                                 root->waiting[0] + root->waiting[1]};
+                                 jobs_queued(pool, root)};
 }
 
 int64_t pulse_first(const struct pulse *pulse, const struct state *state)

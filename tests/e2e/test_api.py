@@ -19,7 +19,8 @@ def exercise_jobs(cluster, api):
                signal="USR1", on_lost="wait", cpus=1.5, placement="spread")
     assert api.post("/v1/jobs/dry-run", **body)["id"] is None
     made = api.ask("POST", "/v1/jobs", body, status=201)
-    assert (made.json, made.headers["Location"]) == ({"id": 1, "jobs": 1}, "/v1/jobs/1")
+    assert made.json == {"id": 1, "jobs": 1, "note": None}
+    assert made.headers["Location"] == "/v1/jobs/1"
     ended = api.get("/v1/jobs/1/wait?timeout_ms=60000")
     assert ended == api.get("/v1/jobs/1") == cluster.job(1)
     expected = {"name": NASTY, "exit_code": 3, "grace_ms": 0, "signal": "USR1", "on_lost": "wait",
@@ -38,7 +39,8 @@ def exercise_jobs(cluster, api):
     resumed = api.stream("/v1/jobs/1/output/events", **{"Last-Event-ID": pieces[-1][1]})
     assert list(events(resumed)) == [last]
 
-    assert api.post("/v1/jobs", **job(array=[0, 1, 5], held=True)) == {"id": 2, "jobs": 3}
+    made = api.post("/v1/jobs", **job(array=[0, 1, 5], held=True, truncation="always"))
+    assert (made["id"], made["jobs"]) == (2, 3)
     assert api.get("/v1/jobs/2/wait?timeout_ms=1")["state"] == "queued"
     assert "has not run" in api.ask("GET", "/v1/jobs/2/output", status=404).message
     api.ask("PATCH", "/v1/jobs/2", {"name": "Renamed", "priority": 4, "gpus": 2})
@@ -70,6 +72,9 @@ def exercise_jobs(cluster, api):
     assert cluster.wait_state(5, "queued")["held"]
     api.post("/v1/jobs/5/cancel")
     api.post("/v1/jobs/5/refund", reason="a test")
+    made = api.post("/v1/jobs", **job(gpus=64, other_sizes=[{"gpus": 1}], held=True))
+    assert "could never run" in made["note"]
+    api.post(f"/v1/jobs/{made['id']}/cancel")
 
 
 def exercise_budgets(cluster, api):

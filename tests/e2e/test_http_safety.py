@@ -158,6 +158,23 @@ def check_crowds(api):
             crowd.enter_context(dial(api.url))
         api.get("/v1/pools")
 
+    # Strangers who take all the room for bodies stop only the large ones.
+    def try_job(name):
+        return api.ask("POST", "/v1/jobs/dry-run", job(name), status=(200, 429)).status
+
+    def is_full_after(more):
+        for _ in range(more):
+            crowd.enter_context(dial(api.url)).sendall(
+                b"POST /v1/jobs HTTP/1.1\r\nHost: x\r\nContent-Length: 2000000\r\n\r\n"
+                + b" " * (1 << 20))
+        return try_job("x" * 70000) == 429
+
+    with contextlib.ExitStack() as crowd:
+        assert not is_full_after(63)
+        wait_until(lambda: is_full_after(1), "a large body to be refused")
+        assert try_job("x" * 60000) == 200
+    wait_until(lambda: try_job("x" * 70000) == 200, "their room to be given back")
+
 
 @pytest.mark.cluster(replicas=1)
 def test_bad_requests_change_nothing_and_slow_ones_are_dropped(cluster):
