@@ -20,6 +20,7 @@ if [ $verb = grow ]; then
     cat >"keys.$ALLOT_ORDER"
     while [ -e slow ]; do echo waiting; sleep 0.05; done
     [ ! -e leak ] || {{ echo "bad: $(cat "keys.$ALLOT_ORDER")"; exit 3; }}
+    [ ! -e noise ] || {{ cat noise; exit 4; }}
     exec <"keys.$ALLOT_ORDER"
 fi
 [ ! -e "break-$verb" ] || {{ echo "the API is down"; exit 1; }}
@@ -146,6 +147,9 @@ def test_a_provider_that_has_none_fails_or_hangs(cluster, cloud):
         return cloud.view()["trouble"]
 
     assert fails_with("leak", "status 3: bad: cloud-").endswith(" ...")
+    for start in ("", "x"):  # One of them is cut within a character.
+        (cloud.home / "noise").write_text(start + "\1" * 90 + "\u00e9" * 50, encoding="utf-8")
+        assert fails_with("noise", f"status 4: {start}\\x01").endswith("\u00e9")
     trouble = fails_with("slow", "", "--deadline", "1s")
     assert "did not join in time" in trouble or "had not ended after" in trouble
     (cloud.home / "machines/stock").unlink()

@@ -152,6 +152,8 @@ def test_a_time_limit_runs_the_save_hook_at_an_idle_prompt(cluster, person):
     person.move_site()
     person.sit("shell", "--budget", "team", "--name", "work")
     assert person.ask("R=$SAVED") == "by-1"
+    # A script that was sourced may leave these on.
+    assert person.ask("set -eu; export R=strict") == person.ask(":") == "strict"
 
 
 @pytest.mark.parametrize("person", ["bash"], indirect=True)

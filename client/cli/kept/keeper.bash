@@ -35,9 +35,8 @@ __allot_is_skipped() {
 }
 
 __allot_print_hooks() {
-    typeset -f allot_save
-    typeset -f allot_restore
-    return 0
+    typeset -f allot_save || :
+    typeset -f allot_restore || :
 }
 
 # Prints commands that turn the shell as it started into the shell as it is.
