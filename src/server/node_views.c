@@ -220,7 +220,7 @@ static bool list_nodes(struct asking *asking, const struct nodes_query *query,
             (!*query->after || strverscmp(node->name, query->after) > 0))
             chosen[count++] = node;
     }
-    qsort(chosen, count, sizeof *chosen, compare_nodes);
+    qsort(chosen, count, sizeof(const struct node *), compare_nodes);
     if (query->limit > 0 && (size_t)query->limit < count) {
         count = (size_t)query->limit;
         view->next = chosen[count - 1]->name;
