@@ -48,7 +48,7 @@ static bool read_dependency(char *text, struct dependency *dependency, struct er
     const char *condition = cut(text, ':');
     dependency->condition = condition ? label_find(condition_labels, condition) : AFTER_OK;
     if (dependency->condition < 0)
-        return FAIL(error, ERROR_USAGE, "\"%s\" is not ok, any or failed", condition);
+        return FAIL(error, ERROR_USAGE, "\"%s\" is not ok, any, failed or started", condition);
     return parse_integer(text, 1, INT64_MAX, &dependency->job, error);
 }
 

@@ -10,7 +10,7 @@
 bool batch_read_array(const char *text, struct submit *submit, struct arena *arena,
                       struct error *error);
 
-/* Each word is JOB[:ok|any|failed], or several separated by commas. */
+/* Each word is JOB[:ok|any|failed|started], or several separated by commas. */
 bool batch_read_after(struct words words, struct submit *submit, struct arena *arena,
                       struct error *error);
 

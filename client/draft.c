@@ -60,7 +60,7 @@ const struct option_row draft_options[] = {
     OPTION(draft, retries, "retries", OPTION_COUNT, "N",
            "Requeue it after this many failures; preemptions are not counted"),
     OPTION(draft, after, "after", OPTION_WORDS, "JOB[:HOW],...",
-           "Wait until that job has ended: ok (the default), failed or any"),
+           "Wait for that job's end (ok, the default; failed; any), or until it has started"),
     OPTION(draft, singleton, "singleton", OPTION_SWITCH, NULL,
            "Wait until your earlier jobs of the same name have ended"),
     OPTION(draft, array, "array", OPTION_TEXT, "INDEXES",

@@ -29,15 +29,32 @@ static void add_flags(struct buffer *out, const char *flag, const char *const *v
     }
 }
 
+/* `user add` writes that setting only for a user with one budget. */
+static void add_default(struct buffer *line, const char *budget)
+{
+    struct buffer setting = {0};
+    buffer_add_text(&setting, "budget: \"");
+    for (const char *at = budget; *at; at++)
+        buffer_printf(&setting, "%s%c", strchr("\"\\", *at) ? "\\" : "", *at);
+    buffer_add_byte(&setting, '"');
+    buffer_add_text(line, " && printf '%s\\n' ");
+    add_shell_word(line, buffer_text(&setting));
+    buffer_add_byte(line, ')');
+    buffer_close(&setting);
+}
+
 static void print_user(const struct imported_user *user, struct arena *arena)
 {
     struct buffer line = {0};
-    buffer_add_text(&line, "allot user add");
+    bool has_default = user->default_budget && user->budgets.count > 1;
+    buffer_printf(&line, "%sallot user add", has_default ? "(" : "");
     add_flags(&line, "--unix-user", &user->name, 1);
     add_flags(&line, "--budget", user->budgets.items, user->budgets.count);
     add_flags(&line, "--manager", user->manages.items, user->manages.count);
     buffer_add_text(&line, *user->name == '-' ? " -- " : " ");
     add_shell_word(&line, user->name);
+    if (has_default)
+        add_default(&line, user->default_budget);
     char *file = arena_printf(arena, "client-%s.yaml", user->name);
     for (char *slash = strchr(file, '/'); slash; slash = strchr(slash, '/'))
         *slash = '-';
@@ -46,6 +63,10 @@ static void print_user(const struct imported_user *user, struct arena *arena)
     buffer_add_byte(&line, '\n');
     print_bytes(buffer_bytes(&line));
     buffer_close(&line);
+    if (user->coordinates_root)
+        print_note("%s coordinates every account in Slurm: add --manager for each top-level "
+                   "budget, or --administrator",
+                   user->name);
     if (user->admin_level)
         print_note("%s has AdminLevel=%s in Slurm: add --administrator if they should have it here",
                    user->name, user->admin_level);

@@ -11,6 +11,7 @@
 #include "core/constraint.h"
 #include "core/history.h"
 #include "core/loan.h"
+#include "core/namesakes.h"
 #include "core/node.h"
 #include "core/occupancy.h"
 #include "core/options.h"
@@ -143,6 +144,10 @@ static bool audit_job(struct audit *audit, const struct job *job)
     for (size_t i = 0; i < job->n_after; i++)
         EXPECT(job_table_get(&audit->state->jobs, job->after[i].job) && !job->attempts, "job",
                job->id);
+    size_t namesakes;
+    EXPECT(namesakes_find(audit->state, job, &namesakes) && job->prev_namesake->user == job->user &&
+               !strcmp(job->prev_namesake->name, job->name),
+           "job", job->id);
     EXPECT(!job->constraint == !job->terms.constraint && constraint_is_kept(audit->state, job),
            "job", job->id);
     EXPECT(!budget->removed && !budget->children, "job", job->id);

@@ -215,7 +215,7 @@ static const struct field promise_fields[] = {
 };
 SCHEMA(promise);
 
-const char *const condition_labels[] = {"ok", "any", "failed", NULL};
+const char *const condition_labels[] = {"ok", "any", "failed", "started", NULL};
 
 static const struct field dependency_fields[] = {
     FIELD(1, dependency, job),

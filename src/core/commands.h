@@ -173,7 +173,7 @@ struct launch {
 };
 
 /* How the other job must end. */
-enum condition { AFTER_OK, AFTER_ANY, AFTER_FAILED };
+enum condition { AFTER_OK, AFTER_ANY, AFTER_FAILED, AFTER_STARTED };
 extern const char *const condition_labels[];
 
 struct dependency {

@@ -1,16 +1,17 @@
 #include "core/dependency.h"
 
-#include <string.h>
+#include <stdlib.h>
 
 #include "core/check.h"
 #include "core/history.h"
 #include "core/job.h"
+#include "core/namesakes.h"
 
 bool dependencies_check(const struct submit *submit, struct error *error)
 {
     for (size_t i = 0; i < submit->n_after; i++)
         if (!check_range("a dependency's condition", submit->after[i].condition, AFTER_OK,
-                         AFTER_FAILED, error))
+                         AFTER_STARTED, error))
             return false;
     return check_range("the number of dependencies, over all the jobs,",
                        (int64_t)submit->n_after * max_i64((int64_t)submit->n_array, 1), 0,
@@ -19,7 +20,7 @@ bool dependencies_check(const struct submit *submit, struct error *error)
 
 static bool is_met(const struct dependency *dependency, const struct job *ended)
 {
-    return dependency->condition == AFTER_ANY ||
+    return dependency->condition == AFTER_ANY || dependency->condition == AFTER_STARTED ||
            (dependency->condition == AFTER_OK) == (ended->state == JOB_SUCCEEDED);
 }
 
@@ -33,28 +34,17 @@ static const char *explain_unmet(const struct dependency *dependency, const stru
                         label_of(job_state_labels, ended->state));
 }
 
-/* Reads the live jobs only until it has seen all of that user's. `found` may be NULL. */
-static size_t find_namesakes(const struct state *state, const struct job *record,
-                             struct dependency *found)
+static int by_job(const void *a, const void *b)
 {
-    size_t count = 0;
-    int64_t unseen = state_identity(state, record->user)->jobs;
-    for (const struct job *job = job_table_next(&state->jobs, 0); job && unseen;
-         job = job_table_next(&state->jobs, job->id)) {
-        unseen -= job->user == record->user;
-        if (job->user != record->user || strcmp(job->name, record->name) != 0)
-            continue;
-        if (found)
-            found[count] = (struct dependency){job->id, AFTER_ANY};
-        count++;
-    }
-    return count;
+    return COMPARE(((const struct dependency *)a)->job, ((const struct dependency *)b)->job);
 }
 
 bool dependencies_find_unmet(const struct state *state, const struct submit *submit,
                              struct job *record, struct arena *arena, struct error *error)
 {
-    size_t namesakes = submit->singleton ? find_namesakes(state, record, NULL) : 0;
+    size_t namesakes = 0;
+    const struct job *namesake =
+        submit->singleton ? namesakes_find(state, record, &namesakes) : NULL;
     if ((namesakes + submit->n_after) * (submit->n_array ? submit->n_array : 1) > DEPENDENCIES_MAX)
         return REFUSE(
             error,
@@ -62,13 +52,16 @@ bool dependencies_find_unmet(const struct state *state, const struct submit *sub
             "name, or submit it later",
             namesakes, DEPENDENCIES_MAX);
     record->after = ARENA_NEW(arena, struct dependency, namesakes + submit->n_after);
-    if (namesakes)
-        record->n_after = find_namesakes(state, record, record->after);
+    for (; namesake; namesake = namesake->next_namesake)
+        record->after[record->n_after++] = (struct dependency){namesake->id, AFTER_ANY};
+    qsort(record->after, namesakes, sizeof *record->after, by_job);
     for (size_t i = 0; i < submit->n_after; i++) {
         const struct dependency *dependency = &submit->after[i];
         const struct job *other = history_job(state, dependency->job, arena, error);
         if (!other)
             return false;
+        if (dependency->condition == AFTER_STARTED && other->first_start_ms)
+            continue;
         if (!job_state_is_final(other->state))
             record->after[record->n_after++] = *dependency;
         else if (!is_met(dependency, other))
@@ -86,6 +79,22 @@ void dependencies_index(struct state *state, const struct job *job)
     }
 }
 
+void dependencies_note_start(struct state *state, const struct job *started)
+{
+    for (size_t i = 0; i < started->dependents.count; i++) {
+        struct job *job = job_table_get(&state->jobs, started->dependents.items[i]);
+        size_t kept = 0;
+        for (size_t j = 0; job && j < job->n_after; j++)
+            if (job->after[j].job != started->id || job->after[j].condition != AFTER_STARTED)
+                job->after[kept++] = job->after[j];
+        if (job && kept < job->n_after) {
+            job->n_after = kept;
+            job_touch(state, job);
+            job_enqueue(state, job);
+        }
+    }
+}
+
 static void resolve(struct state *state, struct job *job, const struct job *ended,
                     struct doomed_jobs *doomed)
 {
@@ -99,6 +108,9 @@ static void resolve(struct state *state, struct job *job, const struct job *ende
                         (struct doom){job->id, explain_unmet(&dependency, ended, &state->scratch)});
         job->after[kept++] = dependency;
     }
+    /* A replica that has restarted does not have it among the dependents, if it no longer waits. */
+    if (kept == job->n_after)
+        return;
     job->n_after = kept;
     job_touch(state, job);
     job_enqueue(state, job);

@@ -1,5 +1,5 @@
-/* Jobs that wait for others to end: by --after, or under an array's limit. A job can name only
- * older ones, so there are no cycles. */
+/* Jobs that wait for others to start or end: by --after, or under an array's limit. A job can name
+ * only older ones, so there are no cycles. */
 #ifndef ALLOT_CORE_DEPENDENCY_H
 #define ALLOT_CORE_DEPENDENCY_H
 
@@ -25,6 +25,9 @@ bool dependencies_find_unmet(const struct state *state, const struct submit *sub
 
 /* Notes the job with those that it waits for. */
 void dependencies_index(struct state *state, const struct job *job);
+
+/* Queues those that waited only for its start. */
+void dependencies_note_start(struct state *state, const struct job *started);
 
 /* The job has ended: queues those that waited only for that, and adds to `doomed` those that it has
  * failed. */

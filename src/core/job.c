@@ -8,6 +8,7 @@
 #include "core/dependency.h"
 #include "core/history.h"
 #include "core/meter.h"
+#include "core/namesakes.h"
 #include "core/occupancy.h"
 #include "core/promise.h"
 #include "core/queue.h"
@@ -39,6 +40,7 @@ struct job *job_insert(struct state *state, const struct job *record)
     struct job *job = must_copy(record, sizeof *record);
     schema_adopt(&job_schema, job);
     job_table_add(&state->jobs, job->id, job);
+    namesakes_add(state, job);
     job_count(state, job, 1);
     if (job->attempt)
         occupancy_add(state, job);
@@ -81,6 +83,7 @@ void jobs_close(struct state *state)
     struct job *job = job_table_next(&state->jobs, 0);
     while (job) {
         struct job *next = job_table_next(&state->jobs, job->id);
+        namesakes_remove(state, job);
         job_free(job);
         job = next;
     }
@@ -98,8 +101,10 @@ void job_move(struct state *state, struct job *job, enum job_state next)
     job->state = next;
     job->version++;
     timetable_index(state, job);
-    if (next == JOB_RUNNING)
+    if (next == JOB_RUNNING) {
         meter_note_start(state, job);
+        dependencies_note_start(state, job);
+    }
     job_touch(state, job);
 }
 
@@ -113,6 +118,7 @@ static void end_one(struct state *state, struct job *job, enum job_state final, 
     replace_text(&job->reason, reason);
     job_count(state, job, -1);
     job_table_remove(&state->jobs, job->id);
+    namesakes_remove(state, job);
     history_add_job(state, job);
     dependencies_resolve(state, job, doomed);
     job_free(job);

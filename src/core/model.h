@@ -390,8 +390,9 @@ struct job {
     struct queue *queue;        /* While it has no attempt and is not parked. */
     VECTOR(int64_t) dependents; /* The ids, rising, of jobs that were submitted to wait for it. */
     struct job *prev, *next;
-    struct timeline *timeline;   /* That it is on, if any, */
-    size_t timeline_index;       /* and where. */
+    struct job *prev_namesake, *next_namesake; /* core/namesakes.h */
+    struct timeline *timeline;                 /* That it is on, if any, */
+    size_t timeline_index;                     /* and where. */
     struct job *proxy;           /* The next of those that wait for it in other pools. */
     const struct job *principal; /* Of a proxy or a view, the job that it stands for. */
 };

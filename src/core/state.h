@@ -35,6 +35,7 @@ struct state {
     struct budget *budget_paths;
     struct account *user_accounts;
     struct queue *queues;
+    struct namesakes *namesakes;
     VECTOR(struct budget *) limited;       /* Those with a limit, by id. */
     struct timeline beginnings, deadlines; /* Jobs, by --begin and by --start-by. */
     int64_t loans_due_ms;                  /* When the first loan ends; 0 if there is none. */

@@ -6,6 +6,7 @@
 #include "core/control.h"
 #include "core/job.h"
 #include "core/ledger.h"
+#include "core/namesakes.h"
 #include "core/options.h"
 #include "core/submit.h"
 #include "core/timetable.h"
@@ -149,7 +150,9 @@ bool update_apply(struct call *call, const void *body)
         record.choice = job->choice;
     }
     record_update(call, job, &record);
+    namesakes_remove(state, job);
     replace_text(&job->name, record.name);
+    namesakes_add(state, job);
     job->time_limit_ms = record.time_limit_ms;
     job->retries = record.retries;
     job->start_by_ms = record.start_by_ms;

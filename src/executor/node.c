@@ -32,7 +32,7 @@ static void on_console_wanted(void *context, struct attempt *attempt, int64_t ra
     struct node *node = context;
     struct stream_request request = {attempt->id.job, attempt->id.attempt, rank,
                                      .purpose = STREAM_CONSOLE};
-    bridges_dial(&node->streams.bridges, node->streams.loop, node->network, &node->credential,
+    bridges_dial(&node->streams.dialled, node->streams.loop, node->network, &node->credential,
                  uplink_address(node->uplink), &request, socket);
 }
 

@@ -230,6 +230,7 @@ void streams_wake(struct streams *streams, struct attempt_id id)
 void streams_close(struct streams *streams)
 {
     bridges_close(&streams->bridges);
+    bridges_close(&streams->dialled);
     while (streams->list) {
         channel_close(streams->list->channel);
         discard(streams->list);

@@ -21,7 +21,8 @@ struct streams {
 
     struct stream *list;
     size_t count;
-    struct bridges bridges;
+    /* Apart, so that a job's own cannot keep people out of the node's jobs. */
+    struct bridges bridges, dialled;
 };
 
 /* Cuts every stream off. Their memory is freed as the loop runs. */

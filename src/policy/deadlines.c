@@ -29,7 +29,7 @@ static const char *reason_outside_queue(const struct job *job)
         return NULL;
     return job->attempt     ? "it had its room, and the jobs there were still stopping"
            : job->held      ? "it was held"
-           : job->n_after   ? "it was waiting for another job to end"
+           : job->n_after   ? "it was waiting for another job"
            : job->throttled ? "it was waiting for an earlier job of its array to end"
                             : "it was waiting for word from a lost node";
 }

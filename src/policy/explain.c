@@ -18,8 +18,10 @@ static void say_attempt_nodes(struct telling *telling)
 
 static const char *explain_parked(struct telling *telling)
 {
-    static const char *const endings[] = {
-        [AFTER_OK] = "succeed", [AFTER_ANY] = "end", [AFTER_FAILED] = "fail"};
+    static const char *const endings[] = {[AFTER_OK] = "succeed",
+                                          [AFTER_ANY] = "end",
+                                          [AFTER_FAILED] = "fail",
+                                          [AFTER_STARTED] = "start"};
     const struct job *job = telling->job;
     SAY(telling->imagined ? "would be " : "is ");
     if (job->held) {

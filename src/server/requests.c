@@ -185,7 +185,8 @@ static bool take_command(struct leader *leader, struct session *session,
     return true;
 }
 
-/* A node asks for consoles on behalf of a job that is running there and has the launcher `once`. */
+/* The first node of a running job with the launcher `once` asks for consoles on the others. Nothing
+ * leads back to it, where the job's terminal is. */
 static bool is_of_the_gang(const struct state *state, const struct identity *actor,
                            const struct stream_request *request)
 {
@@ -194,10 +195,8 @@ static bool is_of_the_gang(const struct state *state, const struct identity *act
         !job->runs_once || !job->attempt || !job->attempt->launch_ms ||
         job->attempt->number != request->attempt)
         return false;
-    for (size_t rank = 0; rank < job->attempt->n_members; rank++)
-        if (job->attempt->members[rank].node == actor->node)
-            return !job->attempt->members[rank].ending;
-    return false;
+    const struct member *first = job->attempt->members;
+    return first->node == actor->node && !first->ending && request->rank > 0;
 }
 
 static bool call_for_stream(struct leader *leader, const struct identity *actor,

@@ -18,8 +18,9 @@ struct association {
     bool is_user;
     size_t line;
     int64_t shares;
-    int64_t gpu_limit;       /* Whole GPUs, or -1. */
-    const char *partition;   /* These three may be NULL. */
+    int64_t gpu_limit;     /* Whole GPUs, or -1. */
+    const char *partition; /* These four may be NULL. */
+    const char *default_account;
     const char *coordinates; /* Accounts, with commas between. */
     const char *admin_level;
     struct association *parent; /* NULL for an account at the top. */

@@ -14,6 +14,7 @@ struct branch {
     const char *path;
     int64_t shares; /* SHARES_OF_PARENT until that is resolved. */
     bool inherits;  /* It has that for its shares. */
+    bool has_children;
     int64_t gpu_limit;
     struct branch *parent;
     /* Of its children. */
@@ -40,7 +41,8 @@ static const char *last_name(struct importer *importer, const struct association
     char *name = arena_copy_text(importer->arena, association->name);
     for (char *slash = strchr(name, '/'); slash; slash = strchr(slash, '/'))
         *slash = '-';
-    while (association->is_user && associations_account(&importer->tree, name))
+    while (association->is_user &&
+           (!strcmp(name, "root") || associations_account(&importer->tree, name)))
         name = arena_printf(importer->arena, "%s.user", name);
     return name;
 }
@@ -82,6 +84,7 @@ static bool grow(struct importer *importer, const struct association *associatio
                                   .gpu_limit = association->gpu_limit, .parent = parent};
         HASH_ADD_KEYPTR(hh, importer->by_path, path, strlen(path), branch);
         VECTOR_PUSH(&importer->branches, branch);
+        parent->has_children = true;
         parent->accounts += !association->is_user;
         if (strcmp(name, association->name) != 0)
             NOTE(importer, "the %s %s becomes the budget %s, since %s",
@@ -107,7 +110,8 @@ static void weigh(struct importer *importer)
     for (size_t i = importer->branches.count; i--;) {
         struct branch *branch = importer->branches.items[i];
         branch->inherits = branch->shares == SHARES_OF_PARENT;
-        if (branch->inherits && branch->weighed) {
+        if (branch->inherits && !branch->first->is_user &&
+            (branch->weighed || !branch->has_children)) {
             branch->shares = branch->total;
             branch->inherits = false;
         }
@@ -143,6 +147,12 @@ static void list_budgets(struct importer *importer)
     for (size_t i = 0; i < importer->branches.count; i++) {
         const struct branch *branch = importer->branches.items[i];
         bool has_limit = branch->gpu_limit >= 0;
+        if (!branch->shares && (branch->has_children || branch->first->is_user) &&
+            !is_merged(importer, branch))
+            NOTE(importer,
+                 "%s has no shares: Slurm runs its jobs last, but with a weight of 0 only those "
+                 "with --min-runtime 0 run",
+                 branch->path);
         if (!is_merged(importer, branch))
             VECTOR_PUSH(&importer->import->budgets,
                         (struct budget_weight){
@@ -165,17 +175,22 @@ static void add_roles(struct importer *importer, struct imported_user *user,
                       const struct association *association)
 {
     const struct branch *branch = importer->by_line[association->line];
+    const char *budget = is_merged(importer, branch) ? branch->parent->path : branch->path;
     if (branch->first == association)
-        VECTOR_PUSH(&user->budgets,
-                    is_merged(importer, branch) ? branch->parent->path : branch->path);
+        VECTOR_PUSH(&user->budgets, budget);
+    if (association->default_account &&
+        !strcasecmp(association->default_account,
+                    association->parent ? association->parent->name : "root"))
+        user->default_budget = budget;
     if (association->admin_level && strcasecmp(association->admin_level, "None") != 0)
         user->admin_level = association->admin_level;
     /* A dump repeats these on each of the user's lines. */
     if (!association->coordinates || user->manages.count)
         return;
     for (char *rest = arena_copy_text(importer->arena, association->coordinates); rest;) {
-        const struct association *account =
-            associations_account(&importer->tree, strsep(&rest, ","));
+        const char *name = strsep(&rest, ",");
+        const struct association *account = associations_account(&importer->tree, name);
+        user->coordinates_root |= !strcasecmp(name, "root");
         if (account)
             VECTOR_PUSH(&user->manages, importer->by_line[account->line]->path);
     }

@@ -10,6 +10,8 @@ struct imported_user {
     const char *name;
     VECTOR(const char *) budgets;
     VECTOR(const char *) manages;
+    const char *default_budget; /* Or NULL. */
+    bool coordinates_root;
     const char *admin_level; /* Or NULL. */
 };
 

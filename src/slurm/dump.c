@@ -103,7 +103,7 @@ static bool take_setting(struct associations *tree, struct association *associat
                          const char *key, char *value, struct error *error)
 {
     static const char *const shares[] = {"Fairshare", "Share", "Shares", NULL};
-    static const char *const idle[] = {"Description", "Organization", "DefaultAccount", NULL};
+    static const char *const idle[] = {"Description", "Organization", NULL};
     if (is_any_of(key, shares))
         return !association || associations_parse_shares(value, &association->shares, error);
     if (association && strcasecmp(key, "GrpTRES") == 0)
@@ -112,6 +112,8 @@ static bool take_setting(struct associations *tree, struct association *associat
         association->partition = value;
     else if (association && strcasecmp(key, "Coordinator") == 0)
         association->coordinates = value;
+    else if (association && strcasecmp(key, "DefaultAccount") == 0)
+        association->default_account = value;
     else if (association && strcasecmp(key, "AdminLevel") == 0)
         association->admin_level = value;
     else if (!is_any_of(key, idle))

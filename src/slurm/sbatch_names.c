@@ -1,5 +1,6 @@
 /* What a script names and the cluster must look up: its account, and the jobs that it waits for. */
 #include <string.h>
+#include <strings.h>
 
 #include "slurm/sbatch.h"
 
@@ -26,6 +27,24 @@ static const char *leaf_for_user(struct sbatch *sbatch, const struct budgets_vie
     return budget->budget;
 }
 
+/* By its path, or else by its last name. `rival` is a second that has that. */
+static const struct budget_view *find_account(const struct budgets_view *view, const char *account,
+                                              int (*compare)(const char *, const char *),
+                                              const struct budget_view **rival)
+{
+    const struct budget_view *found = NULL;
+    for (const struct budget_view *one = view->budgets; one < view->budgets + view->n_budgets;
+         one++) {
+        if (compare(one->budget, account) == 0) {
+            *rival = NULL;
+            return one;
+        }
+        if (compare(last_name(one->budget), account) == 0)
+            *(found ? rival : &found) = one;
+    }
+    return found;
+}
+
 bool sbatch_translate_account(struct sbatch *sbatch)
 {
     const char *account = slurm_value(&sbatch->options, SLURM_ACCOUNT);
@@ -35,16 +54,10 @@ bool sbatch_translate_account(struct sbatch *sbatch)
     if (!sbatch->read(sbatch->context, QUERY_BUDGETS, &budgets_query_schema,
                       &(struct budgets_query){0}, &budgets_view_schema, &view))
         return false;
-    const struct budget_view *found = NULL, *rival = NULL;
-    for (const struct budget_view *one = view.budgets; one < view.budgets + view.n_budgets; one++) {
-        if (strcmp(one->budget, account) == 0) {
-            found = one;
-            rival = NULL;
-            break;
-        }
-        if (strcmp(last_name(one->budget), account) == 0)
-            *(found ? &rival : &found) = one;
-    }
+    const struct budget_view *rival = NULL, *found = find_account(&view, account, strcmp, &rival);
+    /* Slurm keeps accounts in lower case, and scripts write them in any. */
+    if (!found)
+        found = find_account(&view, account, strcasecmp, &rival);
     if (rival) {
         error_set(sbatch->error, ERROR_REFUSED,
                   "\"%s\" could be the budget \"%s\" or \"%s\": give its whole path", account,
@@ -66,6 +79,9 @@ static void wait_for(struct sbatch *sbatch, int64_t job, const char *how)
 /* The id of an array stands for all of its jobs, and ARRAY_INDEX for one. */
 static bool add_dependency(struct sbatch *sbatch, char *named, const char *how)
 {
+    if (strchr(named, '+'))
+        return FAIL(sbatch->error, ERROR_USAGE,
+                    "a delay, as in \"%.64s\", is not supported: use --begin", named);
     const char *first = strsep(&named, "_");
     struct jobs_query query = {.all = true};
     struct job_view job;
@@ -102,7 +118,7 @@ static bool add_dependency(struct sbatch *sbatch, char *named, const char *how)
 static bool add_term(struct sbatch *sbatch, char *term)
 {
     static const char *const kinds[][2] = {
-        {"afterok", "ok"}, {"afterany", "any"}, {"afternotok", "failed"}};
+        {"after", "started"}, {"afterok", "ok"}, {"afterany", "any"}, {"afternotok", "failed"}};
     if (strcmp(term, "singleton") == 0) {
         sbatch->directives.singleton = true;
         return true;
@@ -119,8 +135,8 @@ static bool add_term(struct sbatch *sbatch, char *term)
         return true;
     }
     return FAIL(sbatch->error, ERROR_USAGE,
-                "\"%.64s\" is not supported: use afterok:JOB, afterany:JOB, afternotok:JOB or "
-                "singleton",
+                "\"%.64s\" is not supported: use after:JOB, afterok:JOB, afterany:JOB, "
+                "afternotok:JOB or singleton",
                 kind);
 }
 

@@ -18,15 +18,22 @@ static bool means(const char *word, const char *whole, size_t least)
     return strlen(word) >= least && strncasecmp(word, whole, strlen(word)) == 0;
 }
 
-static bool show_hosts(const char *list, bool one_to_a_line, struct arena *arena,
-                       struct error *error)
+static int by_name_and_number(const void *a, const void *b)
+{
+    return strverscmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+static bool show_hosts(const char *what, const char *list, struct arena *arena, struct error *error)
 {
     struct words names = {0};
+    bool one_to_a_line = means(what, "hostnames", 5);
     list = list ? list : getenv("SLURM_JOB_NODELIST");
     if (!list)
         return REFUSE(error, "host list is empty");
     if (!hostlist_expand(list, &names, arena, error))
         return false;
+    if (names.count && means(what, "hostlistsorted", 9))
+        qsort(names.items, names.count, sizeof *names.items, by_name_and_number);
     for (size_t i = 0; one_to_a_line && i < names.count; i++)
         puts(names.items[i]);
     if (!one_to_a_line)
@@ -108,8 +115,8 @@ bool scontrol_main(struct words all, int *status, struct arena *arena, struct er
     if (strcasecmp(words[0], "requeue") == 0)
         return requeue(words[1], arena, error);
     const char *what = means(words[0], "show", 3) && words[1] ? words[1] : "";
-    if (means(what, "hostnames", 5) || means(what, "hostlist", 5))
-        return show_hosts(words[2], means(what, "hostnames", 5), arena, error);
+    if (means(what, "hostnames", 5) || means(what, "hostlistsorted", 5))
+        return show_hosts(what, words[2], arena, error);
     if (means(what, "jobs", 1) || means(what, "jobid", 1))
         return show_job(words[2], arena, error);
     if (strncasecmp(what, "job", 3) == 0 && strchr(what, '='))

@@ -171,12 +171,14 @@ static void describe_step(const struct srun *srun)
     static const struct {
         enum slurm_option option;
         const char *name;
-    } echoes[] = {{SLURM_CPUS_PER_TASK, "SLURM_CPUS_PER_TASK"},
-                  {SLURM_JOB_NAME, "SLURM_JOB_NAME"},
-                  {SLURM_NTASKS_PER_NODE, "SLURM_NTASKS_PER_NODE"}};
+    } echoes[] = {{SLURM_CPUS_PER_TASK, "SLURM_CPUS_PER_TASK"}, {SLURM_JOB_NAME, "SLURM_JOB_NAME"}};
     for (size_t i = 0; i < COUNT_OF(echoes); i++)
         if (slurm_value(&srun->options, echoes[i].option))
             setenv(echoes[i].name, slurm_value(&srun->options, echoes[i].option), true);
+    /* It was ignored if it could not hold the tasks. */
+    const char *most = slurm_value(&srun->options, SLURM_NTASKS_PER_NODE);
+    if (most && strtoll(most, NULL, 10) >= counts[0])
+        setenv("SLURM_NTASKS_PER_NODE", most, true);
 }
 
 static bool gather_environment(struct srun *srun, struct error *error)

@@ -3,14 +3,20 @@
 #include <stdio.h>
 #include <string.h>
 
+/* On a node that still has Slurm, the real one would take this job's id for one of Slurm's. */
+static bool scancel_main(struct words words, int *status, struct arena *arena, struct error *error)
+{
+    (void)words, (void)arena;
+    *status = 1;
+    return REFUSE(error, "this job is Allot's: use `allot cancel`, or `kill` to signal an srun");
+}
+
 static const struct {
     const char *name;
     bool (*run)(struct words words, int *status, struct arena *arena, struct error *error);
 } stand_ins[] = {
-    {ALIAS_SCRIPT, script_main},
-    {ALIAS_TASKS, tasks_main},
-    {"srun", srun_main},
-    {"scontrol", scontrol_main},
+    {ALIAS_SCRIPT, script_main}, {ALIAS_TASKS, tasks_main}, {"srun", srun_main},
+    {"scontrol", scontrol_main}, {"scancel", scancel_main},
 };
 
 const char **slurm_aliases(size_t *count, struct arena *arena)

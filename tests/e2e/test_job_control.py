@@ -88,7 +88,7 @@ def test_bad_arrays_and_dependencies_store_nothing(cluster):
     for flag, value, status, cause in [
         ("--array", "5-1", 2, "below the minimum"), ("--array", "1,1", 2, "must rise"),
         ("--array", "0-9%0", 2, "below the minimum"), ("--array", "0-10000", 1, "at most 10000"),
-        ("--after", "1:maybe", 2, "ok, any or failed"), ("--after", "7", 1, "no job 7"),
+        ("--after", "1:maybe", 2, "ok, any, failed or started"), ("--after", "7", 1, "no job 7"),
     ]:
         assert cause in cluster.allot(*SUBMIT, flag, value, "--", "true", status=status).stderr
     assert not states(cluster)

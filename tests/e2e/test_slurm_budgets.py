@@ -69,6 +69,15 @@ def test_a_dump_and_sshare_give_one_tree():
         assert words in notes
 
 
+def test_what_changes_its_meaning_is_noted():
+    dump = ("Account - a:Share=0\nAccount - b:Share=9\nAccount - empty:Share=parent\n"
+            "Parent - a\nUser - u:Coordinator=root\nUser - root\n")
+    assert weights(dump) == {"a": 0, "b": 9, "empty": 0, "a/u": 1, "a/root.user": 1}
+    notes = convert(dump).stderr
+    assert "a has no shares" in notes and "empty" not in notes
+    assert "u coordinates every account" in convert(dump, "--users").stderr
+
+
 def test_users_can_share_their_account():
     merged = weights(sample("dump.cfg"), "--merge-users")
     assert set(WEIGHTS) - set(merged) == {
@@ -119,7 +128,8 @@ def test_what_cannot_be_read_is_refused_with_its_line():
 @pytest.mark.cluster(replicas=1, nodes=1)
 def test_the_budgets_apply_and_the_users_can_submit(cluster, tmp_path):
     dump = sample("dump.cfg") + "Parent - idle\nUser - 'u':Coordinator='two words'\n"
-    dump += "Parent - root\nAccount - '=$(touch x)'\nParent - '=$(touch x)'\nUser - u\n"
+    dump += "Parent - root\nAccount - '=$(touch x)'\nParent - '=$(touch x)'\n"
+    dump += "User - u:DefaultAccount='=$(touch x)'\n"
     for form in ("yaml", "csv"):
         (tmp_path / f"budgets.{form}").write_text(convert(dump, "--format", form).stdout)
         cluster.allot("budget", "apply", tmp_path / f"budgets.{form}", "--prune")
@@ -136,9 +146,11 @@ def test_the_budgets_apply_and_the_users_can_submit(cluster, tmp_path):
 
     for user, account, budget in [
         ("daemon", "science", "science/daemon.user"), ("daemon", "daemon", "daemon/daemon.user"),
-        ("games", "physics", "science/physics/games"), ("sys", "club", "science/club/sys"),
+        ("games", "PHYSICS", "science/physics/games"), ("sys", "club", "science/club/sys"),
+        ("daemon", None, "daemon/daemon.user"), ("u", None, "=$(touch x)/u"),
     ]:
-        (tmp_path / "job").write_text(f"#!/bin/sh\n#SBATCH -A {account} -t 1 -G 1 --hold\ntrue\n")
+        flag = f"-A {account}" if account else ""
+        (tmp_path / "job").write_text(f"#!/bin/sh\n#SBATCH {flag} -t 1 -G 1 --hold\ntrue\n")
         job = commands.allot("submit", tmp_path / "job", config=tmp_path / f"client-{user}.yaml")
         assert cluster.job(int(job.stdout))["budget"] == budget
 

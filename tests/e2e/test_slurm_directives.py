@@ -34,6 +34,7 @@ MEANINGS = {
     "-G1 --signal=B:SIGUSR1@90": "--signal B:SIGUSR1@1m30s --grace 2m",
     "-G1 --signal=10": "--signal 10@1m",
     "-G1 -A speech": "--budget lab/speech",
+    "-G1 -A SPEECH": "--budget lab/speech",
     "-G1 -A mixed": "--budget mixed/admin.user",
     "-G1 -A plain": "--budget plain/admin",
     "-G1 --account=lab/a/twin": "--budget lab/a/twin",
@@ -66,6 +67,7 @@ REFUSALS = {
     "--array=5-1": "--array 5-1",
     "-d aftercorr:1": '--dependency: "aftercorr" is not supported',
     "-d afterok:1?afterok:2": '--dependency: "?" is not supported',
+    "-d after:1+5": '--dependency: a delay, as in "1+5", is not supported',
     "-d afterok:77": "--dependency: there is no job 77",
     "-C a|b": '--constraint: "a|b" is not supported',
     "-A twin": '--account: "twin" could be the budget "lab/a/twin" or "lab/b/twin"',
@@ -136,6 +138,8 @@ def test_dependencies_and_whole_nodes(cluster):
     array = submit("-G1 -H -a 4-6 -J sweep")
     assert awaited(submit(f"-G1 -d afterok:{array[0]}")[0]) == array
     assert awaited(submit(f"-G1 -d afterany:{array[0]}_5")[0]) == [array[1]]
+    follower, = submit(f"-G1 -d after:{array[0]}_4")
+    assert cluster.job(follower)["after"] == [{"job": array[0], "condition": "started"}]
 
     # Only the same user's jobs of the same name count, and each of those, however it ends.
     stranger = cluster.add_user("stranger", "team")
@@ -144,6 +148,9 @@ def test_dependencies_and_whole_nodes(cluster):
     second, = submit("-G1 -J chain -d singleton")
     third = cluster.submit("true", name="chain", singleton=True)
     assert awaited(third) == [first, second]
+    cluster.allot("update", array[2], "--name", "chain")
+    assert awaited(submit("-G1 -J chain -d singleton")[0]) == [array[2], first, second, third]
+    assert awaited(submit("-G1 -J sweep -d singleton")[0]) == array[:2]
     cluster.allot("cancel", second)
     assert awaited(third) == [first] and cluster.job(third)["state"] == "queued"
     cluster.allot("cancel", first)

@@ -134,7 +134,8 @@ def test_refusals_and_what_is_left_behind(cluster):
     job = Job(cluster, "refused", "--no-requeue", f"""
         echo "$ALLOT_KIT" > kit
         for command in 'srun --mpi=pmix true' 'srun --pty bash' 'srun -N1 -r1 srun true' \\
-            "scontrol requeue $SLURM_JOB_ID" 'scontrol requeue 999' 'scontrol update'; do
+            "scontrol requeue $SLURM_JOB_ID" 'scontrol requeue 999' 'scontrol update' \\
+            "scancel $SLURM_JOB_ID"; do
             $command 2>&1 | head -1
         done
         srun yes 2>/dev/null | head -1
@@ -155,10 +156,11 @@ def test_refusals_and_what_is_left_behind(cluster):
     assert outcomes == ["succeeded"] and not any(map(is_running, tasks))
     for line, wanted in zip(lines, (
         "--mpi=pmix is not supported", "--pty is not supported", "only the job's first node",
-        "--no-requeue", "is not this job", '"update" is not supported', "y", "the stray is gone",
+        "--no-requeue", "is not this job", '"update" is not supported',
+        "use `allot cancel`", "y", "the stray is gone",
     )):
         assert wanted in line
-    assert len(lines) >= 8
+    assert len(lines) >= 9
 
     inner = int((job.dir / "inner").read_text())
     cluster.allot("wait", inner)
@@ -171,19 +173,21 @@ def test_refusals_and_what_is_left_behind(cluster):
     assert (cluster.workdir / "ranks").read_text() == "0\n"
 
 
-def test_a_node_may_enter_only_the_gangs_that_run_on_it(cluster):
-    def may_enter(config, job, purpose=2):
+def test_only_a_gangs_first_node_may_enter_its_others(cluster):
+    def may_enter(config, job, purpose=2, attempt=1, rank=1):
         with wire.Session(cluster.address("r1"), **wire.credentials(config)) as session:
-            code = session.ask(515, {1: job, 2: 1, 3: 1, 6: purpose}).get(wire.CODE)
+            code = session.ask(515, {1: job, 2: attempt, 3: rank, 6: purpose}).get(wire.CODE)
         assert code in (None, wire.DENIED)
         return code is None
 
-    member = cluster.dir / "n1" / "executor.yaml"
     stranger = cluster.write_config(cluster.allot("node", "add", "spare", "--gpus", 1).stdout)
     for launcher in ("once", None):
         job = cluster.submit("sleep", 600, gpus=2, launcher=launcher)
-        cluster.wait_state(job, "running")
+        member, second = (cluster.dir / name / "executor.yaml" for name in
+                          cluster.wait_state(job, "running")["attempts"][0]["nodes"])
         assert may_enter(member, job) == bool(launcher)
+        assert not may_enter(second, job, rank=0) and not may_enter(second, job)
+        assert not may_enter(member, job, attempt=2) and not may_enter(member, job, rank=0)
         assert not may_enter(member, job, purpose=0) and not may_enter(stranger, job)
         cluster.allot("cancel", job)
         cluster.wait_state(job, "cancelled")
@@ -192,11 +196,23 @@ def test_a_node_may_enter_only_the_gangs_that_run_on_it(cluster):
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can run another user's job")
 def test_tasks_run_as_the_jobs_user(guest):  # noqa: F811
-    script = guest.cluster.workdir / "job"
-    script.write_text('#SBATCH -A team -G1 -n2 -t1 --export=NONE\nsrun /usr/bin/id -un\n'
-                      'echo "$USER"; find "$ALLOT_KIT" -writable ! -type s\n')
-    guest.cluster.allot("run", "--chdir", guest.home, script, config=guest.config)
-    assert (guest.home / "slurm-1.out").read_text() == "nobody\n" * 3
+    cluster = guest.cluster
+    cluster.allot("dev", "up", "--dir", cluster.dir, "--nodes", 2, "--gpus", 1)
+    (guest.home / "survey").write_text(f"""
+        exec 2>/dev/null
+        find {cluster.dir} -writable ! -type s
+        find {cluster.dir} -type f -readable '(' -name '*.yaml' -o -name secret ')'
+        grep -E '^Cap(Prm|Eff|Amb)' /proc/$$/status | grep -v 0000000000000000
+        find /proc/$$/fd -lname 'socket:*'
+        echo "$(id -un) $(id -G) $SLURM_NODEID"
+        """)
+    script = cluster.workdir / "job"
+    script.write_text('#SBATCH -A team -N2 -G2 -t1 --export=NONE\n'
+                      'srun --export=ALL sh survey | sort\necho "$USER"\n')
+    cluster.allot("run", "--chdir", guest.home, script, config=guest.config)
+    group = guest.account.pw_gid
+    assert (guest.home / "slurm-1.out").read_text() == (
+        f"nobody {group} 0\nnobody {group} 1\nnobody\n")
 
 
 def test_srun_torchrun_resumes_after_a_preemption(torch, cluster):  # noqa: F811

@@ -21,3 +21,6 @@ step -N3
 step -n40
 step -N1 -n1 --gres=gpu:3
 step -N1 -n1 -w elsewhere
+srun --ntasks-per-node=1 bash -c 'show NTASKS_PER_NODE' 2>/dev/null | sort
+srun --ntasks-per-node=2 bash -c 'show NTASKS_PER_NODE' | sort
+scontrol show hostlistsorted b10,b9,a,b11

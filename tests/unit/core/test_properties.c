@@ -109,7 +109,7 @@ static void control_jobs(struct trial *trial)
     struct behaviour behaviour = random_behaviour(trial);
     for (size_t i = 0; i < COUNT_OF(jobs); i++) {
         jobs[i] = after[i].job = update.job = some_job(trial);
-        after[i].condition = roll(trial, AFTER_OK, AFTER_FAILED);
+        after[i].condition = roll(trial, AFTER_OK, AFTER_STARTED);
     }
     update.fields = roll(trial, 0, UPDATE_ALL);
     update.values.retries = roll(trial, 0, 2);
