@@ -198,6 +198,37 @@ static bool would_have_room(struct pass *pass, const struct job *job)
     return site;
 }
 
+/* Whether a guarantee would hold the job, once the leavers had gone. */
+static bool would_be_covered(struct pass *pass, const struct job *job,
+                             const struct leavers *leavers)
+{
+    for (const struct account *owner = job->account; owner; owner = owner->parent) {
+        if (!owner->guarantee)
+            continue;
+        int64_t held = guarantee_firm(pass->pool, owner) + owner->holdings.exposed +
+                       pass_tally(pass, owner)->added_firm;
+        for (size_t i = 0; i < leavers->jobs.count; i++) {
+            const struct job *leaver = leavers->jobs.items[i];
+            if (terms_allocated(&leaver->terms) && account_is_within(leaver->account, owner))
+                held -= terms_rate(&leaver->terms);
+        }
+        if (held + terms_rate(&job->terms) <= owner->guarantee)
+            return true;
+    }
+    return false;
+}
+
+/* Covered jobs are served first, so one would only take its place again. */
+static bool would_come_back(struct pass *pass, const struct job *waiter,
+                            const struct leavers *leavers)
+{
+    for (size_t i = 0; pass->rooms.keep && i < leavers->jobs.count; i++)
+        if (terms_allocated(&leavers->jobs.items[i]->terms) &&
+            would_be_covered(pass, leavers->jobs.items[i], leavers))
+            return !would_be_covered(pass, waiter, leavers);
+    return false;
+}
+
 /* What is freed is kept for the job by counting it, in each pass until the last leaver has gone. */
 static void make_way(struct pass *pass, const struct job *job)
 {
@@ -215,7 +246,8 @@ static void make_way(struct pass *pass, const struct job *job)
                               use.staying + use.promised + terms_rate(&job->terms) - limits[i].rate,
                               &leavers);
     }
-    enough = enough && (!leavers.jobs.count || would_have_room(pass, job));
+    enough = enough && (!leavers.jobs.count ||
+                        (!would_come_back(pass, job, &leavers) && would_have_room(pass, job)));
     settle(pass, &leavers, enough, job);
     if (!enough) {
         /* For when standings could next give it grounds. */

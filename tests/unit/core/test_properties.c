@@ -11,6 +11,8 @@
 #include "tests/unit/scratch.h"
 #include "tests/unit/unit.h"
 
+enum { STOPS_FOR_ONE_START_MAX = 40 };
+
 static const char *const paths[] = {"a", "a/x", "a/y", "a/y/p", "b", "b/new",
                                     "c", "c/y", "d",   "d/e/f", "",  "a//b"};
 
@@ -252,6 +254,10 @@ static void note_decision(struct lab *lab, const struct decision *decision)
     } else if (decision->type == COMMAND_PLACE && decision->body.place.n_victims) {
         vow_of(trial, decision->body.place.job)->owed_a_start = true;
         trial->preemptions += (int64_t)decision->body.place.n_victims;
+    } else if (decision->type == COMMAND_STOP && decision->body.stop.for_job) {
+        int64_t job = decision->body.stop.for_job;
+        if (++vow_of(trial, job)->stops > STOPS_FOR_ONE_START_MAX)
+            fail_msg("jobs keep being stopped for job %" PRId64 ", which does not start", job);
     }
 }
 

@@ -11,6 +11,7 @@ enum { TRIAL_LEAVES = 6, TRIAL_PARTS_MAX = 16 };
 struct vow {
     int64_t promised_ms; /* It must start by then. */
     bool owed_a_start;   /* A job was stopped for it. */
+    int64_t stops;       /* Under a limit or for its promise, since it last started. */
 };
 
 struct trial {
