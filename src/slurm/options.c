@@ -53,6 +53,18 @@ static const struct slurm_row *find_letter(const struct reader *reader, char let
     return NULL;
 }
 
+/* Templates leave these empty, which sbatch takes for not given. */
+static bool may_be_empty(enum slurm_option option)
+{
+    static const enum slurm_option options[] = {
+        SLURM_ACCOUNT, SLURM_ARRAY, SLURM_CHDIR,    SLURM_CONSTRAINT, SLURM_ERROR,
+        SLURM_EXCLUDE, SLURM_GPUS,  SLURM_JOB_NAME, SLURM_NODELIST,   SLURM_RESERVATION};
+    for (size_t i = 0; i < COUNT_OF(options); i++)
+        if (options[i] == option)
+            return true;
+    return false;
+}
+
 static bool obey(const struct reader *reader, const struct slurm_row *row, const char *value)
 {
     struct slurm_options *options = reader->options;
@@ -63,6 +75,10 @@ static bool obey(const struct reader *reader, const struct slurm_row *row, const
         return FAIL(reader->error, ERROR_USAGE, "%s needs a value", place);
     if (value && row->arity == NO_VALUE)
         return FAIL(reader->error, ERROR_USAGE, "%s takes no value", place);
+    if (value && !*value && options->command == COMMAND_SBATCH && may_be_empty(row->option)) {
+        options->given[row->option].value = NULL;
+        return true;
+    }
 
     enum treatment treatment = row->in[options->command];
     if (treatment == REFUSED)

@@ -248,7 +248,8 @@ static void size_nodes(struct sbatch *sbatch, const struct shape *shape)
                          : shape->mib_per_gpu ? times(shape->mib_per_gpu, gpus)
                                               : shape->memory_mib;
     draft->memory_mib = (struct amount){memory_mib > 0, memory_mib};
-    draft->all_memory = has(sbatch, SLURM_MEM) && !memory_mib && !sbatch->given->memory_mib.given;
+    draft->all_memory = (has(sbatch, SLURM_MEM) || has(sbatch, SLURM_MEM_PER_CPU)) && !memory_mib &&
+                        !sbatch->given->memory_mib.given;
 }
 
 bool sbatch_translate_shape(struct sbatch *sbatch)

@@ -108,6 +108,8 @@ bool slurm_read_gpus(struct slurm_options *options, enum slurm_option option, in
         return true;
     char *rest = arena_copy_text(options->arena, text);
     for (char *item; (item = strsep(&rest, ","));) {
+        if (option == SLURM_GRES && strncmp(item, "gres:", strlen("gres:")) == 0)
+            item += strlen("gres:");
         const char *resource = option == SLURM_GRES ? strsep(&item, ":") : "gpu";
         if (strcmp(resource, "gpu") != 0) {
             error_set(error, ERROR_USAGE, "\"%.64s\" is not supported: the one resource is gpu",

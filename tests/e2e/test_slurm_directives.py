@@ -24,6 +24,9 @@ MEANINGS = {
     "-G1 -n2 -c4 --mem-per-cpu=512": "--cpus 8 --mem 4G",
     "-G1 --mem=2048000K": "--mem 2000M",
     "-G1 --mem=0": "--all-mem",
+    "-G1 --mem-per-cpu=0": "--all-mem",
+    "--gres=gres:gpu:2 --gpus= -C '' --nodelist= --reservation= -J '' -D '' -e '' -a ''":
+        "--gpus 2 --name job.sbatch",
     "-N2 --exclusive": "--exclusive --nodes 2",
     "-G1 --time=15": "--time 15m --min-runtime 15m",
     "-G1 -t 1:30": "--time 2m",
