@@ -70,8 +70,9 @@ void intake_connection(void *context, struct MHD_Connection *connection, void **
     if (++http->n_visitors > CONNECTIONS_CROWDED && http->awaited)
         dismiss(http, http->awaited);
     *slot = visitor = must_alloc(sizeof *visitor);
-    visitor->socket =
-        MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+    *visitor = (struct visitor){
+        .socket =
+            MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd};
     (void)setsockopt(visitor->socket, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &(int){UNSENT_BYTES_MAX},
                      sizeof(int));
     await(http, visitor);
