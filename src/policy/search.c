@@ -306,7 +306,7 @@ static struct site *take_tight_site(struct search *search, size_t usable, int64_
     struct room **tight = choose_domains(search, usable);
     struct site *site = tight ? take_rooms(search, tight, latest_ms) : NULL;
     double harm = site ? harm_of(search, site) : 0;
-    if (harm <= 0)
+    if (!site || harm <= 0)
         return site;
     search_abandon(pass, site);
     survey(search, &latest_ms);

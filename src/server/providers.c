@@ -148,6 +148,7 @@ void providers_take(struct server *server, const struct provider_task *task)
 
 static void drop(struct providers *providers, struct provider_run *run)
 {
+    ALLOT_ASSERT(providers->runs);
     DL_DELETE(providers->runs, run);
     hook_close(&run->hook);
     arena_close(&run->arena);
