@@ -2,6 +2,7 @@
 
 #include "core/check.h"
 #include "core/rate.h"
+#include "core/scaling.h"
 
 static bool check_whole_gpus(const struct submit *submit, struct error *error)
 {
@@ -92,8 +93,11 @@ static bool adapt_to_memory(const struct pool *pool, struct terms *terms, struct
     if (!largest)
         return REFUSE(error,
                       "no node of the pool \"%s\" has said how much memory its GPUs have: "
-                      "give --gpus alone",
-                      pool->name);
+                      "give --gpus alone%s",
+                      pool->name,
+                      pool_scales(pool)
+                          ? ", or ask an administrator for `allot pool scale --node-gpu-memory`"
+                          : "");
     if (!smallest_enough && is_fraction(most.milli_gpus))
         return REFUSE(
             error,

@@ -82,12 +82,18 @@ static struct stock take_stock(const struct demand *demand)
     const struct pass *pass = demand->pass;
     struct stock stock = {.excess = demand->count.all - demand->count.leaving -
                                     pass->pool->scaling.max_nodes};
+    int64_t reach_ms = guarantee_reach_ms(pass->state);
     stock.slack = rental_slack(pass->state, pass->pool);
     /* That is of the state, so it does not hold after this pass's other decisions. */
     if (pool_has_guarantees(pass->pool) && pass->plan->decisions.count)
         stock.slack = 0;
     for (size_t i = 0; i < pass->rooms.count; i++) {
         const struct room *room = &pass->rooms.all[i];
+        /* Nor once a booking has drawn near, since the state's last entry. */
+        if (pool_has_guarantees(pass->pool) &&
+            node_backs_guarantees(room->node, pass->state->cluster.now_ms + reach_ms) !=
+                node_backs_guarantees(room->node, pass->now_ms + reach_ms))
+            stock.slack = min_i64(stock.slack, 0);
         stock.working += node_takes_work(room->node);
         stock.spare += is_spare(demand, room);
         stock.excess -= rental_is_retiring(room->node);
