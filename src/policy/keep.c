@@ -174,16 +174,31 @@ static const struct account *owner_of(const struct account *account)
     return account;
 }
 
-/* Whether its owner's fractions, each on a GPU of its own, would take more than the guarantee. */
+struct below {
+    const struct account *owner;
+    int64_t idle;
+};
+
+static void note_below(void *context, const struct account *account, int64_t idle)
+{
+    struct below *below = context;
+    below->idle += account != below->owner && account_is_within(account, below->owner) ? idle : 0;
+}
+
+/* Whether its owner's fractions, each on a GPU of its own, would take more of the guarantee than
+ * those below it leave. */
 static bool is_wasteful(struct pass *pass, const struct account *owner, const struct job *job)
 {
     const struct tally *tally = pass_tally(pass, owner);
     int64_t rounding =
         owner->holdings.firm_rounding + tally->added_rounding + terms_rounding(&job->terms);
+    struct below below = {owner, 0};
+    if (rounding && owner->guaranteed_below)
+        guarantees_idle(&(struct idle_walk){pass->pool, .visit = note_below, .context = &below});
     return rounding && !job->pledge &&
            guarantee_firm(pass->pool, owner) + tally->added_firm + terms_rate(&job->terms) +
                    rounding >
-               owner->guarantee;
+               owner->guarantee - below.idle;
 }
 
 static void take_in_hand(struct keep *keep, const struct job *job)
