@@ -94,7 +94,7 @@ static bool take_row(struct associations *tree, struct sheet *sheet, char *line,
         return true;
     }
     if (depth <= sheet->root_depth ||
-        (*user && strcasecmp(account, parent ? parent->name : "root")))
+        (*user && strcasecmp(account, parent ? parent->name : "root") != 0))
         return FAIL(error, ERROR_MALFORMED,
                     "the indentation does not show where %s is in the tree: " ADVICE
                     ", with its spaces",

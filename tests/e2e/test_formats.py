@@ -22,8 +22,8 @@ REWRITE = "ALLOT_REWRITE" in os.environ
 LEVELS = sorted(path.name for path in SAMPLES.glob("level-*"))
 KEPT = {
     ("queue", "--all"): ("id", "name", "state", "budget", "user", "gpus"),
-    ("budget", "tree"): ("budget", "weight", "share"),
-    ("node", "list"): ("name", "pool", "gpus"),
+    ("budget", "tree"): ("budget", "weight", "share", "guarantee", "limit"),
+    ("node", "list"): ("name", "pool", "gpus", "labels"),
 }
 
 
@@ -54,6 +54,8 @@ def test_remake(make_cluster):
     cluster.allot("cluster", "set", "--job-retention=3650d")
     cluster.budgets(**{"team": 1, "nlp/olmo": 2.5})
     ada = cluster.add_user("ada", "nlp")
+    cluster.allot("budget", "set", "nlp", "--guarantee=2", "--limit=6")
+    cluster.allot("node", "label", "n1", "rack=a")
 
     def submit(*command, **options):
         words = [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
@@ -65,6 +67,7 @@ def test_remake(make_cluster):
     running = submit("/bin/sleep", "600", name="running")
     cluster.wait_state(running, "running")
     submit("/bin/true", after=running, array="1-2")
+    submit("/bin/true", after=running, gpus="4,0.5", require="rack=a", placement="spread")
     cluster.submit("true", budget="nlp/olmo", hold=True, clean_env=True, chdir="/", config=ada)
 
     folder = SAMPLES / f"level-{cluster.json('upgrade', 'status')['level']}"
