@@ -2,15 +2,18 @@
 
 #include <string.h>
 
+#include "core/rate.h"
+
 const char *job_options_text(const struct option_view *options, size_t count, int64_t taken,
                              struct arena *arena)
 {
     const char *text = "";
     for (size_t i = 0; i < count; i++) {
         bool is_taken = (int64_t)i + 1 == taken;
+        struct shown size = options[i].milli_cores ? show_rate(options[i].milli_cores, UNIT_CORES)
+                                                   : show_decimal(options[i].milli_gpus, THOUSAND);
         text = arena_printf(arena, "%s%s%s%s in %s%s", text, i ? ", " : "", is_taken ? "[" : "",
-                            show_decimal(options[i].milli_gpus, THOUSAND).text, options[i].pool,
-                            is_taken ? "]" : "");
+                            size.text, options[i].pool, is_taken ? "]" : "");
     }
     return text;
 }

@@ -209,7 +209,7 @@ interface JobBasics {
     start_by_ms: number | null;
     booking: number | null;
     array_index: number | null;
-    options?: { pool: string; gpus: number }[];
+    options?: { pool: string; gpus: number; cores: number }[];
 }
 
 interface JobSummary extends JobBasics {

@@ -51,7 +51,8 @@ static const struct option_view *view_options(const struct asking *asking, const
     for (size_t i = 0; i < count_options(job); i++) {
         const struct job_option *option = &job->choice->options[i];
         views[i] = (struct option_view){state_pool(asking->state, option->pool)->name,
-                                        option->terms.milli_gpus, option->terms.nodes};
+                                        option->terms.milli_gpus, option->terms.nodes,
+                                        option->terms.milli_gpus ? 0 : terms_rate(&option->terms)};
     }
     return views;
 }

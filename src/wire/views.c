@@ -17,6 +17,7 @@ static const struct field option_view_fields[] = {
     FIELD(1, option_view, pool),
     FIELD(2, option_view, milli_gpus, .flags = THOUSANDTHS),
     FIELD(3, option_view, nodes),
+    FIELD(4, option_view, milli_cores, .flags = THOUSANDTHS),
 };
 static SCHEMA(option_view);
 

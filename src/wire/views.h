@@ -22,6 +22,7 @@ struct jobs_query {
 struct option_view {
     const char *pool;
     int64_t milli_gpus, nodes;
+    int64_t milli_cores; /* In all, in a CPU pool. */
 };
 
 struct job_summary {

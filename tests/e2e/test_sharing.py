@@ -78,6 +78,9 @@ def test_spreading_and_a_cpu_pool_whose_cores_are_counted_apart(cluster):
     team, = cluster.json("budget", "tree", "--pool", "cpu")
     assert (team["cores_allocated"], team["gpus_allocated"]) == (3, 0)
 
+    either = cluster.submit("true", gpus="1,0", pool="default,cpu", cpus=2, hold=True)
+    assert "1 in default, 2 cores in cpu" in cluster.allot("status", either).stdout
+
     shell = ["shell", "--budget", "team", "--gpus", 0, "--min-runtime", "2d", "--dry-run"]
     assert "--shell-runtime" in cluster.allot(*shell, status=1).stderr
     cluster.allot("pool", "set", "cpu", "--shell-runtime", "7d")

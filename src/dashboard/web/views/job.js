@@ -121,7 +121,10 @@ const details = job =>
             [
                 "Options",
                 job.options
-                    ?.map(({ pool, gpus }) => `${count(gpus, "GPU")} in ${pool}`)
+                    ?.map(
+                        ({ pool, gpus, cores }) =>
+                            `${gpus ? count(gpus, "GPU") : count(cores, "core")} in ${pool}`,
+                    )
                     .join(", or "),
             ],
             [
