@@ -80,6 +80,8 @@ bool marks_open(struct consensus *consensus, const struct replica_options *optio
     if (!membership_check_first(options, error))
         return false;
     copy_first(consensus, options);
+    if (stored.is_too_late)
+        consensus->founders = 0;
     if (!is_marked || knows_all_founders(consensus))
         consensus->vote = consensus->host.disk->load(consensus->host.disk, entry_ignore, NULL);
     if (knows_all_founders(consensus))
@@ -97,9 +99,17 @@ void marks_hear(struct consensus *consensus, int64_t from, const struct packet *
         consensus->fate = FATE_OTHER_FOUNDERS;
         return;
     }
-    /* One that has a membership vouches only by naming this disk. */
+    /* One that has a membership vouches only by naming this disk. Otherwise this is a founder that
+     * was replaced, and must not start a second cluster once the others have been emptied too. */
+    if (!packet->founders && !packet->to_disk) {
+        consensus->founders = 0;
+        core_stop(consensus);
+        store_first(consensus, 0, (struct membership){.is_too_late = true});
+        core_restart(consensus);
+        return;
+    }
     for (size_t i = 0; i < consensus->first.n_members; i++)
-        if (consensus->first.members[i].id == from && (packet->founders || packet->to_disk))
+        if (consensus->first.members[i].id == from)
             consensus->first.members[i].disk = packet->from_disk;
     if (!knows_all_founders(consensus))
         return;

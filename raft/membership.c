@@ -14,6 +14,7 @@ static SCHEMA(replica_member);
 static const struct field membership_fields[] = {
     LIST(1, membership, members, .schema = &replica_member_schema),
     FIELD(2, membership, own_disk),
+    FIELD(3, membership, is_too_late),
 };
 static SCHEMA(membership);
 

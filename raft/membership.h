@@ -13,6 +13,7 @@ struct membership {
     struct replica_member *members; /* None, on a disk that has yet to join. */
     size_t n_members;
     int64_t own_disk; /* In a checkpoint, the mark of the disk that it is on. */
+    bool is_too_late; /* That disk is a founder's, and the cluster was founded without it. */
 };
 
 void membership_encode(const struct membership *membership, struct buffer *out);

@@ -53,7 +53,7 @@ void seed_write(struct disk *disk, struct replica_member self, int64_t index,
                 const struct changes *changes)
 {
     struct buffer membership = {0};
-    membership_encode(&(struct membership){&self, 1, self.disk}, &membership);
+    membership_encode(&(struct membership){&self, 1, .own_disk = self.disk}, &membership);
     struct disk_write vote = {.kind = WRITE_VOTE, .vote.term = 1};
     struct disk_write checkpoint = {.kind = WRITE_CHECKPOINT,
                                     .checkpoint = {max_i64(index, 2), 1, buffer_bytes(&membership)},

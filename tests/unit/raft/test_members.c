@@ -293,6 +293,32 @@ static void an_emptied_joiner_or_sole_founder_is_found_out(void **state)
     }
 }
 
+static void founders_that_were_replaced_and_emptied_do_not_found_again(void **state)
+{
+    (void)state;
+    begin_healthy(3, 1);
+    wish(4, WANTED);
+    wish(5, WANTED);
+    wish(1, UNWANTED);
+    start_all();
+    expect_nothing_lost();
+    world_wipe(&world, 1);
+    world_start(&world, 1);
+    run(500, 5);
+
+    /* Only the first can know that there is a cluster, and it has restarted since. */
+    world_crash(&world, 4, true);
+    world_crash(&world, 5, true);
+    world_crash(&world, 1, true);
+    world_wipe(&world, 2);
+    world_wipe(&world, 3);
+    for (int64_t id = 1; id <= 3; id++)
+        world_start(&world, id);
+    run(3000, 5);
+    assert_null(world_leader(&world));
+    world_close(&world);
+}
+
 static void founders_must_agree_on_who_they_are(void **state)
 {
     (void)state;
@@ -467,6 +493,7 @@ int main(void)
         cmocka_unit_test(random_changes_under_faults_lose_nothing),
         cmocka_unit_test(an_emptied_disk_never_votes),
         cmocka_unit_test(an_emptied_joiner_or_sole_founder_is_found_out),
+        cmocka_unit_test(founders_that_were_replaced_and_emptied_do_not_found_again),
         cmocka_unit_test(founders_must_agree_on_who_they_are),
         cmocka_unit_test(a_newcomer_votes_only_once_it_keeps_up),
         cmocka_unit_test(one_that_missed_its_promotion_still_votes),
