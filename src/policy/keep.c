@@ -265,12 +265,23 @@ static bool allows(struct keep *keep, int64_t size)
            (keep->loose_rate < keep->before.rate || !harms_others(keep, size));
 }
 
+/* By count alone. Where pieces fit nowhere, a shortfall need not rise with each GPU taken. */
+static bool leaves_others_short(const struct keep *keep)
+{
+    int64_t left = keep->loose_rate / WHOLE_GPU - keep->terms.nodes * member_units(&keep->terms);
+    for (int64_t piece = 1; piece <= keep->whole; piece++)
+        left -= piece * keep->after.others[piece];
+    return left < 0;
+}
+
 /* The gaps that an owner's fractions leave come out of its own guarantee, never another's. */
 static enum verdict judge(struct keep *keep, int64_t size)
 {
     if (!allows(keep, size))
         return BARRED;
-    return keep->is_wasteful && harms_others(keep, size) ? ALLOWED_IN_GAPS : ALLOWED;
+    return keep->is_wasteful && (leaves_others_short(keep) || harms_others(keep, size))
+               ? ALLOWED_IN_GAPS
+               : ALLOWED;
 }
 
 /* Whether the job would join a shared GPU that is not loose anyway. */
