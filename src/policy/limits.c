@@ -276,9 +276,8 @@ void limits_enforce(struct pass *pass)
     }
 }
 
-static bool touch(const struct state *state, int64_t job, int64_t pool, int64_t *touched)
+static bool touch_budget(const struct budget *budget, int64_t pool, int64_t *touched)
 {
-    const struct budget *budget = state_budget(state, job_table_get(&state->jobs, job)->budget);
     for (; budget; budget = budget->parent) {
         if (pool_weight_get(budget->limits, budget->n_limits, EVERY_POOL) < 0)
             continue;
@@ -289,9 +288,25 @@ static bool touch(const struct state *state, int64_t job, int64_t pool, int64_t 
     return true;
 }
 
+static bool touch(const struct state *state, int64_t job, int64_t pool, int64_t *touched)
+{
+    return touch_budget(state_budget(state, job_table_get(&state->jobs, job)->budget), pool,
+                        touched);
+}
+
+/* They may move, and so need their limits sooner. They wait for no other pool. */
+static void touch_bookings(const struct state *state, const struct pool *pool, int64_t *touched)
+{
+    for (size_t i = 0; i < pool->bookings.count; i++)
+        if (!pool->bookings.items[i]->maintenance)
+            touch_budget(state_budget(state, pool->bookings.items[i]->budget), pool->id, touched);
+}
+
 static bool touch_all(const struct state *state, const struct decision *decision, int64_t pool,
                       int64_t *touched)
 {
+    if (decision->type == COMMAND_BOOKINGS_TEND)
+        touch_bookings(state, state_pool(state, pool), touched);
     if (decision->type == COMMAND_STOP)
         return touch(state, decision->body.stop.job, pool, touched);
     if (decision->type == COMMAND_PROMISE)

@@ -390,13 +390,17 @@ static void test_promises_are_kept_with_every_ability_in_use(void **state)
     for_each_seed(play_abilities, 20);
 }
 
-/* An owner's fractions in a pool that is short of its guarantees, which few seeds reach. */
-static void test_a_rare_history(void **state)
+/* An owner's fractions in a pool that is short of its guarantees; a booking that moves up while
+ * another pool makes a promise under the same limit. */
+static void test_rare_histories(void **state)
 {
     (void)state;
-    struct trial trial = {.dice = {5710}};
-    play_abilities(&trial);
-    trial_close(&trial);
+    static const uint64_t seeds[] = {5710, 6444};
+    for (size_t i = 0; i < COUNT_OF(seeds); i++) {
+        struct trial trial = {.dice = {seeds[i]}};
+        play_abilities(&trial);
+        trial_close(&trial);
+    }
 }
 
 static void test_preemption_settles_under_steady_demand(void **state)
@@ -415,7 +419,7 @@ int main(int argc, char **argv)
             name_the_seed),
         cmocka_unit_test_teardown(test_promises_are_kept_and_every_job_ends, name_the_seed),
         cmocka_unit_test_teardown(test_promises_are_kept_with_every_ability_in_use, name_the_seed),
-        cmocka_unit_test(test_a_rare_history),
+        cmocka_unit_test(test_rare_histories),
         cmocka_unit_test_teardown(test_preemption_settles_under_steady_demand, name_the_seed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
