@@ -3,3 +3,6 @@ target_link_libraries(allot-load PRIVATE liballot allot_wire Threads::Threads)
 
 add_executable(allot-history history.c)
 target_link_libraries(allot-history PRIVATE allot_server)
+
+add_executable(allot-fleet fleet.c fleet_node.c)
+target_link_libraries(allot-fleet PRIVATE allot_client allot_executor Threads::Threads)

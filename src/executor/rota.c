@@ -1,5 +1,7 @@
 #include "executor/rota.h"
 
+#include <string.h>
+
 #include "base/log.h"
 #include "base/system.h"
 
@@ -26,6 +28,14 @@ void rota_init(struct rota *rota, const char **replicas, size_t n_replicas, cons
 void rota_close(struct rota *rota)
 {
     address_book_close(&rota->book);
+}
+
+void rota_turn_to(struct rota *rota, const char *address)
+{
+    for (size_t i = 0; i < rota->book.count; i++)
+        if (strcmp(rota->book.addresses[i], address) == 0)
+            rota->replica = i;
+    rota->address = rota->book.addresses[rota->replica];
 }
 
 static int64_t doubled(const struct rota *rota, int64_t first_ms, int64_t max_ms)

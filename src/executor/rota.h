@@ -24,6 +24,9 @@ void rota_init(struct rota *rota, const char **replicas, size_t n_replicas, cons
                const struct principal *principal);
 void rota_close(struct rota *rota);
 
+/* Does nothing unless the address is in the book. */
+void rota_turn_to(struct rota *rota, const char *address);
+
 /* Logs an outage when it begins and when its cause changes, not at each try. */
 void rota_complain(struct rota *rota, const struct error *why);
 

@@ -297,6 +297,8 @@ struct uplink *uplink_open(const struct uplink_options *options)
     uplink->options = *options;
     rota_init(&uplink->rota, options->replicas, options->n_replicas, options->book_path,
               &options->credential->principal);
+    if (options->first_replica)
+        rota_turn_to(&uplink->rota, options->first_replica);
     uv_timer_init(options->loop, &uplink->timer);
     uplink->timer.data = uplink;
     return uplink;

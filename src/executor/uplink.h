@@ -36,6 +36,7 @@ struct uplink_options {
     const struct node_join *join;
     const struct uplink_hooks *hooks;
     void *context;
+    const char *first_replica; /* One of `replicas` to try first, or NULL for any. */
 };
 
 struct uplink *uplink_open(const struct uplink_options *options);
