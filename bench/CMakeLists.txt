@@ -6,3 +6,5 @@ target_link_libraries(allot-history PRIVATE allot_server)
 
 add_executable(allot-fleet fleet.c fleet_node.c)
 target_link_libraries(allot-fleet PRIVATE allot_client allot_executor Threads::Threads)
+add_executable(allot-fill fill.c)
+target_link_libraries(allot-fill PRIVATE allot_client)

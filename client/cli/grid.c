@@ -3,6 +3,7 @@
 #include <libsmartcols.h>
 #include <locale.h>
 #include <stdarg.h>
+#include <stdlib.h>
 #include <string.h>
 #include <wchar.h>
 
@@ -11,10 +12,16 @@
 
 static const char gap[] = "  ";
 
-static void end_cell(struct grid *grid)
+static void end_cell(struct grid *grid, size_t start, size_t width)
 {
-    buffer_add_byte(&grid->cells, 0);
-    grid->n_cells++;
+    VECTOR_PUSH(&grid->cells, (struct grid_cell){grid->text.size - start, width});
+    buffer_add_byte(&grid->text, 0);
+}
+
+static void add_ascii(struct grid *grid, const char *text, size_t size)
+{
+    buffer_add(&grid->text, text, size);
+    end_cell(grid, grid->text.size - size, size);
 }
 
 void grid_init(struct grid *grid, const char *headings)
@@ -27,36 +34,53 @@ void grid_init(struct grid *grid, const char *headings)
         grid->right[grid->n_columns++] = *headings == '>';
         headings += *headings == '>';
         size_t size = strcspn(headings, ",");
-        buffer_add(&grid->cells, headings, size);
-        end_cell(grid);
+        add_ascii(grid, headings, size);
         headings += size + (headings[size] != 0);
     }
 }
 
 void grid_close(struct grid *grid)
 {
-    buffer_close(&grid->cells);
+    buffer_close(&grid->text);
+    free(grid->cells.items);
+    *grid = (struct grid){0};
+}
+
+static size_t width_of(const char *text)
+{
+    size_t width = 0;
+    while (*text) {
+        uint32_t point;
+        text += utf8_decode(text, &point);
+        width += (size_t)max_i64(wcwidth((wchar_t)point), 0);
+    }
+    return width;
 }
 
 void grid_text(struct grid *grid, const char *text)
 {
-    size_t plain = 0;
+    size_t start = grid->text.size, plain = 0;
+    text = *text ? text : "-";
     while (text[plain] >= ' ' && text[plain] <= '~')
         plain++;
-    buffer_add(&grid->cells, text, plain);
-    text_escape(&grid->cells, *text ? text + plain : "-");
-    end_cell(grid);
+    if (!text[plain]) {
+        add_ascii(grid, text, plain);
+        return;
+    }
+    text_escape(&grid->text, text);
+    end_cell(grid, start, width_of(buffer_text(&grid->text) + start));
 }
 
 void grid_number(struct grid *grid, int64_t value, int64_t scale)
 {
+    size_t start = grid->text.size;
     if (value < 0)
-        buffer_add_byte(&grid->cells, '-');
+        buffer_add_byte(&grid->text, '-');
     else if (value % scale == 0)
-        buffer_add_int(&grid->cells, value / scale);
+        buffer_add_int(&grid->text, value / scale);
     else
-        buffer_add_text(&grid->cells, show_decimal(value, scale).text);
-    end_cell(grid);
+        buffer_add_text(&grid->text, show_decimal(value, scale).text);
+    end_cell(grid, start, grid->text.size - start);
 }
 
 void grid_printf(struct grid *grid, const char *format, ...)
@@ -69,24 +93,6 @@ void grid_printf(struct grid *grid, const char *format, ...)
     grid_text(grid, text);
 }
 
-static size_t width_of(const char *text)
-{
-    size_t width = 0;
-    while (*text) {
-        uint32_t point = (uint8_t)*text;
-        text += point < 0x80 ? 1 : utf8_decode(text, &point);
-        width += point < 0x80 ? 1 : (size_t)max_i64(wcwidth((wchar_t)point), 0);
-    }
-    return width;
-}
-
-static void add_spaces(struct buffer *out, size_t count)
-{
-    memset(buffer_reserve(out, count), ' ', count);
-    out->size += count;
-}
-
-/* libsmartcols takes half a second over 100,000 jobs, so a long listing is padded here. */
 void grid_gpu_hours(struct grid *grid, double hours)
 {
     if (hours > 0 && hours < 0.001)
@@ -95,27 +101,39 @@ void grid_gpu_hours(struct grid *grid, double hours)
         grid_printf(grid, "%.*f", hours > 0 && hours < 1 ? 3 : 1, hours);
 }
 
+/* Returns where the next row's text begins. */
+static const char *add_row(struct buffer *out, const struct grid *grid,
+                           const struct grid_cell *cells, const char *text)
+{
+    size_t room = 0;
+    for (size_t i = 0; i < grid->n_columns; i++)
+        room += grid->widths[i] - cells[i].width + cells[i].size + strlen(gap);
+    uint8_t *start = memset(buffer_reserve(out, room), ' ', room), *next = start, *end = start;
+    for (size_t i = 0; i < grid->n_columns; text += cells[i++].size + 1) {
+        size_t spare = grid->widths[i] - cells[i].width;
+        end = mempcpy(next + (grid->right[i] ? spare : 0), text, cells[i].size);
+        next += spare + cells[i].size + strlen(gap);
+    }
+    *end++ = '\n';
+    out->size += (size_t)(end - start);
+    return text;
+}
+
+/* libsmartcols takes half a second over 100,000 jobs, so a long listing is padded here. */
 void grid_flush(struct grid *grid)
 {
-    const char *cell = buffer_text(&grid->cells);
-    for (size_t i = 0; i < grid->n_cells; i++, cell += strlen(cell) + 1) {
-        size_t width = width_of(cell), *widest = &grid->widths[i % grid->n_columns];
-        *widest = width > *widest ? width : *widest;
-    }
+    const struct grid_cell *cells = grid->cells.items;
+    for (size_t row = 0; row < grid->cells.count; row += grid->n_columns)
+        for (size_t i = 0; i < grid->n_columns; i++)
+            if (cells[row + i].width > grid->widths[i])
+                grid->widths[i] = cells[row + i].width;
     struct buffer out = {0};
-    cell = buffer_text(&grid->cells);
-    for (size_t i = 0; i < grid->n_cells; i++, cell += strlen(cell) + 1) {
-        size_t column = i % grid->n_columns, spare = grid->widths[column] - width_of(cell);
-        add_spaces(&out, grid->right[column] ? spare : 0);
-        buffer_add_text(&out, cell);
-        if (column + 1 == grid->n_columns)
-            buffer_add_byte(&out, '\n');
-        else
-            add_spaces(&out, (grid->right[column] ? 0 : spare) + strlen(gap));
-    }
+    const char *text = buffer_text(&grid->text);
+    for (size_t row = 0; row < grid->cells.count; row += grid->n_columns)
+        text = add_row(&out, grid, cells + row, text);
     print_bytes(buffer_bytes(&out));
     buffer_close(&out);
-    grid->cells.size = grid->n_cells = 0;
+    grid->text.size = grid->cells.count = 0;
     grid->flushed = true;
 }
 
@@ -127,8 +145,8 @@ static void print_whole(struct grid *grid)
     scols_table_enable_noencoding(table, 1);
     scols_table_set_termforce(table, SCOLS_TERMFORCE_NEVER); /* Never cut a name short. */
     struct libscols_line *line = NULL;
-    const char *cell = buffer_text(&grid->cells);
-    for (size_t i = 0; i < grid->n_cells; i++, cell += strlen(cell) + 1) {
+    const char *cell = buffer_text(&grid->text);
+    for (size_t i = 0; i < grid->cells.count; i++, cell += strlen(cell) + 1) {
         size_t column = i % grid->n_columns;
         if (i < grid->n_columns) {
             scols_table_new_column(table, cell, 0, grid->right[column] ? SCOLS_FL_RIGHT : 0);
@@ -143,9 +161,9 @@ static void print_whole(struct grid *grid)
 
 void grid_finish(struct grid *grid)
 {
-    ALLOT_ASSERT(grid->n_cells % grid->n_columns == 0);
+    ALLOT_ASSERT(grid->cells.count % grid->n_columns == 0);
     /* libsmartcols prints no headings over an empty table. */
-    if (grid->flushed || grid->n_cells == grid->n_columns)
+    if (grid->flushed || grid->cells.count == grid->n_columns)
         grid_flush(grid);
     else
         print_whole(grid);

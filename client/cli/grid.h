@@ -6,12 +6,17 @@
 
 enum { GRID_COLUMNS_MAX = 16 };
 
+struct grid_cell {
+    size_t size, width; /* In bytes, and in a terminal's columns. */
+};
+
 struct grid {
-    size_t n_columns, n_cells;
+    size_t n_columns;
     bool right[GRID_COLUMNS_MAX];
     size_t widths[GRID_COLUMNS_MAX]; /* Once it has been flushed. */
     bool flushed;
-    struct buffer cells; /* Each ended by a NUL, from the headings on. */
+    VECTOR(struct grid_cell) cells; /* From the headings on. */
+    struct buffer text;             /* Theirs, each ended by a NUL. */
 };
 
 /* Headings are separated by commas, and one that starts with '>' is aligned to the right. */

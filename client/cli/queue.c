@@ -1,4 +1,7 @@
+#include <pthread.h>
+
 #include "base/json.h"
+#include "base/system.h"
 #include "client/cli/catalog.h"
 #include "client/cli/filter.h"
 #include "client/cli/grid.h"
@@ -27,8 +30,10 @@ static void add_state(struct grid *grid, const struct job_summary *job, int64_t 
         grid_printf(grid, "%s,begins:%s", state, show_rough_duration(job->begin_ms - now_ms).text);
     else if (job->booking && !*job->awaited_node)
         grid_printf(grid, "%s,booking:%" PRId64, state, job->booking);
+    else if (*job->awaited_node)
+        grid_printf(grid, "%s,node-lost", state);
     else
-        grid_printf(grid, "%s%s", state, *job->awaited_node ? ",node-lost" : "");
+        grid_text(grid, state);
 }
 
 static void add_row(struct grid *grid, const struct job_summary *job, int64_t now_ms)
@@ -45,26 +50,37 @@ static void add_row(struct grid *grid, const struct job_summary *job, int64_t no
         job_options_add_cells(grid, job->options, job->n_options);
     } else {
         grid_text(grid, job->pool);
-        grid_text(grid, (job->milli_cores ? show_rate(job->milli_cores, UNIT_CORES)
-                                          : show_decimal(job->milli_gpus, THOUSAND))
-                            .text);
+        if (job->milli_cores)
+            grid_text(grid, show_rate(job->milli_cores, UNIT_CORES).text);
+        else
+            grid_number(grid, job->milli_gpus, THOUSAND);
     }
     grid_text(grid, since_ms ? show_rough_duration(until_ms - since_ms).text : "");
     grid_text(grid, protected ? show_rough_duration(job->protected_until_ms - now_ms).text : "");
     grid_text(grid, job->name);
 }
 
-static void print_page_json(const struct jobs_page *page, size_t *printed)
+struct printer {
+    bool is_json;
+    struct jobs_page page;
+    struct grid grid;
+    struct buffer json;
+    size_t printed;
+    struct error error; /* Its code is 0 until a write fails. */
+};
+
+static void print_page_json(struct printer *printer)
 {
-    struct buffer out = {0};
+    const struct jobs_page *page = &printer->page;
+    struct buffer *out = &printer->json;
+    out->size = 0;
     for (size_t i = 0; i < page->n_jobs; i++) {
-        buffer_add_byte(&out, (*printed)++ ? ',' : '[');
-        json_write_object(&out, &job_summary_schema, &page->jobs[i]);
+        buffer_add_byte(out, printer->printed++ ? ',' : '[');
+        json_write_object(out, &job_summary_schema, &page->jobs[i]);
     }
     if (!page->next)
-        buffer_add_text(&out, *printed ? "]\n" : "[]\n");
-    print_bytes(buffer_bytes(&out));
-    buffer_close(&out);
+        buffer_add_text(out, printer->printed ? "]\n" : "[]\n");
+    print_bytes(buffer_bytes(out));
 }
 
 static void print_page_rows(const struct jobs_page *page, struct grid *grid)
@@ -77,6 +93,45 @@ static void print_page_rows(const struct jobs_page *page, struct grid *grid)
         grid_flush(grid);
 }
 
+static void *print_page(void *context)
+{
+    struct printer *printer = context;
+    if (printer->is_json)
+        print_page_json(printer);
+    else
+        print_page_rows(&printer->page, &printer->grid);
+    print_flush(&printer->error);
+    return NULL;
+}
+
+/* Each page is printed while the next one comes. */
+static bool print_pages(struct cli *cli, struct jobs_query query, struct printer *printer)
+{
+    struct jobs_page page;
+    struct request request = {QUERY_JOBS, &jobs_query_schema, &query, &jobs_page_schema,
+                              .reply = &page};
+    struct arena arenas[2] = {0};
+    bool ok = cli_call(cli, request, arenas), more = true;
+    for (size_t turn = 1; ok && more && !printer->error.code; turn ^= 1) {
+        pthread_t thread;
+        printer->page = page;
+        query.after = page.next;
+        more = page.next != 0;
+        bool beside = more && pthread_create(&thread, NULL, print_page, printer) == 0;
+        if (!beside)
+            print_page(printer);
+        arena_reset(&arenas[turn]);
+        ok = !more || cli_call(cli, request, &arenas[turn]);
+        if (beside)
+            pthread_join(thread, NULL);
+    }
+    if (printer->error.code)
+        cli->error = printer->error;
+    arena_close(&arenas[0]);
+    arena_close(&arenas[1]);
+    return ok && !printer->error.code;
+}
+
 static bool run_queue(struct cli *cli)
 {
     const struct queue_options *options = cli->options;
@@ -85,26 +140,12 @@ static bool run_queue(struct cli *cli)
         return false;
     query.all |= options->all;
 
-    struct jobs_page page;
-    struct request request = {QUERY_JOBS, &jobs_query_schema, &query, &jobs_page_schema,
-                              .reply = &page};
-    struct arena arena = {0};
-    struct grid grid;
-    size_t printed = 0;
-    bool ok;
-    grid_init(&grid, ">ID,STATE,BUDGET,USER,POOL,>GPUS,>TIME,>PROTECTED,NAME");
-    while ((ok = cli_call(cli, request, &arena))) {
-        if (cli->shared.json)
-            print_page_json(&page, &printed);
-        else
-            print_page_rows(&page, &grid);
-        if (!(ok = print_flush(&cli->error)) || !page.next)
-            break;
-        query.after = page.next;
-        arena_reset(&arena);
-    }
-    grid_close(&grid);
-    arena_close(&arena);
+    struct printer printer = {.is_json = cli->shared.json};
+    heap_keep_spare();
+    grid_init(&printer.grid, ">ID,STATE,BUDGET,USER,POOL,>GPUS,>TIME,>PROTECTED,NAME");
+    bool ok = print_pages(cli, query, &printer);
+    grid_close(&printer.grid);
+    buffer_close(&printer.json);
     return ok;
 }
 

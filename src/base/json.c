@@ -29,17 +29,26 @@ static size_t write_special(struct buffer *out, const char *text)
     return size;
 }
 
+static size_t count_plain(const char *text)
+{
+    size_t size = 0;
+    while (is_plain(text[size]))
+        size++;
+    return size;
+}
+
 void json_write_text(struct buffer *out, const char *text)
 {
-    buffer_add_byte(out, '"');
-    while (text && *text) {
-        size_t size = 0;
-        while (is_plain(text[size]))
-            size++;
+    text = text ? text : "";
+    size_t size = count_plain(text);
+    uint8_t *at = buffer_reserve(out, size + 1);
+    *at = '"';
+    memcpy(at + 1, text, size);
+    out->size += size + 1;
+    for (text += size; *text; text += size) {
+        text += write_special(out, text);
+        size = count_plain(text);
         buffer_add(out, text, size);
-        text += size;
-        if (*text)
-            text += write_special(out, text);
     }
     buffer_add_byte(out, '"');
 }
@@ -52,13 +61,33 @@ void json_write_key(struct buffer *out, const char *key)
     buffer_add_byte(out, ':');
 }
 
+/* Most of a long listing is names of members, which need no escapes. */
+static void write_name(struct buffer *out, const char *name)
+{
+    size_t size = strlen(name);
+    uint8_t *at = buffer_reserve(out, size + strlen(",\"\":"));
+    if (out->size && at[-1] != '{')
+        *at++ = ',';
+    *at++ = '"';
+    at = mempcpy(mempcpy(at, name, size), "\":", 2);
+    out->size = (size_t)(at - out->data);
+}
+
+static inline void write_word(struct buffer *out, const char *word)
+{
+    memcpy(buffer_reserve(out, strlen(word)), word, strlen(word));
+    out->size += strlen(word);
+}
+
 static void write_int(struct buffer *out, const struct field *field, int64_t value)
 {
     int64_t scale = field->flags & THOUSANDTHS ? THOUSAND : field->flags & MILLIONTHS ? MILLION : 1;
     if (value < 0 && field->flags & NULL_IF_NEGATIVE)
-        buffer_add_text(out, "null");
+        write_word(out, "null");
     else if (field->labels)
         json_write_text(out, label_of(field->labels, value));
+    else if (scale == 1)
+        buffer_add_int(out, value);
     else if (value % scale == 0)
         buffer_add_int(out, value / scale);
     else
@@ -80,12 +109,12 @@ static void write_item(struct buffer *out, const struct field *field, const void
         write_int(out, field, *(const int64_t *)item);
         break;
     case FIELD_BOOL:
-        buffer_add_text(out, *(const bool *)item ? "true" : "false");
+        write_word(out, *(const bool *)item ? "true" : "false");
         break;
     case FIELD_REAL: {
         double value = *(const double *)item;
         if (!isfinite(value) || (value < 0 && field->flags & NULL_IF_NEGATIVE))
-            buffer_add_text(out, "null");
+            write_word(out, "null");
         else /* The very largest would round up to a number that no reader can hold. */
             buffer_printf(out, "%.*g", fabs(value) < 1e308 ? 15 : 17, value);
         break;
@@ -105,23 +134,27 @@ static void write_item(struct buffer *out, const struct field *field, const void
     }
 }
 
-static void write_field(struct buffer *out, const struct field *field, const void *object)
+static void write_list(struct buffer *out, const struct field *field, const void *object)
 {
-    if (field->flags & NULL_IF_ZERO && field_is_zero(field, object)) {
-        buffer_add_text(out, "null");
-        return;
-    }
     size_t count;
     const char *items = field_items(field, object, &count);
-    if (field->is_list)
-        buffer_add_byte(out, '[');
+    buffer_add_byte(out, '[');
     for (size_t i = 0; i < count; i++) {
         if (i)
             buffer_add_byte(out, ',');
         write_item(out, field, items + i * field_item_size(field));
     }
-    if (field->is_list)
-        buffer_add_byte(out, ']');
+    buffer_add_byte(out, ']');
+}
+
+static void write_field(struct buffer *out, const struct field *field, const void *object)
+{
+    if (field->flags & NULL_IF_ZERO && field_is_zero(field, object))
+        write_word(out, "null");
+    else if (field->is_list)
+        write_list(out, field, object);
+    else
+        write_item(out, field, (const char *)object + field->offset);
 }
 
 void json_write_members(struct buffer *out, const struct schema *schema, const void *object)
@@ -132,7 +165,7 @@ void json_write_members(struct buffer *out, const struct schema *schema, const v
         if (field->flags & HIDDEN || (field->flags & OMIT_IF_ZERO && field_is_zero(field, object)))
             continue;
         bool renamed = field->flags & THOUSANDTHS && !strncmp(field->name, milli, strlen(milli));
-        json_write_key(out, field->name + (renamed ? strlen(milli) : 0));
+        write_name(out, field->name + (renamed ? strlen(milli) : 0));
         write_field(out, field, object);
     }
 }

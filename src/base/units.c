@@ -157,17 +157,25 @@ bool parse_memory(const char *text, int64_t *mib, struct error *error)
                 text);
 }
 
+/* A listing shows a duration for each job, and snprintf would take a third of its time. */
+static char *put_digits(char *at, int64_t count)
+{
+    if (count >= 10)
+        at = put_digits(at, count / 10);
+    *at = (char)('0' + count % 10);
+    return at + 1;
+}
+
 static struct shown show_units(int64_t ms, size_t most)
 {
     struct shown shown = {"0"};
-    size_t at = 0, used = 0;
-    for (size_t i = 0; i < COUNT_OF(time_units) && used < most; i++) {
-        int64_t count = ms / time_units[i].ms;
-        ms %= time_units[i].ms;
-        if (count > 0)
-            at += (size_t)snprintf(shown.text + at, sizeof shown.text - at, "%" PRId64 "%s", count,
-                                   time_units[i].name);
-        used += at > 0;
+    char *at = shown.text;
+    for (size_t i = 0, used = 0; i < COUNT_OF(time_units) && used < most; i++) {
+        if (ms >= time_units[i].ms) {
+            at = stpcpy(put_digits(at, ms / time_units[i].ms), time_units[i].name);
+            ms %= time_units[i].ms;
+        }
+        used += at > shown.text;
     }
     return shown;
 }

@@ -83,10 +83,10 @@ void jobs_close(struct state *state)
     struct job *job = job_table_next(&state->jobs, 0);
     while (job) {
         struct job *next = job_table_next(&state->jobs, job->id);
-        namesakes_remove(state, job);
         job_free(job);
         job = next;
     }
+    namesakes_close(state);
     job_table_close(&state->jobs);
 }
 

@@ -5,59 +5,105 @@
 
 #include <utlist.h>
 
-struct namesakes {
+/* Most jobs have a name of their own, for which uthash would take over 100 bytes and several cache
+ * misses. So this is a table with linear probing, and the first job of a slot is its key. */
+struct slot {
     struct job *jobs;
-    size_t count;
-    UT_hash_handle hh;
-    char key[];
+    uint32_t hash, count;
 };
 
-struct key {
-    size_t size;
-    char bytes[sizeof(int64_t) + JOB_NAME_BYTES_MAX];
+struct namesakes {
+    size_t used, mask;
+    struct slot slots[];
 };
 
-static struct namesakes *find(const struct state *state, const struct job *job, struct key *key)
+enum { SLOTS_MIN = 64 };
+
+static uint32_t hash_of(const struct job *job)
 {
-    struct namesakes *found;
-    size_t size = strnlen(job->name, JOB_NAME_BYTES_MAX);
-    memcpy(key->bytes, &job->user, sizeof job->user);
-    memcpy(key->bytes + sizeof job->user, job->name, size);
-    key->size = sizeof job->user + size;
-    HASH_FIND(hh, state->namesakes, key->bytes, key->size, found);
-    return found;
+    unsigned hash;
+    HASH_VALUE(job->name, strlen(job->name), hash);
+    return hash ^ (uint32_t)((uint64_t)job->user * UINT64_C(0x9e3779b97f4a7c15) >> 32);
+}
+
+/* The slot of the job's user and name, or the empty one that would be. */
+static struct slot *find(struct namesakes *table, const struct job *job, uint32_t hash)
+{
+    for (size_t at = hash;; at++) {
+        struct slot *slot = &table->slots[at & table->mask];
+        if (!slot->jobs || (slot->hash == hash && slot->jobs->user == job->user &&
+                            strcmp(slot->jobs->name, job->name) == 0))
+            return slot;
+    }
+}
+
+static void resize(struct state *state, size_t slots)
+{
+    struct namesakes *old = state->namesakes;
+    struct namesakes *table = must_alloc(sizeof *table + slots * sizeof *table->slots);
+    table->mask = slots - 1;
+    for (size_t i = 0; old && i <= old->mask; i++) {
+        if (!old->slots[i].jobs)
+            continue;
+        size_t at = old->slots[i].hash;
+        while (table->slots[at & table->mask].jobs)
+            at++;
+        table->slots[at & table->mask] = old->slots[i];
+        table->used++;
+    }
+    free(old);
+    state->namesakes = table;
 }
 
 void namesakes_add(struct state *state, struct job *job)
 {
-    struct key key;
-    struct namesakes *namesakes = find(state, job, &key);
-    if (!namesakes) {
-        namesakes = must_alloc(sizeof *namesakes + key.size);
-        *namesakes = (struct namesakes){0};
-        memcpy(namesakes->key, key.bytes, key.size);
-        HASH_ADD_KEYPTR(hh, state->namesakes, namesakes->key, key.size, namesakes);
-    }
-    DL_APPEND2(namesakes->jobs, job, prev_namesake, next_namesake);
-    namesakes->count++;
+    if (!state->namesakes)
+        resize(state, SLOTS_MIN);
+    else if (state->namesakes->used > state->namesakes->mask / 4 * 3)
+        resize(state, 2 * (state->namesakes->mask + 1));
+    uint32_t hash = hash_of(job);
+    struct slot *slot = find(state->namesakes, job, hash);
+    state->namesakes->used += !slot->jobs;
+    DL_APPEND2(slot->jobs, job, prev_namesake, next_namesake);
+    slot->hash = hash;
+    slot->count++;
+}
+
+/* Moves back each later slot whose search would otherwise stop at the hole. */
+static void close_hole(struct namesakes *table, size_t hole)
+{
+    size_t mask = table->mask;
+    for (size_t at = (hole + 1) & mask; table->slots[at].jobs; at = (at + 1) & mask)
+        if (((at - table->slots[at].hash) & mask) >= ((at - hole) & mask)) {
+            table->slots[hole] = table->slots[at];
+            hole = at;
+        }
+    table->slots[hole] = (struct slot){0};
 }
 
 void namesakes_remove(struct state *state, struct job *job)
 {
-    struct key key;
-    struct namesakes *namesakes = find(state, job, &key);
-    ALLOT_ASSERT(namesakes && namesakes->jobs);
-    DL_DELETE2(namesakes->jobs, job, prev_namesake, next_namesake);
-    if (--namesakes->count)
+    struct namesakes *table = state->namesakes;
+    struct slot *slot = find(table, job, hash_of(job));
+    ALLOT_ASSERT(slot->jobs);
+    DL_DELETE2(slot->jobs, job, prev_namesake, next_namesake);
+    if (--slot->count)
         return;
-    HASH_DEL(state->namesakes, namesakes);
-    free(namesakes);
+    close_hole(table, (size_t)(slot - table->slots));
+    if (--table->used < table->mask / 8 && table->mask >= SLOTS_MIN)
+        resize(state, (table->mask + 1) / 2);
 }
 
 const struct job *namesakes_find(const struct state *state, const struct job *record, size_t *count)
 {
-    struct key key;
-    const struct namesakes *namesakes = find(state, record, &key);
-    *count = namesakes ? namesakes->count : 0;
-    return namesakes ? namesakes->jobs : NULL;
+    const struct slot *slot =
+        state->namesakes ? find(state->namesakes, record, hash_of(record)) : &(struct slot){0};
+    *count = slot->count;
+    return slot->jobs;
+}
+
+void namesakes_close(struct state *state)
+{
+    free(state->namesakes);
+    state->namesakes = NULL;
 }

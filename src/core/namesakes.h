@@ -13,4 +13,7 @@ void namesakes_remove(struct state *state, struct job *job);
 const struct job *namesakes_find(const struct state *state, const struct job *record,
                                  size_t *count);
 
+/* Forgets every job. */
+void namesakes_close(struct state *state);
+
 #endif
