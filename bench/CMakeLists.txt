@@ -1,5 +1,5 @@
 add_executable(allot-load load.c load_allot.c load_etcd.c)
-target_link_libraries(allot-load PRIVATE liballot allot_wire Threads::Threads)
+target_link_libraries(allot-load PRIVATE liballot allot_wire)
 
 add_executable(allot-history history.c)
 target_link_libraries(allot-history PRIVATE allot_server)

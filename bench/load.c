@@ -1,11 +1,11 @@
-/* allot-load: a closed-loop load generator, with a thread for each connection. Every system is
- * driven by this same program, so that none pays for a slower generator than another's. */
+/* allot-load: a closed-loop load generator, with one write in flight on each connection. Every
+ * system is driven by this same program, so that none pays for a slower generator than another's.
+ */
 #include "bench/load.h"
 
 #include <getopt.h>
-#include <pthread.h>
+#include <limits.h>
 #include <signal.h>
-#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,12 +17,14 @@
 enum { CONNECTIONS_MAX = 1024 };
 
 static const char usage[] =
-    "usage: allot-load allot|etcd TARGET [--connections N] [--duration-ms N] [--timeout-ms N]\n"
+    "usage: allot-load allot|etcd TARGET [--connections N] [--duration-ms N] [--count N]\n"
+    "                                    [--timeout-ms N]\n"
     "       allot-load allot|etcd TARGET --once NAME [--timeout-ms N]\n"
     "The target is a client.yaml for allot, and HOST:PORT for etcd. With --announce it prints a\n"
-    "line once it has connected, and SIGINT ends the run early.\n";
+    "line once it has connected, and SIGINT ends the run early. --count ends it after that many\n"
+    "writes, each connection's untimed first one included.\n";
 
-static atomic_bool is_interrupted;
+static volatile sig_atomic_t is_interrupted;
 
 static void interrupt(int number)
 {
@@ -34,15 +36,26 @@ struct plan {
     const struct driver *driver;
     const char *target;
     const char *once; /* The name of the only write. */
-    int64_t connections, duration_ms, timeout_ms;
+    int64_t connections, duration_ms, timeout_ms, count;
     bool announces;
-    pthread_barrier_t connected;
 };
 
-struct worker {
-    struct plan *plan;
-    int number;
-    pthread_t thread;
+struct line {
+    void *connection;
+    bool is_pending;
+    size_t writes;
+    double began_s;
+    /* Its part of what is polled, and the time at which it is resumed regardless. */
+    size_t first_watched, n_watched;
+    double due_s;
+};
+
+struct run {
+    const struct plan *plan;
+    struct line *lines;
+    struct pollfd *watched;
+    int64_t started, pending;
+    double until_s; /* No line starts another write after this. */
     VECTOR(double) latencies_s;
 };
 
@@ -53,48 +66,82 @@ static double seconds_by(clockid_t clock)
     return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
 }
 
-static void *connect_or_exit(const struct plan *plan)
+static void start_write(struct run *run, struct line *line, double now_s)
 {
+    /* No two payloads are alike, so a system cannot store one for all. */
+    char name[LOAD_NAME_BYTES_MAX], payload[LOAD_PAYLOAD_BYTES + 1];
+    size_t size = (size_t)(run->plan->once ? snprintf(name, sizeof name, "%s", run->plan->once)
+                                           : snprintf(name, sizeof name, "load-%td-%zu",
+                                                      line - run->lines, line->writes++));
+    memset(payload, ' ', LOAD_PAYLOAD_BYTES);
+    memcpy(payload + LOAD_PAYLOAD_BYTES - size, name, size + 1);
     struct error error;
-    void *connection = plan->driver->open(plan->target, plan->timeout_ms, &error);
-    if (!connection)
+    line->began_s = now_s;
+    enum load_step step = run->plan->driver->start(line->connection, name, payload, &error);
+    if (step == LOAD_FAILED)
         log_fatal("%s", error.message);
-    return connection;
+    line->is_pending = step == LOAD_PENDING;
+    run->started++;
+    run->pending++;
 }
 
-/* No two payloads are alike, so a system cannot store one for all. */
-static void write_or_exit(const struct plan *plan, void *connection, const char *name)
+static void await_lines(struct run *run)
 {
-    char payload[LOAD_PAYLOAD_BYTES + 1];
-    snprintf(payload, sizeof payload, "%*s", LOAD_PAYLOAD_BYTES, name);
-    struct error error;
-    if (!plan->driver->write(connection, name, payload, &error))
-        log_fatal("%s", error.message);
+    size_t count = 0;
+    int soonest_ms = INT_MAX;
+    double now_s = seconds_by(CLOCK_MONOTONIC);
+    for (struct line *line = run->lines; line < run->lines + run->plan->connections; line++) {
+        if (!line->began_s)
+            continue;
+        int timeout_ms = 0;
+        line->first_watched = count;
+        line->n_watched =
+            line->is_pending
+                ? run->plan->driver->watch(line->connection, run->watched + count, &timeout_ms)
+                : 0;
+        line->due_s = now_s + timeout_ms / 1e3;
+        count += line->n_watched;
+        soonest_ms = (int)min_i64(soonest_ms, timeout_ms);
+    }
+    poll(run->watched, count, soonest_ms);
 }
 
-static void *work(void *argument)
+static void serve_line(struct run *run, struct line *line, double woken_s)
 {
-    struct worker *worker = argument;
-    struct plan *plan = worker->plan;
-    char name[LOAD_NAME_BYTES_MAX];
+    bool is_ready = woken_s >= line->due_s;
+    for (size_t i = 0; i < line->n_watched; i++)
+        is_ready |= run->watched[line->first_watched + i].revents != 0;
+    if (!is_ready)
+        return;
+    struct error error;
+    enum load_step step =
+        line->is_pending ? run->plan->driver->resume(line->connection, &error) : LOAD_ACKNOWLEDGED;
+    if (step == LOAD_FAILED)
+        log_fatal("%s", error.message);
+    if (step == LOAD_PENDING)
+        return;
+    double now_s = seconds_by(CLOCK_MONOTONIC);
+    VECTOR_PUSH(&run->latencies_s, now_s - line->began_s);
+    line->began_s = 0;
+    run->pending--;
+    if (now_s < run->until_s && run->started < run->plan->count && !is_interrupted)
+        start_write(run, line, now_s);
+}
 
-    /* An untimed write, since a client may put off its handshake until it needs it. */
-    void *connection = connect_or_exit(plan);
-    snprintf(name, sizeof name, "warm-%d", worker->number);
-    write_or_exit(plan, connection, name);
-    pthread_barrier_wait(&plan->connected);
-
-    double began = seconds_by(CLOCK_MONOTONIC);
-    double deadline = began + (double)plan->duration_ms / 1e3;
-    do {
-        snprintf(name, sizeof name, "load-%d-%zu", worker->number, worker->latencies_s.count);
-        write_or_exit(plan, connection, name);
-        double ended = seconds_by(CLOCK_MONOTONIC);
-        VECTOR_PUSH(&worker->latencies_s, ended - began);
-        began = ended;
-    } while (began < deadline && !is_interrupted);
-    plan->driver->close(connection);
-    return NULL;
+/* Starts a write on each line, and sees it and those that follow through. */
+static void write_until(struct run *run, double until_s)
+{
+    run->until_s = until_s;
+    run->latencies_s.count = 0;
+    for (int64_t i = 0; i < run->plan->connections && run->started < run->plan->count; i++)
+        start_write(run, &run->lines[i], seconds_by(CLOCK_MONOTONIC));
+    while (run->pending) {
+        await_lines(run);
+        double woken_s = seconds_by(CLOCK_MONOTONIC);
+        for (int64_t i = 0; i < run->plan->connections; i++)
+            if (run->lines[i].began_s)
+                serve_line(run, &run->lines[i], woken_s);
+    }
 }
 
 static int compare_doubles(const void *a, const void *b)
@@ -109,43 +156,44 @@ static double percentile_ms(const double *sorted_s, size_t count, size_t percent
     return sorted_s[(count * percent + 99) / 100 - 1] * 1e3;
 }
 
-static void generate(struct plan *plan)
+static void measure(struct run *run)
 {
-    int count = (int)plan->connections;
-    struct worker *workers = must_alloc((size_t)count * sizeof *workers);
-    pthread_barrier_init(&plan->connected, NULL, (unsigned)count + 1);
-    for (int i = 0; i < count; i++) {
-        workers[i] = (struct worker){.plan = plan, .number = i};
-        if (pthread_create(&workers[i].thread, NULL, work, &workers[i]))
-            log_fatal("cannot start a thread for each of %d connections", count);
-    }
-
-    pthread_barrier_wait(&plan->connected);
-    if (plan->announces && signal(SIGINT, interrupt) != SIG_ERR && puts("connected") > 0)
+    if (run->plan->announces && signal(SIGINT, interrupt) != SIG_ERR && puts("connected") > 0)
         fflush(stdout);
     double began = seconds_by(CLOCK_MONOTONIC), cpu_before = seconds_by(CLOCK_PROCESS_CPUTIME_ID);
-    for (int i = 0; i < count; i++)
-        pthread_join(workers[i].thread, NULL);
+    write_until(run, began + (double)run->plan->duration_ms / 1e3);
     double elapsed = seconds_by(CLOCK_MONOTONIC) - began;
     double cpu = seconds_by(CLOCK_PROCESS_CPUTIME_ID) - cpu_before;
 
-    VECTOR(double) all = {0};
-    for (int i = 0; i < count; i++) {
-        for (size_t n = 0; n < workers[i].latencies_s.count; n++)
-            VECTOR_PUSH(&all, workers[i].latencies_s.items[n]);
-        free(workers[i].latencies_s.items);
-    }
-    ALLOT_ASSERT(all.items);
-    qsort(all.items, all.count, sizeof *all.items, compare_doubles);
+    double *sorted_s = run->latencies_s.items;
+    size_t count = run->latencies_s.count;
+    ALLOT_ASSERT(sorted_s);
+    qsort(sorted_s, count, sizeof *sorted_s, compare_doubles);
     printf("{\"writes\": %zu, \"per_s\": %.1f, \"p50_ms\": %.3f, \"p99_ms\": %.3f, "
            "\"max_ms\": %.3f, \"generator_cores\": %.2f}\n",
-           all.count, (double)all.count / elapsed, percentile_ms(all.items, all.count, 50),
-           percentile_ms(all.items, all.count, 99), percentile_ms(all.items, all.count, 100),
-           cpu / elapsed);
+           count, (double)count / elapsed, percentile_ms(sorted_s, count, 50),
+           percentile_ms(sorted_s, count, 99), percentile_ms(sorted_s, count, 100), cpu / elapsed);
+}
 
-    free(all.items);
-    free(workers);
-    pthread_barrier_destroy(&plan->connected);
+static void generate(const struct plan *plan)
+{
+    size_t count = (size_t)plan->connections;
+    struct run run = {.plan = plan,
+                      .lines = must_alloc(count * sizeof *run.lines),
+                      .watched = must_alloc(count * LOAD_POLLFDS_MAX * sizeof *run.watched)};
+    struct error error;
+    for (size_t i = 0; i < count; i++)
+        if (!(run.lines[i].connection = plan->driver->open(plan->target, plan->timeout_ms, &error)))
+            log_fatal("%s", error.message);
+    /* An untimed write, since a client may put off its handshake until it needs it. */
+    write_until(&run, 0);
+    if (!plan->once)
+        measure(&run);
+    for (size_t i = 0; i < count; i++)
+        plan->driver->close(run.lines[i].connection);
+    free(run.latencies_s.items);
+    free(run.watched);
+    free(run.lines);
 }
 
 static bool parse_option(int letter, struct plan *plan, struct error *error)
@@ -157,6 +205,8 @@ static bool parse_option(int letter, struct plan *plan, struct error *error)
         return parse_integer(optarg, 1, HOUR_MS, &plan->duration_ms, error);
     case 't':
         return parse_integer(optarg, 1, HOUR_MS, &plan->timeout_ms, error);
+    case 'n':
+        return parse_integer(optarg, 2, INT64_MAX, &plan->count, error);
     case 'a':
         plan->announces = true;
         return true;
@@ -175,6 +225,7 @@ static bool parse_plan(int argc, char **argv, struct plan *plan, struct error *e
         {"connections", required_argument, NULL, 'c'},
         {"duration-ms", required_argument, NULL, 'd'},
         {"timeout-ms", required_argument, NULL, 't'},
+        {"count", required_argument, NULL, 'n'},
         {"announce", no_argument, NULL, 'a'},
         {"once", required_argument, NULL, 'o'},
         {0},
@@ -186,6 +237,7 @@ static bool parse_plan(int argc, char **argv, struct plan *plan, struct error *e
     if (argc - optind != 2)
         return REFUSE(error, "give a system and a target");
     plan->target = argv[optind + 1];
+    plan->connections = plan->once ? 1 : min_i64(plan->connections, plan->count / 2);
     for (size_t i = 0; i < COUNT_OF(drivers); i++) {
         if (strcmp(drivers[i]->name, argv[optind]) == 0)
             plan->driver = drivers[i];
@@ -195,19 +247,16 @@ static bool parse_plan(int argc, char **argv, struct plan *plan, struct error *e
 
 int main(int argc, char **argv)
 {
-    struct plan plan = {.connections = 1, .duration_ms = SECOND_MS, .timeout_ms = 10 * SECOND_MS};
+    struct plan plan = {.connections = 1,
+                        .duration_ms = SECOND_MS,
+                        .timeout_ms = 10 * SECOND_MS,
+                        .count = INT64_MAX};
     struct error error;
     if (!parse_plan(argc, argv, &plan, &error)) {
         fprintf(stderr, "allot-load: %s\n%s", error.message, usage);
         return 2;
     }
     signal(SIGPIPE, SIG_IGN);
-    if (plan.once) {
-        void *connection = connect_or_exit(&plan);
-        write_or_exit(&plan, connection, plan.once);
-        plan.driver->close(connection);
-    } else {
-        generate(&plan);
-    }
+    generate(&plan);
     return 0;
 }

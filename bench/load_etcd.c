@@ -2,7 +2,6 @@
 #include <errno.h>
 #include <netdb.h>
 #include <netinet/tcp.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -25,9 +24,11 @@ enum { END_STREAM = 1, ACK = 1, END_HEADERS = 4 };
 enum { FRAME_HEADER_BYTES = 9, FRAME_BYTES_MAX = 16384 };
 
 struct etcd {
-    FILE *in; /* Owns the socket. */
+    int socket;
     uint32_t stream;
-    struct buffer out, headers, request;
+    int64_t timeout_ms, deadline_ms;
+    bool answered;
+    struct buffer in, out, headers, request;
 };
 
 static void add_big_endian(struct buffer *out, size_t value, int bytes)
@@ -70,36 +71,35 @@ static void add_put_headers(struct buffer *out)
     }
 }
 
-static FILE *dial(const char *text, int64_t timeout_ms, struct error *error)
+static int dial(const char *text, struct error *error)
 {
     struct address address;
     struct addrinfo *found, hints = {.ai_socktype = SOCK_STREAM};
     if (!address_parse(text, &address, error))
-        return NULL;
+        return -1;
     if (getaddrinfo(address.host, address.port, &hints, &found)) {
         error_set(error, ERROR_UNAVAILABLE, "cannot resolve %s", text);
-        return NULL;
+        return -1;
     }
-    struct timeval timeout = {timeout_ms / 1000, timeout_ms % 1000 * 1000};
     int on = 1, descriptor = socket(found->ai_family, SOCK_STREAM, 0);
-    FILE *in = NULL;
     if (descriptor < 0 || setsockopt(descriptor, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on) ||
-        setsockopt(descriptor, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout) ||
-        connect(descriptor, found->ai_addr, found->ai_addrlen) || !(in = fdopen(descriptor, "r"))) {
+        connect(descriptor, found->ai_addr, found->ai_addrlen)) {
         error_set(error, ERROR_UNAVAILABLE, "cannot connect to %s: %s", text, strerror(errno));
         close(descriptor);
+        descriptor = -1;
     }
     freeaddrinfo(found);
-    return in;
+    return descriptor;
 }
 
 static void *etcd_open(const char *address, int64_t timeout_ms, struct error *error)
 {
-    FILE *in = dial(address, timeout_ms, error);
-    if (!in)
+    int descriptor = dial(address, error);
+    if (descriptor < 0)
         return NULL;
     struct etcd *etcd = must_alloc(sizeof *etcd);
-    etcd->in = in;
+    etcd->socket = descriptor;
+    etcd->timeout_ms = timeout_ms;
     etcd->stream = 1;
     add_put_headers(&etcd->headers);
 
@@ -111,36 +111,63 @@ static void *etcd_open(const char *address, int64_t timeout_ms, struct error *er
     return etcd;
 }
 
-static bool flush(struct etcd *etcd)
+static enum load_step fail(struct error *error)
 {
-    bool sent = write_all(fileno(etcd->in), buffer_bytes(&etcd->out));
+    error_set(error, ERROR_UNAVAILABLE, "the put was not accepted");
+    return LOAD_FAILED;
+}
+
+/* The socket's buffer always has room for one put. */
+static enum load_step flush(struct etcd *etcd, struct error *error)
+{
+    bool sent = write_all(etcd->socket, buffer_bytes(&etcd->out));
     etcd->out.size = 0;
-    return sent;
+    return sent ? LOAD_PENDING : fail(error);
 }
 
 /* A failed call has trailers, but no response message. */
-static bool await_response(struct etcd *etcd)
+static enum load_step take_frames(struct etcd *etcd, struct error *error)
 {
-    uint8_t header[FRAME_HEADER_BYTES], payload[FRAME_BYTES_MAX];
-    bool answered = false;
-    while (flush(etcd) && fread(header, sizeof header, 1, etcd->in) == 1) {
+    while (etcd->in.size >= FRAME_HEADER_BYTES) {
+        const uint8_t *header = etcd->in.data;
         size_t size = (size_t)header[0] << 16 | (size_t)header[1] << 8 | header[2];
         uint8_t type = header[3], flags = header[4];
-        if (size > sizeof payload || fread(payload, 1, size, etcd->in) != size)
-            return false;
+        if (size > etcd->in.size - FRAME_HEADER_BYTES)
+            break;
         if ((type == SETTINGS || type == PING) && !(flags & ACK))
-            add_frame(etcd, type, ACK, 0, (struct bytes){payload, type == PING ? size : 0});
-        else if (type == DATA)
-            answered = true;
-        else if (type == HEADERS && (flags & END_STREAM))
-            return answered;
-        else if (type == GOAWAY || type == RST_STREAM)
-            return false;
+            add_frame(etcd, type, ACK, 0,
+                      (struct bytes){header + FRAME_HEADER_BYTES, type == PING ? size : 0});
+        buffer_consume(&etcd->in, FRAME_HEADER_BYTES + size);
+        etcd->answered |= type == DATA;
+        if (type == HEADERS && (flags & END_STREAM))
+            return etcd->answered ? LOAD_ACKNOWLEDGED : fail(error);
+        if (type == GOAWAY || type == RST_STREAM)
+            return fail(error);
     }
-    return false;
+    return monotonic_ms() < etcd->deadline_ms ? flush(etcd, error) : fail(error);
 }
 
-static bool etcd_put(void *connection, const char *name, const char *payload, struct error *error)
+static enum load_step etcd_resume(void *connection, struct error *error)
+{
+    struct etcd *etcd = connection;
+    ssize_t got = recv(etcd->socket, buffer_reserve(&etcd->in, FRAME_BYTES_MAX), FRAME_BYTES_MAX,
+                       MSG_DONTWAIT);
+    if (!got || (got < 0 && errno != EAGAIN))
+        return fail(error);
+    etcd->in.size += (size_t)max_i64(got, 0);
+    return take_frames(etcd, error);
+}
+
+static size_t etcd_watch(void *connection, struct pollfd *watched, int *timeout_ms)
+{
+    const struct etcd *etcd = connection;
+    *watched = (struct pollfd){.fd = etcd->socket, .events = POLLIN};
+    *timeout_ms = (int)max_i64(etcd->deadline_ms - monotonic_ms(), 0);
+    return 1;
+}
+
+static enum load_step etcd_put(void *connection, const char *name, const char *payload,
+                               struct error *error)
 {
     _Static_assert(LOAD_PAYLOAD_BYTES == 200, "value_tag spells out the length");
     static const uint8_t key_tag[] = {0x0a}, value_tag[] = {0x12, 0xc8, 0x01};
@@ -159,17 +186,21 @@ static bool etcd_put(void *connection, const char *name, const char *payload, st
     add_frame(etcd, HEADERS, END_HEADERS, etcd->stream, buffer_bytes(&etcd->headers));
     add_frame(etcd, DATA, END_STREAM, etcd->stream, buffer_bytes(request));
     etcd->stream += 2;
-    return await_response(etcd) || FAIL(error, ERROR_UNAVAILABLE, "the put was not accepted");
+    etcd->answered = false;
+    etcd->deadline_ms = monotonic_ms() + etcd->timeout_ms;
+    return flush(etcd, error);
 }
 
 static void etcd_close(void *connection)
 {
     struct etcd *etcd = connection;
-    fclose(etcd->in);
+    close(etcd->socket);
+    buffer_close(&etcd->in);
     buffer_close(&etcd->out);
     buffer_close(&etcd->headers);
     buffer_close(&etcd->request);
     free(etcd);
 }
 
-const struct driver etcd_driver = {"etcd", etcd_open, etcd_put, etcd_close};
+const struct driver etcd_driver = {"etcd",     etcd_open,   etcd_put,
+                                   etcd_watch, etcd_resume, etcd_close};

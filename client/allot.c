@@ -1,10 +1,15 @@
 #include "client/include/allot.h"
 
+#include <limits.h>
 #include <stdlib.h>
 
 #include "base/system.h"
 #include "client/client.h"
+#include "client/dialer.h"
 #include "client/draft.h"
+#include "client/launch_flags.h"
+
+_Static_assert(ROUTES_MAX <= ALLOT_POLLFDS_MAX, "callers have room for every route");
 
 struct allot {
     struct client *client;
@@ -14,6 +19,9 @@ struct allot {
     struct error error;
     char *request_id;
     struct allot_job_status status;
+    struct amount umask; /* Reading it safely costs as much as the rest of a submit. */
+    bool is_submitting;
+    struct receipt receipt;
 };
 
 struct allot_job {
@@ -53,6 +61,9 @@ const char *allot_version(void)
 int allot_open(const char *config_path, struct allot **handle)
 {
     struct allot *opened = *handle = must_alloc(sizeof *opened);
+    struct launch process;
+    launch_take_umask(&process);
+    opened->umask = (struct amount){.given = process.has_umask, .value = process.umask};
     opened->timeout_ms = REQUEST_TIMEOUT_DEFAULT_MS;
     if (client_config_load(config_path ? config_path : client_config_path(&opened->lasting),
                            SITE_CONFIG_PATH, &opened->config, &opened->lasting, &opened->error))
@@ -90,6 +101,7 @@ struct allot_job *allot_job_new(struct allot *handle, const char *const *argumen
 {
     struct allot_job *job = must_alloc(sizeof *job);
     job->handle = handle;
+    job->draft.umask = handle->umask;
     for (size_t i = 0; i < count; i++)
         words_add(&job->draft.arguments, arena_copy_text(&job->arena, arguments[i]), &job->arena);
     return job;
@@ -114,40 +126,86 @@ int allot_job_set(struct allot_job *job, const char *option, const char *value)
     return result_of(job->handle, option_set(row, &job->draft, copy, &job->arena, error));
 }
 
-static bool write_command(struct allot *handle, struct request request)
+static bool check_submitting(struct allot *handle, bool expected)
+{
+    return handle->is_submitting == expected ||
+           FAIL(&handle->error, ERROR_USAGE, "%s",
+                expected ? "no submit is pending on this handle"
+                         : "a submit is pending on this handle: see it through with "
+                           "allot_submit_resume, or use another handle");
+}
+
+static enum call_progress start_command(struct allot *handle, struct request request)
 {
     /* The caller's id may be the old copy. */
-    struct request_id made = request_id_make();
-    char *request_id = must_copy_text(request.request_id ? request.request_id : made.text);
+    char *request_id = request.request_id ? must_copy_text(request.request_id)
+                                          : must_copy_text(request_id_make().text);
     free(handle->request_id);
     request.request_id = handle->request_id = request_id;
     request.deadline_ms = deadline_after(handle->timeout_ms);
-    return client_call(handle->client, &request, &handle->scratch, &handle->error);
+    return client_start(handle->client, &request, &handle->scratch, &handle->error);
+}
+
+static int note_progress(struct allot *handle, enum call_progress progress, int64_t *id)
+{
+    handle->is_submitting = progress == CALL_PENDING;
+    *id = progress == CALL_ANSWERED ? handle->receipt.id : 0;
+    return handle->is_submitting ? ALLOT_PENDING : result_of(handle, progress == CALL_ANSWERED);
+}
+
+int allot_submit_start(struct allot_job *job, const char *request_id, int64_t *id)
+{
+    struct allot *handle = job->handle;
+    struct submit submit;
+    *id = 0;
+    if (!check_submitting(handle, false))
+        return ALLOT_USAGE;
+    arena_reset(&handle->scratch);
+    if (!draft_finish(&job->draft, &handle->config, &submit, &handle->scratch, &handle->error))
+        return result_of(handle, false);
+    struct request request = {.kind = COMMAND_SUBMIT,
+                              .schema = &submit_schema,
+                              .body = &submit,
+                              .reply_schema = &receipt_schema,
+                              .reply = &handle->receipt,
+                              .request_id = request_id};
+    return note_progress(handle, start_command(handle, request), id);
+}
+
+size_t allot_pollfds(const struct allot *handle, struct pollfd watched[ALLOT_POLLFDS_MAX],
+                     int *timeout_ms)
+{
+    int64_t until_ms;
+    *timeout_ms = -1;
+    if (!handle->is_submitting)
+        return 0;
+    size_t count = client_watch(handle->client, watched, &until_ms);
+    *timeout_ms = (int)min_i64(max_i64(until_ms - monotonic_ms(), 0), INT_MAX);
+    return count;
+}
+
+int allot_submit_resume(struct allot *handle, int64_t *id)
+{
+    *id = 0;
+    return check_submitting(handle, true) ? note_progress(handle, client_step(handle->client), id)
+                                          : ALLOT_USAGE;
 }
 
 int allot_submit(struct allot_job *job, const char *request_id, int64_t *id)
 {
-    struct allot *handle = job->handle;
-    struct submit submit;
-    struct receipt receipt = {0};
-    arena_reset(&handle->scratch);
-    bool ok =
-        draft_finish(&job->draft, &handle->config, &submit, &handle->scratch, &handle->error) &&
-        write_command(handle, (struct request){.kind = COMMAND_SUBMIT,
-                                               .schema = &submit_schema,
-                                               .body = &submit,
-                                               .reply_schema = &receipt_schema,
-                                               .reply = &receipt,
-                                               .request_id = request_id});
-    *id = ok ? receipt.id : 0;
-    return result_of(handle, ok);
+    int result = allot_submit_start(job, request_id, id);
+    if (result != ALLOT_PENDING)
+        return result;
+    bool ok = client_finish(job->handle->client, CALL_PENDING);
+    return note_progress(job->handle, ok ? CALL_ANSWERED : CALL_FAILED, id);
 }
 
 int allot_cancel(struct allot *handle, int64_t id)
 {
     struct cancel cancel = {.jobs = &id, .n_jobs = 1};
     struct request request = {.kind = COMMAND_CANCEL, .schema = &cancel_schema, .body = &cancel};
-    return result_of(handle, write_command(handle, request));
+    return result_of(handle, check_submitting(handle, false) &&
+                                 client_finish(handle->client, start_command(handle, request)));
 }
 
 static int query_job(struct allot *handle, struct job_query query, int64_t timeout_ms,
@@ -163,6 +221,8 @@ static int query_job(struct allot *handle, struct job_query query, int64_t timeo
         .deadline_ms = deadline_after(timeout_ms),
     };
     *status = NULL;
+    if (!check_submitting(handle, false))
+        return ALLOT_USAGE;
     arena_reset(&handle->scratch);
     if (!client_call(handle->client, &request, &handle->scratch, &handle->error)) {
         if (query.until_ended && client_was_waiting(handle->client))

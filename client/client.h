@@ -1,4 +1,4 @@
-/* Blocking requests to a cluster, through whichever replica answers: docs/protocol.md. One thread
+/* Requests to a cluster, through whichever replica answers: docs/protocol.md. One thread
  * uses a client at a time. */
 #ifndef ALLOT_CLIENT_CLIENT_H
 #define ALLOT_CLIENT_CLIENT_H
@@ -49,6 +49,18 @@ void client_update_config(const struct client *client, struct client_config *con
  * fails with ERROR_UNAVAILABLE, and for a command the message gives the request id. */
 bool client_call(struct client *client, const struct request *request, struct arena *arena,
                  struct error *error);
+
+/* The same for a caller with a loop of its own. While a call is pending, wait for the descriptors
+ * and the time that client_watch gives, and then step. The request's id and reply, the arena and
+ * the error stay borrowed meanwhile. */
+enum call_progress { CALL_PENDING, CALL_ANSWERED, CALL_FAILED };
+enum call_progress client_start(struct client *client, const struct request *request,
+                                struct arena *arena, struct error *error);
+size_t client_watch(const struct client *client, struct pollfd *watched, int64_t *until_ms);
+enum call_progress client_step(struct client *client);
+
+/* Blocks for as long as the call is pending. */
+bool client_finish(struct client *client, enum call_progress progress);
 
 /* While this descriptor is readable, a wait ends at once, as if at its deadline. -1 is none. */
 void client_interrupt_on(struct client *client, int descriptor);

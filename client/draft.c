@@ -289,7 +289,10 @@ bool draft_finish(const struct draft *draft, const struct client_config *config,
         (struct launch){.arguments = draft->arguments.items, .n_arguments = draft->arguments.count};
     submit->launch.output = draft->output;
     submit->launch.error = draft->error;
-    launch_take_umask(&submit->launch);
+    submit->launch.has_umask = draft->umask.given;
+    submit->launch.umask = draft->umask.value;
+    if (!draft->umask.given)
+        launch_take_umask(&submit->launch);
     shape_read_constraint(draft, submit, arena);
     submit->script = draft->script;
     submit->exclusive = draft->exclusive;

@@ -32,6 +32,7 @@ struct draft {
     const char *script_path;
     struct bytes script;
     struct amount fallback_min_runtime_ms;
+    struct amount umask; /* If not given, the process's is read. */
 };
 
 extern const struct option_row draft_options[];

@@ -15,22 +15,6 @@ enum {
     BUSY_PAUSE_MAX_MS = 500,
 };
 
-/* The state of one client_call. */
-struct exchange {
-    struct client *client;
-    const struct request *request;
-    struct message message; /* Its `call` is 0 until it is sent on the current link. */
-    struct arena *arena;
-    struct error *error;
-    bool done;
-    int64_t started_ms, now_ms, wake_ms;
-    int64_t send_at_ms, busy_pause_ms;
-    int64_t heard_ms, pinged_ms; /* The ping is 0 unless nothing has been heard since. */
-    int64_t patience_ms;
-    int64_t troubled_until_ms; /* A replica turned the request away shortly before this. */
-    int64_t unanswered;        /* Copies of the command that may yet take effect, or have. */
-};
-
 /* `watched` has room for one more. */
 static bool wait_for(struct client *client, struct pollfd *watched, size_t count, int64_t until_ms)
 {
@@ -77,9 +61,9 @@ static void send_copy(struct exchange *exchange)
 {
     struct message message = exchange->message;
     if (message.request_id)
-        message.copies = exchange->unanswered            ? COPIES_UNANSWERED
-                         : exchange->request->request_id ? COPIES_POSSIBLE
-                                                         : COPIES_NONE;
+        message.copies = exchange->unanswered           ? COPIES_UNANSWERED
+                         : exchange->request.request_id ? COPIES_POSSIBLE
+                                                        : COPIES_NONE;
     exchange->unanswered++;
     send_message(exchange->client, message);
 }
@@ -87,9 +71,12 @@ static void send_copy(struct exchange *exchange)
 static void take_reply(struct exchange *exchange, const struct message *reply)
 {
     struct client *client = exchange->client;
-    const struct request *request = exchange->request;
+    const struct request *request = &exchange->request;
     struct error *error = exchange->error;
-    error_set(error, (enum error_code)reply->code, "%s", reply->text);
+    error->code = ERROR_NONE;
+    *error->message = 0;
+    if (reply->code)
+        error_set(error, (enum error_code)reply->code, "%s", reply->text);
     exchange->troubled_until_ms = exchange->now_ms + SILENCE_MAX_MS;
     if (reply->code == ERROR_UNAVAILABLE) {
         drop_current(exchange, error);
@@ -154,6 +141,9 @@ static void converse(struct exchange *exchange)
         if (!exchange->message.call && is_due(exchange, exchange->send_at_ms)) {
             exchange->message.call = ++client->last_call;
             send_copy(exchange);
+            /* The answer cannot have come yet. */
+            if (!link_flush(link))
+                return;
         }
         struct message message;
         struct error why;
@@ -169,7 +159,7 @@ static void converse(struct exchange *exchange)
             drop_current(exchange, &why);
         else
             take_message(exchange, &message);
-        if (monotonic_ms() >= exchange->request->deadline_ms)
+        if (monotonic_ms() >= exchange->request.deadline_ms)
             return;
     }
 }
@@ -213,18 +203,6 @@ static bool seek(struct exchange *exchange)
     return true;
 }
 
-static bool wait_for_routes(struct client *client, bool seeking, int64_t until_ms)
-{
-    struct pollfd watched[ROUTES_MAX + 1];
-    size_t count = 0;
-    for (size_t i = 0; i < client->dialer.n_routes; i++) {
-        const struct route *route = &client->dialer.routes[i];
-        if (route->link && (seeking || route == client->current))
-            watched[count++] = link_poll(route->link);
-    }
-    return wait_for(client, watched, count, until_ms);
-}
-
 static void leave_unsettled(struct exchange *exchange)
 {
     struct client *client = exchange->client;
@@ -235,24 +213,25 @@ static void leave_unsettled(struct exchange *exchange)
               exchange->error->message, client->unsettled_id);
 }
 
-static bool report_denial(struct exchange *exchange)
+static enum call_progress report_denial(struct exchange *exchange)
 {
     error_set(exchange->error, ERROR_DENIED,
               "the key was rejected by %s; check the client configuration",
               exchange->client->dialer.denial.message);
     if (exchange->message.request_id && exchange->unanswered)
         leave_unsettled(exchange);
-    return false;
+    return CALL_FAILED;
 }
 
-static bool give_up(struct exchange *exchange, bool seeking)
+static enum call_progress give_up(struct exchange *exchange)
 {
+    bool seeking = exchange->seeking;
     struct client *client = exchange->client;
     struct error *error = exchange->error;
     const struct error *trouble = &client->dialer.trouble;
     client->was_waiting = !seeking && exchange->now_ms >= exchange->troubled_until_ms;
     error_set(error, ERROR_UNAVAILABLE, "no %s answered within %s (%s)",
-              exchange->request->stale ? "replica" : "quorum",
+              exchange->request.stale ? "replica" : "quorum",
               show_duration((exchange->now_ms - exchange->started_ms + 50) / 100 * 100).text,
               trouble->code ? trouble->message
               : seeking     ? "the replicas are silent"
@@ -266,71 +245,102 @@ static bool give_up(struct exchange *exchange, bool seeking)
         link_close(client_detach(client));
         dialer_settle(&client->dialer, route);
     }
-    return false;
+    return CALL_FAILED;
 }
 
-static bool run_exchange(struct exchange *exchange)
+enum call_progress client_step(struct client *client)
 {
-    struct client *client = exchange->client;
-    for (;;) {
+    struct exchange *exchange = &client->exchange;
+    do {
         exchange->now_ms = monotonic_ms();
-        exchange->wake_ms = exchange->request->deadline_ms;
+        exchange->wake_ms = exchange->request.deadline_ms;
         converse(exchange);
         if (exchange->done)
-            return !exchange->error->code;
-        bool seeking = !client->current || is_suspect(exchange);
-        if (exchange->now_ms >= exchange->request->deadline_ms)
-            return give_up(exchange, seeking);
-        if (seeking && seek(exchange))
-            continue;
-        if (!client->current && dialer_is_denied(&client->dialer))
-            return report_denial(exchange);
-        /* A long wait on a steady replica needs no spare connections. */
-        if (!seeking && !exchange->busy_pause_ms &&
-            exchange->heard_ms - client->current->dialled_ms > SILENCE_MAX_MS)
-            dialer_settle(&client->dialer, client->current);
-        if (!wait_for_routes(client, seeking, exchange->wake_ms))
-            return give_up(exchange, seeking);
-    }
+            return exchange->error->code ? CALL_FAILED : CALL_ANSWERED;
+        exchange->seeking = !client->current || is_suspect(exchange);
+        if (exchange->now_ms >= exchange->request.deadline_ms)
+            return give_up(exchange);
+    } while (exchange->seeking && seek(exchange));
+    if (!client->current && dialer_is_denied(&client->dialer))
+        return report_denial(exchange);
+    /* A long wait on a steady replica needs no spare connections. */
+    if (!exchange->seeking && !exchange->busy_pause_ms &&
+        exchange->heard_ms - client->current->dialled_ms > SILENCE_MAX_MS)
+        dialer_settle(&client->dialer, client->current);
+    return CALL_PENDING;
 }
 
-bool client_call(struct client *client, const struct request *request, struct arena *arena,
-                 struct error *error)
+size_t client_watch(const struct client *client, struct pollfd *watched, int64_t *until_ms)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < client->dialer.n_routes; i++) {
+        const struct route *route = &client->dialer.routes[i];
+        if (route->link && (client->exchange.seeking || route == client->current))
+            watched[count++] = link_poll(route->link);
+    }
+    *until_ms = client->exchange.wake_ms;
+    return count;
+}
+
+/* Measured with the longest numbers, so that no retry can be over the limit. */
+static bool check_size(struct client *client, struct message message, struct error *error)
+{
+    if (message.body.size + bytes_of_text(message.request_id).size < REQUEST_BYTES_MAX / 2)
+        return true;
+    message.call = message.refusal = INT64_MAX;
+    message.copies = COPIES_UNANSWERED;
+    message.replicas_ms = client->dialer.book.path ? INT64_MAX : 0;
+    client->frame.size = 0;
+    message_encode(&client->frame, message, NULL, NULL);
+    return client->frame.size <= REQUEST_BYTES_MAX ||
+           REFUSE(error, "the request is %zu bytes, and the limit is 4 MiB (%d)",
+                  client->frame.size, REQUEST_BYTES_MAX);
+}
+
+enum call_progress client_start(struct client *client, const struct request *request,
+                                struct arena *arena, struct error *error)
 {
     int64_t now_ms = monotonic_ms();
-    struct exchange exchange = {
+    struct exchange *exchange = &client->exchange;
+    *exchange = (struct exchange){
         .client = client,
-        .request = request,
-        .message = {.kind = request->kind,
-                    .call = INT64_MAX,
-                    .stale = request->stale,
-                    .copies = COPIES_UNANSWERED,
-                    .refusal = INT64_MAX,
-                    .replicas_ms = client->dialer.book.path ? INT64_MAX : 0},
+        .request = *request,
+        .message = {.kind = request->kind, .stale = request->stale},
         .arena = arena,
         .error = error,
         .started_ms = now_ms,
         .heard_ms = now_ms,
         .patience_ms = PATIENCE_MIN_MS,
     };
-    struct request_id made;
     if (request->kind < QUERY_JOBS) {
-        made = request_id_make();
-        exchange.message.request_id = request->request_id ? request->request_id : made.text;
-        exchange.unanswered =
-            client->unsettled_id && strcmp(client->unsettled_id, exchange.message.request_id) == 0;
+        if (!request->request_id)
+            exchange->made_id = request_id_make();
+        const char *id = request->request_id ? request->request_id : exchange->made_id.text;
+        exchange->message.request_id = id;
+        exchange->unanswered = client->unsettled_id && strcmp(client->unsettled_id, id) == 0;
     }
     client->was_waiting = false;
-    client->body.size = client->frame.size = 0;
+    client->body.size = 0;
     if (request->schema)
         codec_encode(&client->body, request->schema, request->body);
-    exchange.message.body = buffer_bytes(&client->body);
+    exchange->message.body = buffer_bytes(&client->body);
+    return check_size(client, exchange->message, error) ? client_step(client) : CALL_FAILED;
+}
 
-    /* Measured with the longest numbers, so that no retry can be over the limit. */
-    message_encode(&client->frame, exchange.message, NULL, NULL);
-    if (client->frame.size > REQUEST_BYTES_MAX)
-        return REFUSE(error, "the request is %zu bytes, and the limit is 4 MiB (%d)",
-                      client->frame.size, REQUEST_BYTES_MAX);
-    exchange.message.call = exchange.message.copies = exchange.message.refusal = 0;
-    return run_exchange(&exchange);
+bool client_finish(struct client *client, enum call_progress progress)
+{
+    while (progress == CALL_PENDING) {
+        struct pollfd watched[ROUTES_MAX + 1];
+        int64_t until_ms;
+        size_t count = client_watch(client, watched, &until_ms);
+        progress = wait_for(client, watched, count, until_ms) ? client_step(client)
+                                                              : give_up(&client->exchange);
+    }
+    return progress == CALL_ANSWERED;
+}
+
+bool client_call(struct client *client, const struct request *request, struct arena *arena,
+                 struct error *error)
+{
+    return client_finish(client, client_start(client, request, arena, error));
 }

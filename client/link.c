@@ -258,6 +258,14 @@ static enum link_event next_packet(struct link *link, struct message *message, s
     return LINK_FAILED;
 }
 
+bool link_flush(struct link *link)
+{
+    if (!link->session)
+        return true;
+    flush(link);
+    return link->taken < link->in.size || SSL_has_pending(link->session);
+}
+
 enum link_event link_next(struct link *link, struct message *message, struct error *error)
 {
     if (!link->session)

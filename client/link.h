@@ -29,6 +29,10 @@ size_t link_received(const struct link *link);
 /* Queues one frame on an open link. link_next writes it. */
 void link_send(struct link *link, struct bytes frame);
 
+/* Writes what it can of an open link's frames. Returns whether link_next has work that link_poll
+ * would not show. */
+bool link_flush(struct link *link);
+
 /* Connects, writes and reads until there is a message, which is valid until the next call, or until
  * it would block. A failure is ERROR_DENIED for a rejected key and otherwise ERROR_UNAVAILABLE, and
  * only link_close may follow it. */

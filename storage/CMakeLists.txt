@@ -1,1 +1,1 @@
-allot_room(allot_storage allot_base PkgConfig::LMDB Threads::Threads)
+allot_room(allot_storage allot_base PkgConfig::LMDB PkgConfig::XXHASH Threads::Threads)

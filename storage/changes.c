@@ -3,87 +3,194 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include <xxhash.h>
+
 #include "base/arena.h"
-#include "base/dice.h"
 
-enum { LEVELS = 12 }; /* Each has a quarter of the changes of the one below. */
+enum { SLOTS_MIN = 64, CHANGE_OVERHEAD_BYTES = 48 };
 
+struct slot {
+    uint64_t hash;
+    struct change *change; /* NULL if it is free. */
+};
+
+/* Finding is by hash. The order costs more to keep than all the rest, so it waits until someone
+ * asks. */
 struct changes {
     struct arena arena;
-    struct dice dice;
     size_t bytes;
-    int levels;
-    struct change *first[LEVELS];
+    struct slot *slots; /* A power of two, and at most half full. */
+    size_t n_slots;
+    VECTOR(struct change *) all;
+    size_t n_sorted; /* Of those, from the start. */
 };
 
 struct changes *changes_new(void)
 {
-    return must_alloc(sizeof(struct changes));
+    struct changes *changes = must_alloc(sizeof *changes);
+    changes->n_slots = SLOTS_MIN;
+    changes->slots = must_alloc(SLOTS_MIN * sizeof *changes->slots);
+    return changes;
 }
 
 void changes_free(struct changes *changes)
 {
-    if (changes)
-        arena_close(&changes->arena);
+    if (!changes)
+        return;
+    arena_close(&changes->arena);
+    free(changes->slots);
+    free(changes->all.items);
     free(changes);
 }
 
-static void *allocate(struct changes *changes, size_t size)
+/* Users choose some keys. The seed, an address, keeps them from choosing collisions. */
+static uint64_t hash_of(const struct changes *changes, struct bytes key)
 {
-    changes->bytes += size;
-    return arena_alloc(&changes->arena, size);
+    return XXH3_64bits_withSeed(key.data, key.size, (uintptr_t)changes);
 }
 
-static void set_value(struct changes *changes, struct change *change, struct bytes value)
+/* The key's slot, or the free one where it belongs. */
+static struct slot *slot_of(const struct changes *changes, struct bytes key, uint64_t hash)
 {
-    bool fits = value.size <= change->value.size;
-    uint8_t *room = fits ? (uint8_t *)change->value.data : allocate(changes, value.size);
-    if (value.size)
-        memmove(room, value.data, value.size);
-    change->value = (struct bytes){room, value.size};
+    for (size_t at = hash;; at++) {
+        struct slot *slot = &changes->slots[at & (changes->n_slots - 1)];
+        if (!slot->change || (slot->hash == hash && bytes_compare(slot->change->key, key) == 0))
+            return slot;
+    }
+}
+
+static void grow(struct changes *changes)
+{
+    struct slot *old = changes->slots;
+    size_t n_old = changes->n_slots;
+    changes->n_slots *= 4;
+    changes->slots = must_alloc(changes->n_slots * sizeof *old);
+    for (size_t i = 0; i < n_old; i++)
+        if (old[i].change)
+            *slot_of(changes, old[i].change->key, old[i].hash) = old[i];
+    free(old);
+}
+
+static struct bytes keep(struct changes *changes, struct bytes bytes)
+{
+    changes->bytes += bytes.size;
+    return (struct bytes){arena_copy(&changes->arena, bytes.data, bytes.size), bytes.size};
 }
 
 void changes_set(struct changes *changes, struct bytes key, struct bytes value)
 {
-    struct change **links[LEVELS], **next = changes->first;
-    for (int level = LEVELS - 1; level >= 0; level--) {
-        while (next[level] && bytes_compare(next[level]->key, key) < 0)
-            next = next[level]->next;
-        links[level] = &next[level];
+    if (changes->all.count >= changes->n_slots / 2)
+        grow(changes);
+    uint64_t hash = hash_of(changes, key);
+    struct slot *slot = slot_of(changes, key, hash);
+    if (!slot->change) {
+        *slot = (struct slot){hash, ARENA_NEW(&changes->arena, struct change, 1)};
+        slot->change->key = keep(changes, key);
+        changes->bytes += sizeof(struct change) + CHANGE_OVERHEAD_BYTES;
+        VECTOR_PUSH(&changes->all, slot->change);
     }
-    if (next[0] && bytes_compare(next[0]->key, key) == 0) {
-        set_value(changes, next[0], value);
+    struct bytes *old = &slot->change->value;
+    if (value.size > old->size) {
+        *old = keep(changes, value);
         return;
     }
-
-    int levels = 1;
-    for (uint64_t bits = dice_roll(&changes->dice); levels < LEVELS && !(bits & 3); bits >>= 2)
-        levels++;
-    size_t head_size = sizeof(struct change) + (size_t)levels * sizeof(void *);
-    struct change *change = allocate(changes, head_size + key.size);
-    change->key = (struct bytes){memcpy((char *)change + head_size, key.data, key.size), key.size};
-    set_value(changes, change, value);
-    for (int level = 0; level < levels; level++) {
-        change->next[level] = *links[level];
-        *links[level] = change;
-    }
-    if (levels > changes->levels)
-        changes->levels = levels;
-}
-
-const struct change *changes_from(const struct changes *changes, struct bytes key)
-{
-    struct change *const *next = changes->first;
-    for (int level = changes->levels - 1; level >= 0; level--)
-        while (next[level] && bytes_compare(next[level]->key, key) < 0)
-            next = next[level]->next;
-    return next[0];
+    if (value.size)
+        memmove((uint8_t *)old->data, value.data, value.size);
+    old->size = value.size;
 }
 
 const struct change *changes_find(const struct changes *changes, struct bytes key)
 {
-    const struct change *change = changes_from(changes, key);
-    return change && bytes_compare(change->key, key) == 0 ? change : NULL;
+    return slot_of(changes, key, hash_of(changes, key))->change;
+}
+
+static bool precedes(const struct change *a, const struct change *b)
+{
+    return bytes_compare(a->key, b->key) < 0;
+}
+
+/* How many of the sorted changes come before the key. */
+static size_t rank_of(struct change *const *sorted, size_t count, struct bytes key)
+{
+    size_t low = 0;
+    while (low < count) {
+        size_t middle = (low + count) / 2;
+        if (bytes_compare(sorted[middle]->key, key) < 0)
+            low = middle + 1;
+        else
+            count = middle;
+    }
+    return low;
+}
+
+/* Both parts are sorted, and neither is empty. It works from the end, and only as far as they
+ * overlap. `spare` has room for the second. */
+static void merge(struct change **items, size_t left, size_t right, struct change **spare)
+{
+    if (precedes(items[left - 1], items[left]))
+        return;
+    memcpy(spare, items + left, right * sizeof(void *));
+    while (right) {
+        if (left && precedes(spare[right - 1], items[left - 1])) {
+            items[left + right - 1] = items[left - 1];
+            left--;
+        } else {
+            items[left + right - 1] = spare[right - 1];
+            right--;
+        }
+    }
+}
+
+static void merge_sort(struct change **items, size_t count, struct change **spare)
+{
+    if (count < 2)
+        return;
+    merge_sort(items, count / 2, spare);
+    merge_sort(items + count / 2, count - count / 2, spare);
+    merge(items, count / 2, count - count / 2, spare);
+}
+
+/* Keys that share their first byte mostly come in order, so once they are together there is little
+ * left to merge. */
+static void group_by_first_byte(struct change **items, size_t count, struct change **spare)
+{
+    size_t starts[UINT8_MAX + 2] = {0};
+    for (size_t i = 0; i < count; i++)
+        starts[items[i]->key.data[0] + 1]++;
+    for (size_t byte = 1; byte < COUNT_OF(starts); byte++)
+        starts[byte] += starts[byte - 1];
+    for (size_t i = 0; i < count; i++)
+        spare[starts[items[i]->key.data[0]]++] = items[i];
+    memcpy(items, spare, count * sizeof(void *));
+}
+
+void changes_sort(struct changes *changes)
+{
+    struct change **all = changes->all.items;
+    size_t count = changes->all.count, added = count - changes->n_sorted;
+    if (!added)
+        return;
+    struct change **spare = must_alloc(added * sizeof(void *));
+    group_by_first_byte(all + changes->n_sorted, added, spare);
+    merge_sort(all + changes->n_sorted, added, spare);
+    if (changes->n_sorted)
+        merge(all, changes->n_sorted, added, spare);
+    free(spare);
+    for (size_t i = 0; i < count; i++)
+        all[i]->next = i + 1 < count ? all[i + 1] : NULL;
+    changes->n_sorted = count;
+}
+
+const struct change *changes_from(const struct changes *changes, struct bytes key)
+{
+    ALLOT_ASSERT(changes->n_sorted == changes->all.count);
+    size_t rank = rank_of(changes->all.items, changes->n_sorted, key);
+    return rank < changes->n_sorted ? changes->all.items[rank] : NULL;
+}
+
+size_t changes_count(const struct changes *changes)
+{
+    return changes->all.count;
 }
 
 size_t changes_bytes(const struct changes *changes)

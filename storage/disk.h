@@ -37,7 +37,7 @@ struct disk_write {
     const struct disk_entry *entries;
     size_t n_entries;
     struct checkpoint checkpoint;
-    const struct changes *changes;
+    struct changes *changes; /* The disk sorts them. */
     struct disk_write *next; /* For the disk's own use. */
 };
 

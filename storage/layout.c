@@ -87,7 +87,7 @@ static void write_changes(struct transaction *transaction, enum table set,
     struct row tally = get_meta(transaction, tally_key(set));
     uint32_t sum = (uint32_t)tally.second;
     for (const struct change *change = changes_from(changes, (struct bytes){0}); change;
-         change = change->next[0]) {
+         change = change->next) {
         struct bytes old;
         bool existed = table_get(transaction, set, change->key, &old);
         if (existed)

@@ -41,9 +41,10 @@ size_t records_changed_bytes(const struct records *records)
     return changes_bytes(records->fresh);
 }
 
-const struct changes *records_freeze(struct records *records)
+struct changes *records_freeze(struct records *records)
 {
     ALLOT_ASSERT(!records->frozen && !records->scans);
+    changes_sort(records->fresh);
     records->frozen = records->fresh;
     records->fresh = changes_new();
     return records->frozen;
@@ -90,7 +91,7 @@ static struct disk_view *view_of(struct records *records)
 static void copy_changes(struct changes *into, const struct changes *from)
 {
     for (const struct change *change = changes_from(from, (struct bytes){0}); change;
-         change = change->next[0])
+         change = change->next)
         changes_set(into, change->key, change->value);
 }
 
@@ -101,17 +102,14 @@ struct records *records_snapshot(const struct records *records)
     view_of(snapshot);
     if (records->frozen)
         copy_changes(snapshot->fresh, records->frozen);
+    changes_sort(records->fresh);
     copy_changes(snapshot->fresh, records->fresh);
     return snapshot;
 }
 
 int64_t records_estimate(struct records *records)
 {
-    int64_t count = view_of(records) ? records->view->count : 0;
-    for (const struct change *change = changes_from(records->fresh, (struct bytes){0}); change;
-         change = change->next[0])
-        count++;
-    return count;
+    return (view_of(records) ? records->view->count : 0) + (int64_t)changes_count(records->fresh);
 }
 
 bool records_get(struct records *records, struct bytes key, struct bytes *value)
@@ -156,9 +154,9 @@ static const struct change *next_change(const struct scan *scan)
 static void offer_change(struct scan *scan, const struct change *next)
 {
     if (scan->frozen && bytes_compare(scan->frozen->key, next->key) == 0)
-        scan->frozen = scan->frozen->next[0];
+        scan->frozen = scan->frozen->next;
     if (scan->fresh == next)
-        scan->fresh = next->next[0];
+        scan->fresh = next->next;
     offer(scan, next->key, next->value);
 }
 
@@ -180,6 +178,7 @@ void records_scan(struct records *records, struct bytes from, size_t prefix_size
                   bool (*visit)(void *context, struct bytes key, struct bytes value), void *context)
 {
     ALLOT_ASSERT(prefix_size <= from.size && from.size <= RECORD_KEY_BYTES_MAX + 1);
+    changes_sort(records->fresh);
     struct scan scan = {
         .prefix = {from.data, prefix_size},
         .fresh = changes_from(records->fresh, from),

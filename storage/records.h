@@ -46,7 +46,7 @@ size_t records_changed_bytes(const struct records *records);
 
 /* Claims those changes for a checkpoint. They stay visible and unchanged until records_thaw says
  * that they are durable, which also ends all borrowing. One checkpoint at a time. */
-const struct changes *records_freeze(struct records *records);
+struct changes *records_freeze(struct records *records);
 void records_thaw(struct records *records);
 
 /* Drops the changes, because the disk's records have been replaced. */

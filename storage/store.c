@@ -101,6 +101,8 @@ static void submit(struct disk *disk, struct disk_write *write)
 {
     struct store *store = store_of(disk);
     write->next = NULL;
+    if (write->changes)
+        changes_sort(write->changes);
     pthread_mutex_lock(&store->mutex);
     *store->queue_end = write;
     store->queue_end = &write->next;

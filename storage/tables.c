@@ -132,7 +132,7 @@ void tables_close(struct tables *tables)
 
 static struct transaction begin(const struct tables *tables, unsigned flags)
 {
-    struct transaction transaction = {.tables = tables};
+    struct transaction transaction = {.tables = tables, .writes = !(flags & MDB_RDONLY)};
     check(tables, "open", mdb_txn_begin(tables->environment, NULL, flags, &transaction.handle));
     return transaction;
 }
@@ -147,13 +147,24 @@ struct transaction transaction_write(const struct tables *tables)
     return begin(tables, 0);
 }
 
+static void close_cursors(struct transaction *transaction)
+{
+    for (size_t i = 0; i < TRANSACTION_CURSORS; i++) {
+        if (transaction->cursors[i])
+            mdb_cursor_close(transaction->cursors[i]);
+        transaction->cursors[i] = NULL;
+    }
+}
+
 void transaction_commit(struct transaction *transaction)
 {
+    close_cursors(transaction);
     check(transaction->tables, "write", mdb_txn_commit(transaction->handle));
 }
 
 void transaction_abort(struct transaction *transaction)
 {
+    close_cursors(transaction);
     mdb_txn_abort(transaction->handle);
 }
 
@@ -195,23 +206,35 @@ static struct bytes verified(const struct transaction *transaction, MDB_val key,
     return value;
 }
 
-bool table_get(struct transaction *transaction, enum table table, struct bytes key,
-               struct bytes *value)
-{
-    MDB_val wanted = to_lmdb(key), stored;
-    int status = mdb_get(transaction->handle, handle_of(transaction, table), &wanted, &stored);
-    if (!was_found(transaction, status))
-        return false;
-    *value = verified(transaction, wanted, stored);
-    return true;
-}
-
 static MDB_cursor *open_cursor(struct transaction *transaction, enum table table)
 {
     MDB_cursor *cursor;
     check(transaction->tables, "read",
           mdb_cursor_open(transaction->handle, handle_of(transaction, table), &cursor));
     return cursor;
+}
+
+static MDB_cursor *cursor_near(struct transaction *transaction, enum table table, struct bytes key)
+{
+    /* Writes come in order of key, so one cursor does, and no change moves a page under another. */
+    MDB_cursor **cursor =
+        &transaction->cursors[transaction->writes ? 0 : key.data[0] % TRANSACTION_CURSORS];
+    if (*cursor && mdb_cursor_dbi(*cursor) == handle_of(transaction, table))
+        return *cursor;
+    if (*cursor)
+        mdb_cursor_close(*cursor);
+    return *cursor = open_cursor(transaction, table);
+}
+
+bool table_get(struct transaction *transaction, enum table table, struct bytes key,
+               struct bytes *value)
+{
+    MDB_val wanted = to_lmdb(key), stored;
+    int status = mdb_cursor_get(cursor_near(transaction, table, key), &wanted, &stored, MDB_SET);
+    if (!was_found(transaction, status))
+        return false;
+    *value = verified(transaction, wanted, stored);
+    return true;
 }
 
 void table_scan(struct transaction *transaction, enum table table, struct bytes from,
@@ -231,7 +254,7 @@ uint32_t table_put(struct transaction *transaction, enum table table, struct byt
 {
     MDB_val place = to_lmdb(key), room = {.mv_size = head.size + body.size + CHECKSUM_BYTES};
     check(transaction->tables, "write",
-          mdb_put(transaction->handle, handle_of(transaction, table), &place, &room, MDB_RESERVE));
+          mdb_cursor_put(cursor_near(transaction, table, key), &place, &room, MDB_RESERVE));
     uint32_t checksum = checksum_add(checksum_add(checksum_add(0, key), head), body);
     uint32_t stored = htobe32(checksum);
     uint8_t *out = room.mv_data;
@@ -245,14 +268,16 @@ uint32_t table_put(struct transaction *transaction, enum table table, struct byt
 
 void table_remove(struct transaction *transaction, enum table table, struct bytes key)
 {
-    MDB_val place = to_lmdb(key);
-    check(transaction->tables, "write",
-          mdb_del(transaction->handle, handle_of(transaction, table), &place, NULL));
+    MDB_val place = to_lmdb(key), stored;
+    MDB_cursor *cursor = cursor_near(transaction, table, key);
+    check(transaction->tables, "read", mdb_cursor_get(cursor, &place, &stored, MDB_SET));
+    check(transaction->tables, "write", mdb_cursor_del(cursor, 0));
 }
 
 void table_remove_range(struct transaction *transaction, enum table table, struct bytes from,
                         struct bytes until)
 {
+    close_cursors(transaction);
     MDB_cursor *cursor = open_cursor(transaction, table);
     for (;;) {
         MDB_val key = to_lmdb(from), stored;
@@ -266,6 +291,7 @@ void table_remove_range(struct transaction *transaction, enum table table, struc
 
 void table_clear(struct transaction *transaction, enum table table)
 {
+    close_cursors(transaction);
     check(transaction->tables, "write",
           mdb_drop(transaction->handle, handle_of(transaction, table), 0));
 }

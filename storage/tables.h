@@ -16,9 +16,14 @@ struct tables {
     MDB_dbi handles[TABLE_COUNT];
 };
 
+enum { TRANSACTION_CURSORS = 16 };
+
 struct transaction {
     const struct tables *tables;
     MDB_txn *handle;
+    bool writes;
+    /* Where the last key with each first byte was. The next is usually on the same page. */
+    MDB_cursor *cursors[TRANSACTION_CURSORS];
 };
 
 bool tables_open(struct tables *tables, const char *directory, struct error *error);

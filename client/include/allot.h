@@ -1,14 +1,16 @@
 /* liballot: submit and follow jobs on an Allot cluster.
  *
- * Every call blocks, finds a working replica by itself and retries through a failover. One thread
- * uses a handle at a time, and a child of fork opens its own. The library installs no signal
- * handler and raises no SIGPIPE. It ends the process if memory runs out.
+ * Every request finds a working replica by itself and retries through a failover. It blocks, unless
+ * it was begun with allot_submit_start. One thread uses a handle at a time, and a child of fork
+ * opens its own. The library installs no signal handler and raises no SIGPIPE. It ends the process
+ * if memory runs out.
  *
  * Later versions only add: functions, option names, result codes, and members at the end of
  * struct allot_job_status, which only the library allocates. */
 #ifndef ALLOT_H
 #define ALLOT_H
 
+#include <poll.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -25,8 +27,11 @@ enum {
     ALLOT_USAGE = 2,       /* A malformed or missing option. */
     ALLOT_UNAVAILABLE = 3, /* The time ran out. The outcome of a write is unknown. */
     ALLOT_NOT_FOUND = 4,
-    ALLOT_DENIED = 5, /* The key was rejected, or its user lacks the role. */
+    ALLOT_DENIED = 5,  /* The key was rejected, or its user lacks the role. */
+    ALLOT_PENDING = 6, /* Only from allot_submit_start and allot_submit_resume. */
 };
+
+#define ALLOT_POLLFDS_MAX 64
 
 struct allot;     /* A connection to a cluster. */
 struct allot_job; /* A description of a job, which may be submitted many times. */
@@ -56,7 +61,8 @@ ALLOT_API const char *allot_error(const struct allot *handle);
 ALLOT_API void allot_set_timeout(struct allot *handle, int64_t timeout_ms);
 
 /* A job that runs `arguments[0]`, with no shell, in the directory and environment that this process
- * has when it submits. Copies the arguments. Free it before closing the handle. */
+ * has when it submits, and with the umask that it had at allot_open. Copies the arguments. Free it
+ * before closing the handle. */
 ALLOT_API struct allot_job *allot_job_new(struct allot *handle, const char *const *arguments,
                                           size_t count);
 ALLOT_API void allot_job_free(struct allot_job *job);
@@ -68,6 +74,18 @@ ALLOT_API int allot_job_set(struct allot_job *job, const char *option, const cha
 /* Succeeds once a majority of the replicas has stored the job. Submitting again under the same
  * `request_id` gives the same job; NULL makes a new request id. */
 ALLOT_API int allot_submit(struct allot_job *job, const char *request_id, int64_t *id);
+
+/* allot_submit for an event loop, which may have a submit pending on each of many handles. While
+ * the result is ALLOT_PENDING, wait for what allot_pollfds gives and call allot_submit_resume;
+ * calling it early does no harm. Meanwhile the job may be freed, and the handle takes no other
+ * request. Closing the handle leaves the outcome unknown. */
+ALLOT_API int allot_submit_start(struct allot_job *job, const char *request_id, int64_t *id);
+ALLOT_API int allot_submit_resume(struct allot *handle, int64_t *id);
+
+/* What to pass to poll for a pending submit, and how many descriptors that is. They may change with
+ * each allot_submit_resume. With nothing pending there are none, and the timeout is -1. */
+ALLOT_API size_t allot_pollfds(const struct allot *handle, struct pollfd watched[ALLOT_POLLFDS_MAX],
+                               int *timeout_ms);
 
 /* Succeeds once the cancellation is stored. A running job still gets its notice and its grace. */
 ALLOT_API int allot_cancel(struct allot *handle, int64_t id);

@@ -197,9 +197,8 @@ int64_t leader_work(struct leader *leader)
         leader_propose(leader, COMMAND_CLUSTER_INIT, &leader->host->founding, founded);
     }
     steward_work(leader);
-    proposer_flush(&leader->proposer, leader_time_ms(leader), leader->host->propose,
-                   leader->host->context);
-    return next_ms;
+    return earlier_ms(next_ms, proposer_flush(&leader->proposer, leader_time_ms(leader), mono_ms,
+                                              leader->host->propose, leader->host->context));
 }
 
 void leader_was_stalled(struct leader *leader)

@@ -11,6 +11,9 @@ enum {
     BATCH_BYTES = 1 << 20, /* A batch takes no more once it has this much. */
     WAITER_BYTES = 256,    /* What each counts for, apart from its body. */
     IN_FLIGHT_MAX = 32,
+    /* An entry costs as much as ten commands, so one that would follow another closely gathers
+       more. */
+    GATHER_MS = 3,
     PENDING_BYTES_MAX = 32 << 20,
 };
 
@@ -89,12 +92,18 @@ void proposer_add_read(struct proposer *proposer, struct waiter waiter)
     VECTOR_PUSH(&batch->readers, waiter);
 }
 
-void proposer_flush(struct proposer *proposer, int64_t time_ms,
-                    int64_t (*propose)(void *context, struct bytes entry), void *context)
+int64_t proposer_flush(struct proposer *proposer, int64_t time_ms, int64_t monotonic_ms,
+                       int64_t (*propose)(void *context, struct bytes entry), void *context)
 {
     struct buffer encoded = {0};
+    int64_t due_ms = 0;
     while (proposer->unsent && proposer->in_flight < IN_FLIGHT_MAX) {
         struct batch *batch = proposer->unsent;
+        if (proposer->in_flight && batch->bytes < BATCH_BYTES &&
+            monotonic_ms < proposer->proposed_ms + GATHER_MS) {
+            due_ms = proposer->proposed_ms + GATHER_MS;
+            break;
+        }
         encoded.size = 0;
         buffer_reserve(&encoded, batch->bytes);
         codec_encode(
@@ -106,8 +115,10 @@ void proposer_flush(struct proposer *proposer, int64_t time_ms,
             break;
         proposer->unsent = batch->next;
         proposer->in_flight++;
+        proposer->proposed_ms = monotonic_ms;
     }
     buffer_close(&encoded);
+    return due_ms;
 }
 
 void proposer_command_applied(struct proposer *proposer, struct leader *leader, int64_t index,

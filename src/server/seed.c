@@ -50,7 +50,7 @@ bool seed_replay(struct disk *disk, const struct seed_hooks *hooks, void *contex
 }
 
 void seed_write(struct disk *disk, struct replica_member self, int64_t index,
-                const struct changes *changes)
+                struct changes *changes)
 {
     struct buffer membership = {0};
     membership_encode(&(struct membership){&self, 1, .own_disk = self.disk}, &membership);

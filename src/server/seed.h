@@ -24,6 +24,6 @@ bool seed_replay(struct disk *disk, const struct seed_hooks *hooks, void *contex
 /* Makes the changes to a disk that has only records, and leaves it as the one voter of a group
  * whose log begins after `index`. Durable on return. */
 void seed_write(struct disk *disk, struct replica_member self, int64_t index,
-                const struct changes *changes);
+                struct changes *changes);
 
 #endif

@@ -12,9 +12,10 @@ static struct bytes copy_of(struct bytes bytes)
     return (struct bytes){must_copy(bytes.data, bytes.size), bytes.size};
 }
 
-static void add_changes(struct changes *set, const struct changes *changes)
+static void add_changes(struct changes *set, struct changes *changes)
 {
-    for (const struct change *at = changes_from(changes, (struct bytes){0}); at; at = at->next[0])
+    changes_sort(changes);
+    for (const struct change *at = changes_from(changes, (struct bytes){0}); at; at = at->next)
         changes_set(set, at->key, at->value);
 }
 
@@ -37,7 +38,7 @@ static void set_release(struct record_set *set)
     free(set);
 }
 
-static void set_change(struct record_set **set, const struct changes *changes)
+static void set_change(struct record_set **set, struct changes *changes)
 {
     if ((*set)->holders > 1) {
         struct record_set *own = set_new();
@@ -172,10 +173,11 @@ static bool view_get(struct disk_view *face, struct bytes key, struct bytes *val
 static void view_scan(struct disk_view *face, struct bytes from, record_visitor *visit,
                       void *context)
 {
-    const struct change *at =
-        changes_from(CONTAINER_OF(face, struct view, face)->set->records, from);
+    struct changes *records = CONTAINER_OF(face, struct view, face)->set->records;
+    changes_sort(records);
+    const struct change *at = changes_from(records, from);
     while (at && (!at->value.size || visit(context, at->key, at->value)))
-        at = at->next[0];
+        at = at->next;
 }
 
 static void view_close(struct disk_view *face)

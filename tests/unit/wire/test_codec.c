@@ -189,6 +189,28 @@ static void the_encoding_is_a_map_without_zeros(void **state)
     assert_string_equal(sample.text, "");
 }
 
+/* Other languages' libraries choose other widths than msgpack-c does. */
+static void every_width_of_a_value_is_read(void **state)
+{
+    (void)state;
+    const struct bytes fives[] = {
+        LITERAL("\x81\x01\xcc\x05"),       LITERAL("\x81\x01\xcd\0\x05"),
+        LITERAL("\x81\x01\xce\0\0\0\x05"), LITERAL("\x81\x01\xcf\0\0\0\0\0\0\0\x05"),
+        LITERAL("\x81\x01\xd0\x05"),       LITERAL("\x81\x01\xd3\0\0\0\0\0\0\0\x05"),
+        LITERAL("\xde\0\x01\xd0\x01\x05"), LITERAL("\xdf\0\0\0\x01\x01\x05")};
+    for (size_t i = 0; i < COUNT_OF(fives); i++) {
+        assert_true(decode(fives[i], CODEC_STRICT));
+        assert_int_equal(sample.number, 5);
+    }
+    assert_true(decode(LITERAL("\x84\x01\xd2\xff\xff\xff\xfe\x02\xdb\0\0\0\x01x"
+                               "\x04\xdd\0\0\0\x01\x80\x05\xca\x3f\xc0\0\0"),
+                       CODEC_STRICT));
+    assert_int_equal(sample.number, -2);
+    assert_string_equal(sample.text, "x");
+    assert_string_equal(sample.children[0].text, "");
+    assert_true(sample.real == 1.5);
+}
+
 static void declared_lengths_are_not_trusted(void **state)
 {
     (void)state;
@@ -248,6 +270,7 @@ int main(void)
         cmocka_unit_test(every_schema_has_rising_numbers),
         cmocka_unit_test(every_schema_round_trips_and_survives_damage),
         cmocka_unit_test(the_encoding_is_a_map_without_zeros),
+        cmocka_unit_test(every_width_of_a_value_is_read),
         cmocka_unit_test(declared_lengths_are_not_trusted),
         cmocka_unit_test(depth_is_bounded),
         cmocka_unit_test(wrong_types_are_refused),
