@@ -4,6 +4,7 @@ import argparse
 import os
 import platform
 import re
+import shlex
 import sys
 import time
 from pathlib import Path
@@ -14,8 +15,10 @@ from measurements import MEASUREMENTS, Effort, disk_sync
 from system import System
 from system_allot import Allot
 from system_etcd import Etcd
+from system_nomad import Nomad
+from system_slurm import Slurm
 
-PEERS: dict[str, System] = {peer.name: peer for peer in [Etcd()]}
+PEERS: dict[str, System] = {peer.name: peer for peer in [Slurm(), Nomad(), Etcd()]}
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -23,11 +26,18 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--only", nargs="+", choices=MEASUREMENTS, default=list(MEASUREMENTS))
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS))
     parser.add_argument("--seconds", type=float, default=10, help="of each timed loop (10)")
-    parser.add_argument("--trials", type=int, default=5, help="of each kind of failover (5)")
+    parser.add_argument("--trials", type=int, default=3, help="of each kind of failover (3)")
+    parser.add_argument("--jobs", type=int, default=1000, help="to run to completion (1,000)")
+    parser.add_argument("--queued", type=int, default=100_000, help="in the backlog (100,000)")
+    parser.add_argument("--sync-ms", type=int, default=0, help="add this to every sync (0)")
     parser.add_argument("--cgroups", action="store_true", help="let jobs be put in cgroups")
     options = parser.parse_args()
     if not 0 < options.seconds <= 600 or options.trials < 1:
         parser.error("--seconds must be above 0 and at most 600, and --trials at least 1")
+    if not (0 < options.jobs <= 10_000 and 0 < options.queued <= 1_000_000):
+        parser.error("--jobs must be from 1 to 10,000, and --queued from 1 to 1,000,000")
+    if not 0 <= options.sync_ms <= isolation.SYNC_MS_MAX:
+        parser.error(f"--sync-ms must be from 0 to {isolation.SYNC_MS_MAX}")
     return options
 
 
@@ -37,30 +47,48 @@ def hardware() -> str:
     return f"{cores} cores of {model[1] if model else platform.machine()}"
 
 
-def main() -> None:
+def measure(names: list[str], systems: list[System], effort: Effort) -> table.Results:
+    """A machine's speed drifts, so each peer that a target names is measured next to Allot."""
+    turns = ["slurm", "allot", "etcd", "nomad"]
+    results: table.Results = {}
+    for name in names:
+        take, kind = MEASUREMENTS[name]
+        for system in sorted(systems, key=lambda system: turns.index(system.name)):
+            began = time.monotonic()
+            figures = take(system, effort) if isinstance(system, kind) else {}
+            results.setdefault(name, {})[system.name] = figures
+            if figures:
+                shown = ", ".join(f"{key} {table.number(value)}" for key, value in figures.items())
+                print(f"{name}, {system.name}, in {time.monotonic() - began:.0f} s: {shown}",
+                      file=sys.stderr)
+    return results
+
+
+def main() -> int:
     options = parse_arguments()
-    isolation.enter(options.cgroups)
-    effort = Effort(options.seconds, options.trials)
-    systems = [Allot(), *(PEERS[name] for name in options.peers)]
+    isolation.enter(options.cgroups, [options.sync_ms])
+    effort = Effort(options.seconds, options.trials, options.jobs, options.queued)
+    obstacles = {name: PEERS[name].obstacle() for name in options.peers}
+    systems = [Allot(), *(PEERS[name] for name, obstacle in obstacles.items() if not obstacle)]
     sync_ms = disk_sync()["p50_ms"]
 
     began, foreign = time.monotonic(), isolation.foreign_cpu_seconds()
-    results: table.Results = {}
-    for name in options.only:
-        for system in systems:
-            print(f"Measuring {name}: {system.name}", file=sys.stderr)
-            results.setdefault(name, {})[system.name] = MEASUREMENTS[name](system, effort)
+    results = measure(options.only, systems, effort)
     foreign = (isolation.foreign_cpu_seconds() - foreign) / (time.monotonic() - began)
 
-    print(table.markdown(results, [system.name for system in systems]))
+    print(table.markdown(results, [system.name for system in systems]), end="\n\n")
+    are_met = table.judge(results, Allot.name)
     print(f"\n{', '.join(system.version() for system in systems)};",
-          f"`bench/run --seconds {effort.seconds:g} --trials {effort.trials}"
-          f"{' --cgroups' * options.cgroups}`.")
+          f"`{shlex.join(['bench/run', *sys.argv[1:]])}`.")
     print(f"{hardware()}; a sync takes {sync_ms:.2f} ms;",
           f"other programs used {max(foreign, 0):.2f} cores meanwhile.")
-    if any(figures.get("lost") for row in results.values() for figures in row.values()):
-        sys.exit("acknowledged writes were lost")
+    for name, obstacle in obstacles.items():
+        if obstacle:
+            print(f"Left out {name}: {obstacle}.")
+    if any(row[Allot.name].get("lost") for row in results.values()):
+        sys.exit("Allot lost acknowledged writes")
+    return 0 if are_met else 1
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

@@ -9,14 +9,17 @@ import signal
 import subprocess
 import sys
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 from processes import run
 
 ROOT_VARIABLE = "BENCH_ROOT"
+SYNC_VARIABLE = "BENCH_SYNC_MS"
+SYNC_MS_MAX = 1000
 
 
-def _run_again_inside() -> int:
+def _run_again_inside(sync_ms: int) -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with tempfile.TemporaryDirectory(prefix="bench-") as root:
         if run("stat", "--file-system", "--format=%T", root).strip() in ("tmpfs", "ramfs"):
@@ -27,20 +30,36 @@ def _run_again_inside() -> int:
         # The shell stays as PID 1 to reap the orphans that daemons and job launchers leave.
         init = ["bash", "-c", '"$@"; exit $?', "init"]
         environment = {"PATH": os.environ["PATH"], "HOME": root, ROOT_VARIABLE: root}
+        if sync_ms:
+            init += ["allot-slow-sync", str(sync_ms)]
+            environment[SYNC_VARIABLE] = str(sync_ms)
         return subprocess.call([*unshare, *init, sys.executable, "-B", *sys.argv], env=environment)
 
 
-def enter(keeps_cgroups: bool) -> None:
-    """Return only in a copy of this program that runs in isolation, in an empty directory."""
+def has_root() -> bool:
+    """False where a user namespace only lends the name."""
+    return Path("/proc/self/setgroups").read_text() == "allow\n"
+
+
+def enter(keeps_cgroups: bool, syncs_ms: Sequence[int] = (0,)) -> int:
+    """Return only in a copy of this program that runs in isolation, in an empty directory.
+
+    One copy runs after another for each delay that is added to syncs, and gets that delay back.
+    """
     if ROOT_VARIABLE not in os.environ:
-        sys.exit(_run_again_inside())
+        statuses = [_run_again_inside(sync_ms) for sync_ms in syncs_ms]
+        sys.exit(next(filter(None, statuses), 0))
     if os.getppid() != 1:
         sys.exit(f"{ROOT_VARIABLE} is internal; unset it")
     os.chdir(os.environ[ROOT_VARIABLE])
     run("ip", "link", "set", "lo", "up")
     # Hide the host's cgroups, so that no system alters them and none pays for using them.
     if not keeps_cgroups and os.path.ismount("/sys/fs/cgroup"):
-        run("mount", "-t", "tmpfs", "-o", "ro", "none", "/sys/fs/cgroup")
+        if has_root():
+            run("umount", "--recursive", "/sys/fs/cgroup")
+        else:
+            run("mount", "-t", "tmpfs", "-o", "ro", "none", "/sys/fs/cgroup")
+    return int(os.environ.pop(SYNC_VARIABLE, 0))
 
 
 def foreign_cpu_seconds() -> float:

@@ -1,8 +1,6 @@
 """The measurements. Each starts fresh clusters, and treats every system in the same way."""
 
 import contextlib
-import itertools
-import math
 import os
 import random
 import select
@@ -13,39 +11,32 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from processes import state_directory, wait_for
-from system import Figures, System
+from launcher import Command, begin, finish, generator_cpu_seconds, percentiles
+from processes import run, state_directory, wait_for
+from system import SLOTS, Figures, Preemptive, Scheduler, System, fresh_name
 
-PROBE_INTERVAL_S = 0.02
+COMPLETION_SLOTS = 256
+LISTINGS = 5
 PROBE_TIMEOUT_MS = 1000
 OUTAGE_MAX_S = 300
-
-_serial = itertools.count()
 
 
 @dataclass(frozen=True)
 class Effort:
     seconds: float  # Of each timed loop.
     trials: int  # Of each kind of failover.
-
-
-def fresh_name() -> str:
-    return f"j{next(_serial)}"
+    jobs: int  # That run to completion.
+    queued: int  # In the backlog.
 
 
 @contextlib.contextmanager
-def fresh_cluster(system: System, idle: bool = False) -> Iterator[dict[str, int]]:
+def fresh_cluster(system: System, idle: bool = False,
+                  slots: int = SLOTS) -> Iterator[dict[str, int]]:
     """Yield the replicas of a new cluster, with the leader first."""
-    with state_directory() as directory, system.cluster(directory, idle):
+    with state_directory() as directory, system.cluster(directory, idle, slots):
         yield system.replicas()
-
-
-def percentiles(seconds: list[float]) -> Figures:
-    """By nearest rank, so below 100 samples p99 is the maximum."""
-    ordered = sorted(seconds)
-    ranks = {"p50_ms": 0.5, "p99_ms": 0.99}
-    return {key: ordered[math.ceil(rank * len(ordered)) - 1] * 1000 for key, rank in ranks.items()}
 
 
 def sample(seconds: float, take: Callable[[], float]) -> Figures:
@@ -60,6 +51,10 @@ def timed(action: Callable[[], object]) -> float:
     start = time.monotonic()
     action()
     return time.monotonic() - start
+
+
+def _time_command(argv: Command) -> float:
+    return timed(lambda: finish(begin(argv)))
 
 
 def disk_sync() -> Figures:
@@ -88,40 +83,69 @@ def command(system: System, effort: Effort) -> Figures:
     """The whole process of the system's own command, from fork to exit."""
     with fresh_cluster(system) as (leader, *_):
         return sample(
-            effort.seconds, lambda: timed(lambda: system.write_by_command(leader, fresh_name())))
+            effort.seconds, lambda: _time_command(system.write_command(leader, fresh_name())))
 
 
-def start(system: System, effort: Effort) -> Figures:
+def _start(system: Scheduler, effort: Effort, is_attached: bool) -> Figures:
     """From just before the command line until the job's shell writes to a pipe, on an idle node."""
-    if not system.runs_jobs:
-        return {}
     fifo = Path(fresh_name()).resolve()
     os.mkfifo(fifo)
     with fresh_cluster(system, idle=True), fifo.open("r+b", buffering=0) as started:
+        times = [0.0]
+
         def launch_one() -> float:
+            argv = system.job_command(f"echo > {fifo}", is_attached)
             # At random, so that samples do not lock onto a scheduler's periodic tick.
-            time.sleep(random.uniform(0, 0.05))
-            with ThreadPoolExecutor(1) as pool:
-                began = time.monotonic()
-                launched = pool.submit(system.launch, f"echo > {fifo}")
-                is_running = select.select([started], [], [], 70)[0]
-                elapsed = time.monotonic() - began
-                launched.result()
+            time.sleep(random.uniform(0, max(0.05, 2 * statistics.median(times))))
+            began = time.monotonic()
+            pid = begin(argv)
+            is_running = select.select([started], [], [], 70)[0]
+            times.append(time.monotonic() - began)
+            if not is_running:
+                os.kill(pid, signal.SIGKILL)
+            finish(pid)
             if not is_running:
                 raise TimeoutError("the job did not start")
             started.read(1)
-            return elapsed
+            system.await_idle()
+            return times[-1]
 
         return sample(effort.seconds, launch_one)
 
 
-def handover(system: System, effort: Effort) -> Figures:
+def start(system: Scheduler, effort: Effort) -> Figures:
+    return _start(system, effort, is_attached=True)
+
+
+def batch_start(system: Scheduler, effort: Effort) -> Figures:
+    return _start(system, effort, is_attached=False)
+
+
+def _complete(system: Scheduler, submit: Callable[[int], None], count: int) -> Figures:
+    """From the first submission until the last job has ended."""
+    with fresh_cluster(system, idle=True, slots=COMPLETION_SLOTS):
+        began, cpu = time.monotonic(), generator_cpu_seconds()
+        submit(count)
+        system.await_idle()
+        elapsed, cpu = time.monotonic() - began, generator_cpu_seconds() - cpu
+        if (succeeded := system.succeeded()) != count:
+            raise OSError(f"{succeeded} of {count} jobs succeeded")
+        return {"per_s": count / elapsed, "generator_cores": cpu / elapsed}
+
+
+def complete(system: Scheduler, effort: Effort) -> Figures:
+    return _complete(system, system.submit_trivial, effort.jobs)
+
+
+def complete_by_command(system: Scheduler, effort: Effort) -> Figures:
+    return _complete(system, system.submit_trivial_by_command, effort.jobs)
+
+
+def handover(system: Preemptive, effort: Effort) -> Figures:
     """From the stop notice to the next job's start, by the two jobs' clock.
 
     The victim exits as soon as it has the notice, and leaves a child for the final kill.
     """
-    if not system.runs_jobs:
-        return {}
     ready, noticed, started = (Path(fresh_name()).resolve() for _ in range(3))
     victim = f"trap 'echo $EPOCHREALTIME > {noticed}; exit' TERM; sleep 1h & : > {ready}; wait"
     with fresh_cluster(system, idle=True):
@@ -141,16 +165,28 @@ def _memory_mib(pid: int, *kinds: str) -> float:
     return sum(int(line[1]) for line in lines if line[0].rstrip(":") in kinds) / 1024
 
 
-def idle(system: System, effort: Effort) -> Figures:
+def idle(system: Scheduler, effort: Effort) -> Figures:
     """The memory of a node's daemon once it has run jobs for a while, and has none left."""
-    if not system.runs_jobs:
-        return {}
     with fresh_cluster(system, idle=True):
         sample(effort.seconds, lambda: timed(lambda: system.launch("seq 100000")))
         daemon, *helpers = system.node_processes()
         resident = _memory_mib(daemon, "Rss")
         beside = sum(_memory_mib(pid, "Private_Clean", "Private_Dirty") for pid in helpers)
         return {"daemon_mib": resident, "all_mib": resident + beside}
+
+
+def backlog(system: Scheduler, effort: Effort) -> Figures:
+    """The leader's memory with many jobs waiting, and the whole command that lists them."""
+    jobs = min(effort.queued, system.backlog_max)
+    with fresh_cluster(system) as replicas:
+        system.queue_up(jobs)
+        leader, *_ = replicas.values()
+        memory = {"resident_mib": _memory_mib(leader, "Rss"),
+                  "anonymous_mib": _memory_mib(leader, "Anonymous")}
+        if (lines := run(*system.list_command()).count("\n")) <= jobs:
+            raise OSError(f"{jobs} jobs were listed in {lines} lines")
+        listings = [_time_command(system.list_command()) for _ in range(LISTINGS)]
+        return {"jobs": jobs, **memory, **percentiles(listings)}
 
 
 def _first_write(system: System, target: str) -> float:
@@ -168,7 +204,7 @@ def _first_write(system: System, target: str) -> float:
             if time.monotonic() > deadline:
                 raise TimeoutError("no recovery")
             pool.submit(probe)
-            time.sleep(PROBE_INTERVAL_S)
+            time.sleep(system.probe_interval_s)
     return min(accepted)
 
 
@@ -177,6 +213,7 @@ def _failover(system: System, effort: Effort, fault: signal.Signals) -> Figures:
     for _ in range(effort.trials):
         with fresh_cluster(system) as replicas:
             leader, survivor, *_ = replicas
+            system.await_standby()
             names: set[str] = set()
             # At random, so that the fault falls anywhere between two heartbeats.
             deadline = time.monotonic() + random.uniform(0.1, 0.3) * effort.seconds
@@ -202,7 +239,9 @@ def freeze(system: System, effort: Effort) -> Figures:
     return _failover(system, effort, signal.SIGSTOP)
 
 
-MEASUREMENTS: dict[str, Callable[[System, Effort], Figures]] = {
-    measure.__name__: measure
-    for measure in (latency, throughput, command, start, handover, idle, kill, freeze)
+# Each with the kind of system that it can be made of.
+MEASUREMENTS: dict[str, tuple[Callable[[Any, Effort], Figures], type]] = {
+    measure.__name__: (measure, measure.__annotations__["system"])
+    for measure in (latency, throughput, command, start, batch_start, complete,
+                    complete_by_command, handover, idle, kill, freeze, backlog)
 }

@@ -26,14 +26,15 @@ def run(*argv: str, timeout: float = 60) -> str:
     return out
 
 
-def wait_for(what: str, ready: Callable[[], object], limit: float = 60) -> None:
+def wait_for(what: str, ready: Callable[[], object], limit: float = 60,
+             pause: float = 0.05) -> None:
     """Poll until ready() is true, treating OSError as not ready."""
     deadline = time.monotonic() + limit
     while time.monotonic() < deadline:
         with contextlib.suppress(OSError):
             if ready():
                 return
-        time.sleep(0.05)
+        time.sleep(pause)
     raise TimeoutError(f"gave up waiting for {what}")
 
 

@@ -8,8 +8,9 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+from launcher import Command
 from processes import run, wait_for
-from system import System
+from system import PAYLOAD, SLOTS, SUBMITTERS, Figures, Preemptive
 
 # load_allot.c submits the same.
 JOB = ["--budget", "bench", "--gpus", "1", "--min-runtime", "1m"]
@@ -19,9 +20,8 @@ def ask(*arguments: str) -> Any:
     return json.loads(run("allot", *arguments, "--json"))
 
 
-class Allot(System):
+class Allot(Preemptive):
     name = "allot"
-    runs_jobs = True
 
     def __init__(self) -> None:
         self._directory = Path()
@@ -30,15 +30,15 @@ class Allot(System):
         return run("allot", "--version").strip()
 
     @contextlib.contextmanager
-    def cluster(self, directory: Path, idle: bool = False) -> Iterator[None]:
+    def cluster(self, directory: Path, idle: bool = False, slots: int = SLOTS) -> Iterator[None]:
         self._directory = directory / "dev"
         os.environ["ALLOT_CONFIG"] = str(self._directory / "client.yaml")
-        run("allot", "dev", "up", "--dir", str(self._directory), "--nodes", "1", "--gpus", "8")
+        run("allot", "dev", "up", "--dir", str(self._directory), "--nodes=1", f"--gpus={slots}")
         pids = self.replicas().values()
         try:
             run("allot", "budget", "set", "bench", "--weight", "1")
             if not idle:
-                job = run("allot", "submit", "--budget", "bench", "--gpus", "8",
+                job = run("allot", "submit", "--budget", "bench", "--gpus", str(slots),
                           "--min-runtime", "8h", "--", "sleep", "8h").strip()
                 wait_for("a full node", lambda: ask("status", job)["state"] == "running")
             yield
@@ -63,16 +63,43 @@ class Allot(System):
         path.write_text("\n".join([f'replicas: ["{address}"]', *credentials, ""]))
         return str(path)
 
-    def write_by_command(self, target: str, name: str) -> None:
+    def write_command(self, target: str, name: str) -> Command:
         os.environ["ALLOT_CONFIG"] = target
-        run("allot", "submit", *JOB, "--name", name, "--", "true", "v" * 200)
+        return ["allot", "submit", *JOB, "--name", name, "--", "true", PAYLOAD]
 
     def stored(self, target: str) -> set[str]:
         os.environ["ALLOT_CONFIG"] = target
         return {job["name"] for job in ask("queue", "--all")}
 
+    def job_command(self, script: str, is_attached: bool = False) -> Command:
+        return ["allot", "run" if is_attached else "submit", *JOB, "--", "/bin/sh", "-c", script]
+
     def launch(self, script: str) -> None:
-        run("allot", "wait", run("allot", "submit", *JOB, "--", "sh", "-c", script).strip())
+        run("allot", "wait", run(*self.job_command(script)).strip())
+
+    def submit_many(self, count: int, connections: int) -> Figures:
+        """Through liballot, with a request for each job."""
+        figures: Figures = json.loads(run(
+            "allot-load", self.name, str(self._directory / "client.yaml"), f"--count={count}",
+            f"--connections={connections}", "--duration-ms=600000", "--timeout-ms=30000",
+            timeout=660))
+        return figures
+
+    def submit_trivial(self, count: int) -> None:
+        self.submit_many(count, SUBMITTERS)
+
+    def await_idle(self) -> None:
+        while jobs := ask("queue"):
+            run("allot", "wait", str(max(job["id"] for job in jobs)), timeout=600)
+
+    def succeeded(self) -> int:
+        return len(ask("queue", "--state=succeeded"))
+
+    def queue_up(self, count: int) -> None:
+        self.submit_many(count, 64)
+
+    def list_command(self) -> Command:
+        return ["allot", "queue"]
 
     def preempt(self, victim: str, successor: str, running: Callable[[], object]) -> None:
         run("allot", "submit", "--budget", "bench", "--gpus", "8", "--min-runtime", "0",

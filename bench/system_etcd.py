@@ -5,8 +5,9 @@ import json
 from collections.abc import Iterator
 from pathlib import Path
 
+from launcher import Command
 from processes import daemon, run, wait_for
-from system import System
+from system import PAYLOAD, SLOTS, System
 
 CLIENTS = {f"m{number}": f"127.0.0.1:{23790 + number}" for number in (1, 2, 3)}
 PEERS = {f"m{number}": f"http://127.0.0.1:{23800 + number}" for number in (1, 2, 3)}
@@ -31,7 +32,7 @@ class Etcd(System):
         return "etcd " + run("etcd", "--version").split()[2]
 
     @contextlib.contextmanager
-    def cluster(self, directory: Path, idle: bool = False) -> Iterator[None]:
+    def cluster(self, directory: Path, idle: bool = False, slots: int = SLOTS) -> Iterator[None]:
         with contextlib.ExitStack() as members:
             for name, target in CLIENTS.items():
                 self._pids[target] = members.enter_context(daemon(
@@ -52,8 +53,8 @@ class Etcd(System):
         (leader,) = filter(leads, self._pids)
         return {leader: self._pids[leader], **self._pids}
 
-    def write_by_command(self, target: str, name: str) -> None:
-        etcdctl(target, "put", name, "v" * 200)
+    def write_command(self, target: str, name: str) -> Command:
+        return ["etcdctl", f"--endpoints={target}", "put", name, PAYLOAD]
 
     def stored(self, target: str) -> set[str]:
         return set(etcdctl(target, "get", "--prefix", "", "--keys-only").split())
