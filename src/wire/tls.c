@@ -7,6 +7,8 @@
 
 #include <openssl/err.h>
 
+#include "wire/suite.h"
+
 struct tls {
     SSL_CTX *context;
     bool accepts, is_replica;
@@ -30,6 +32,7 @@ static const char *const protocol_names[] = {
 };
 
 static int parties_index = -1;
+static OSSL_LIB_CTX *library;
 
 static void free_parties(void *session, void *parties, CRYPTO_EX_DATA *data, int index, long number,
                          void *pointer)
@@ -48,6 +51,7 @@ static void start_library(void)
                              OPENSSL_INIT_NO_ADD_ALL_DIGESTS | OPENSSL_INIT_NO_ATEXIT,
                          NULL))
         parties_index = SSL_get_ex_new_index(0, NULL, NULL, NULL, free_parties);
+    library = suite_open();
 }
 
 static struct parties *parties_of(const SSL *session)
@@ -149,10 +153,10 @@ struct tls *tls_open(const struct digest *secret, struct error *error)
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, start_library);
 
-    SSL_CTX *context = parties_index < 0 ? NULL : SSL_CTX_new(TLS_method());
+    SSL_CTX *context = parties_index < 0 ? NULL : SSL_CTX_new_ex(library, NULL, TLS_method());
     if (!context || !SSL_CTX_set_min_proto_version(context, TLS1_3_VERSION) ||
         !SSL_CTX_set_ciphersuites(context, "TLS_AES_128_GCM_SHA256") ||
-        !SSL_CTX_set1_groups_list(context, "X25519") || !SSL_CTX_set_num_tickets(context, 0)) {
+        !SSL_CTX_set1_groups_list(context, SUITE_GROUP) || !SSL_CTX_set_num_tickets(context, 0)) {
         error_set(error, ERROR_SYSTEM, "cannot set up TLS 1.3 with X25519: OpenSSL error %08lX",
                   ERR_get_error());
         SSL_CTX_free(context);

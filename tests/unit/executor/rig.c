@@ -47,7 +47,7 @@ static void welcome(struct rig *rig, struct rig_peer *peer, const struct message
         if (rig->assigned[job].job)
             rig_assign(rig, &rig->assigned[job]);
     send_to(peer, (struct message){.kind = MESSAGE_REPLY, .call = hello->call}, &welcome_schema,
-            &(struct welcome){rig->index, rig->heartbeat_ms});
+            &(struct welcome){.index = rig->index, .heartbeat_ms = rig->heartbeat_ms});
     rig->welcomes++;
     /* On a busy machine the executor may take a mock for stalled, and miss what it was sent. */
     for (size_t i = 0; i < rig->n_streams; i++)

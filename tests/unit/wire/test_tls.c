@@ -98,14 +98,16 @@ static void a_dialler_with_no_protocol_is_refused(void **state)
 static void a_certificate_does_not_stand_in_for_the_key(void **state)
 {
     (void)state;
-    EVP_PKEY *key = EVP_PKEY_Q_keygen(NULL, NULL, "ED25519");
+    /* The one kind that a dialler says it takes; short, since a key is slow to make. */
+    EVP_PKEY *key = EVP_PKEY_Q_keygen(NULL, NULL, "RSA", (size_t)1024);
     X509 *certificate = X509_new();
     SSL_CTX *impostor = SSL_CTX_new(TLS_server_method());
+    SSL_CTX_set_security_level(impostor, 0);
     assert_true(
         X509_set_pubkey(certificate, key) && X509_gmtime_adj(X509_getm_notBefore(certificate), 0) &&
         X509_gmtime_adj(X509_getm_notAfter(certificate), 3600) &&
-        X509_sign(certificate, key, NULL) && SSL_CTX_use_certificate(impostor, certificate) &&
-        SSL_CTX_use_PrivateKey(impostor, key));
+        X509_sign(certificate, key, EVP_sha256()) &&
+        SSL_CTX_use_certificate(impostor, certificate) && SSL_CTX_use_PrivateKey(impostor, key));
     SSL_free(server);
     server = SSL_new(impostor);
     SSL_set_accept_state(server);
@@ -114,6 +116,15 @@ static void a_certificate_does_not_stand_in_for_the_key(void **state)
     SSL_CTX_free(impostor);
     X509_free(certificate);
     EVP_PKEY_free(key);
+}
+
+/* With all of OpenSSL everything would work as well, only slower. */
+static void no_other_cipher_is_set_up(void **state)
+{
+    (void)state;
+    assert_true(SSL_set_cipher_list(client, "RSA-PSK-AES128-GCM-SHA256:PSK-AES128-GCM-SHA256"));
+    assert_false(SSL_set_cipher_list(client, "ECDHE-RSA-AES256-GCM-SHA384"));
+    ERR_clear_error();
 }
 
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
@@ -126,6 +137,7 @@ int main(void)
         TEST(a_dialler_with_no_key_is_refused),
         TEST(a_dialler_with_no_protocol_is_refused),
         TEST(a_certificate_does_not_stand_in_for_the_key),
+        TEST(no_other_cipher_is_set_up),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
