@@ -132,7 +132,6 @@ static bool take_state(struct remote *remote, struct bytes body, struct arena *a
     state.notice_ms = min_i64(max_i64(state.notice_ms, 0), CLUSTER_TIME_MAX_MS);
     outbox_acknowledge(&remote->in, state.in_taken, 0);
     remote->state = state;
-    remote->state_ms = monotonic_ms();
     /* What a terminal showed before we came is no loss. */
     if (!remote->join.resume)
         remote->out[LANE_OUT].missed = 0;

@@ -20,7 +20,6 @@ struct remote {
     bool greeted;                      /* The shim has answered on this stream. */
     struct console_join join;          /* `resume` says that it has on any. */
     struct console_state state;
-    int64_t state_ms; /* When that came. */
 
     /* Private. */
     struct console_wish told;

@@ -6,7 +6,7 @@
 #include "base/log.h"
 #include "raft/consensus.h"
 #include "raft/membership.h"
-#include "wire/tether.h"
+#include "wire/redialer.h"
 
 enum {
     CONGESTED_BYTES = 16 << 20,
@@ -18,7 +18,7 @@ struct peer {
     struct peers *peers;
     int64_t id;
     char *name, *address;
-    struct tether *out; /* NULL for a stranger. */
+    struct redialer *out; /* NULL for a stranger. */
     struct channel *in;
     bool is_reported;
 };
@@ -52,7 +52,7 @@ static void on_frame(void *context, struct channel *channel, struct bytes frame)
     struct peer *peer = context;
     struct error error;
     /* A handshake is not enough, since the other end may hang up on every one. */
-    if (peer->is_reported && tether_channel(peer->out)) {
+    if (peer->is_reported && redialer_channel(peer->out)) {
         log_info("reached replica %s", peer->name);
         peer->is_reported = false;
     }
@@ -60,7 +60,7 @@ static void on_frame(void *context, struct channel *channel, struct bytes frame)
         return;
     log_warning("hanging up on replica %s: %s", peer->name, error.message);
     if (channel != peer->in) {
-        tether_hang_up(peer->out);
+        redialer_hang_up(peer->out);
         return;
     }
     channel_close(channel);
@@ -108,13 +108,13 @@ void peers_accept(struct peers *peers, struct channel *channel)
     peer->in = channel;
     channel_adopt(channel, &hooks, peer, PACKET_BYTES_MAX);
     if (peer->out)
-        tether_hurry(peer->out);
+        redialer_hurry(peer->out);
 }
 
 static struct channel *way_to(const struct peers *peers, int64_t id)
 {
     const struct peer *peer = find(peers, id);
-    return !peer ? NULL : tether_channel(peer->out) ? tether_channel(peer->out) : peer->in;
+    return !peer ? NULL : redialer_channel(peer->out) ? redialer_channel(peer->out) : peer->in;
 }
 
 void peers_send(struct peers *peers, int64_t to, struct bytes packet)
@@ -139,18 +139,18 @@ static void keep_dialled(struct peers *peers, const struct replica_member *membe
     if (!peer)
         peer = add_peer(peers, member->id, member->name);
     if (peer->out && strcmp(peer->address, member->address) != 0) {
-        tether_close(peer->out);
+        redialer_close(peer->out);
         peer->out = NULL;
     }
     if (!peer->out) {
         replace_text(&peer->address, member->address);
-        peer->out =
-            tether_open(peers->network,
-                        &(struct tether_options){member->address, &peers->credential, PROTOCOL_RAFT,
-                                                 PACKET_BYTES_MAX, &hooks, peer});
+        peer->out = redialer_open(peers->network,
+                                  &(struct redialer_options){member->address, &peers->credential,
+                                                             PROTOCOL_RAFT, PACKET_BYTES_MAX,
+                                                             &hooks, peer});
     }
-    tether_set_patience(peer->out, UNANSWERED_TIMEOUTS * timeout_ms,
-                        peers->hooks->round_trip_ms(peers->context, peer->id));
+    redialer_set_patience(peer->out, UNANSWERED_TIMEOUTS * timeout_ms,
+                          peers->hooks->round_trip_ms(peers->context, peer->id));
 }
 
 void peers_update(struct peers *peers, const struct replica_member *members, size_t count,
@@ -161,7 +161,7 @@ void peers_update(struct peers *peers, const struct replica_member *members, siz
         struct peer *peer = peers->all.items[i];
         if (membership_find(&listed, peer->id))
             continue;
-        tether_close(peer->out);
+        redialer_close(peer->out);
         peer->out = NULL;
         if (peer->in)
             continue;

@@ -1,4 +1,5 @@
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -163,8 +164,8 @@ static bool run_status(struct cli *cli)
     for (const struct upkeep_replica *one = view.replicas; one < view.replicas + view.n_replicas;
          one++) {
         const struct upkeep_status *status = &one->status;
-        if (!one->is_up || !status->backup_every_ms)
-            print_line("%s: %s", one->name, one->is_up ? "no schedule" : "down");
+        if (!one->up || !status->backup_every_ms)
+            print_line("%s: %s", one->name, one->up ? "no schedule" : "down");
         else
             print_line("%s: every %s%s%s", one->name, show_duration(status->backup_every_ms).text,
                        *status->backup_trouble ? "; the last one failed: " : "",

@@ -22,11 +22,6 @@ static struct shown gpus(int64_t milli_gpus)
     return show_decimal(milli_gpus, WHOLE_GPU);
 }
 
-struct shown show_second(int64_t at_ms)
-{
-    return show_time(at_ms - at_ms % SECOND_MS);
-}
-
 const char *booking_nodes(struct cli *cli, const struct booking_view *booking, size_t most)
 {
     struct buffer text = {0};

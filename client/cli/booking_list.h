@@ -13,7 +13,4 @@ bool bookings_ask(struct cli *cli, struct bookings_query query, struct bookings_
 /* The names of its first few nodes, and how many more it has. */
 const char *booking_nodes(struct cli *cli, const struct booking_view *booking, size_t most);
 
-/* With its zone, and no milliseconds. */
-struct shown show_second(int64_t at_ms);
-
 #endif

@@ -3,23 +3,15 @@
 #include <string.h>
 
 static const struct cli_command *const groups[] = {
-    submit_commands,        shell_commands,
-    queue_commands,         job_commands,
-    control_commands,       reserve_commands,
-    booking_list_commands,  budget_commands,
-    loan_commands,          what_if_commands,
-    budget_import_commands, pool_commands,
-    pool_scale_commands,    node_commands,
-    node_label_commands,    spot_commands,
-    user_commands,          key_commands,
-    token_commands,         cluster_init_commands,
-    cluster_commands,       cluster_member_commands,
-    doctor_commands,        drill_commands,
-    drill_restore_commands, usage_commands,
-    report_commands,        backup_commands,
-    upkeep_commands,        ledger_commands,
-    sim_import_commands,    sim_commands,
-    dev_commands,           completion_commands,
+    submit_commands,       shell_commands,         queue_commands,          job_commands,
+    control_commands,      reserve_commands,       booking_list_commands,   budget_commands,
+    loan_commands,         what_if_commands,       budget_import_commands,  pool_commands,
+    pool_scale_commands,   node_commands,          node_label_commands,     spot_commands,
+    node_key_commands,     user_commands,          user_key_commands,       token_commands,
+    cluster_init_commands, cluster_commands,       cluster_member_commands, doctor_commands,
+    drill_commands,        drill_restore_commands, usage_commands,          report_commands,
+    backup_commands,       upkeep_commands,        ledger_commands,         sim_import_commands,
+    sim_commands,          dev_commands,           completion_commands,
 };
 
 static const struct {

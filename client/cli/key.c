@@ -25,7 +25,7 @@ static const struct option_row user_options[] = {
 };
 
 static const struct option_row node_options[] = {
-    OPTION(key_options, config, "config", OPTION_TEXT, "FILE",
+    OPTION(key_options, config, "executor-config", OPTION_TEXT, "FILE",
            "Put the key in this executor's configuration, and print nothing"),
     OPTION(key_options, now, "now", OPTION_SWITCH, NULL,
            "End the old key at once, which disconnects the node"),
@@ -139,7 +139,7 @@ static bool run_node(struct cli *cli)
     return true;
 }
 
-const struct cli_command key_commands[] = {
+const struct cli_command user_key_commands[] = {
     {
         .name = "user rotate-key",
         CLI_OPERANDS("[NAME]", 0, 1),
@@ -153,6 +153,10 @@ const struct cli_command key_commands[] = {
         CLI_OPTIONS(key_options, user_options),
         .run = run_user,
     },
+    {0},
+};
+
+const struct cli_command node_key_commands[] = {
     {
         .name = "node rotate-key",
         CLI_OPERANDS("NAME", 1, 1),
@@ -160,7 +164,7 @@ const struct cli_command key_commands[] = {
         .details =
             "Prints the `identity` and `key` for its configuration. The old key ends when its\n"
             "executor first connects with the new one.",
-        .examples = "allot node rotate-key n1 --config /etc/allot/executor.yaml",
+        .examples = "allot node rotate-key n1 --executor-config /etc/allot/executor.yaml",
         .traits = CLI_WRITES,
         CLI_OPTIONS(key_options, node_options),
         .run = run_node,

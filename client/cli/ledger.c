@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/system.h"
+#include "base/text.h"
 #include "client/cli/catalog.h"
 #include "client/cli/ledger_csv.h"
 #include "client/cli/period.h"
@@ -45,16 +46,6 @@ static const struct option_row refund_options[] = {
            "Only this attempt (default: each that has ended)", .positive = true),
     {0},
 };
-
-bool lines_next(struct bytes *lines, struct bytes *line)
-{
-    const uint8_t *end = lines->size ? memchr(lines->data, '\n', lines->size) : NULL;
-    if (!end)
-        return false;
-    *line = (struct bytes){lines->data, (size_t)(end - lines->data)};
-    *lines = (struct bytes){end + 1, lines->size - line->size - 1};
-    return true;
-}
 
 /* A line never changes, so any replica that has it will do. That spares the leader the work, and
  * the log an entry for each page. */

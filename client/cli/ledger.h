@@ -11,9 +11,6 @@ typedef bool lines_taker(void *context, struct bytes lines, struct error *error)
  * cluster cannot keep it going. */
 bool ledger_pull(struct cli *cli, struct ledger_query query, lines_taker *take, void *context);
 
-/* Takes the next whole line, less its newline, off the front. */
-bool lines_next(struct bytes *lines, struct bytes *line);
-
 /* Asks for the head and no lines. */
 static inline struct request ledger_head_request(struct ledger_page *page)
 {

@@ -29,7 +29,7 @@ void ledger_csv_add_headings(struct ledger_csv *csv)
 }
 
 /* Asking the C library for each line's local time would take longer than all the rest. */
-static struct bytes show_second(struct ledger_csv *csv, int64_t ms)
+static struct bytes local_time(struct ledger_csv *csv, int64_t ms)
 {
     char *text = csv->minute_shown.text;
     if (!*text || csv->minute != ms / MINUTE_MS) {
@@ -88,7 +88,7 @@ bool ledger_csv_add(struct ledger_csv *csv, struct bytes line, struct error *err
     for (int key = 0; key < COLUMN_KEYS; key++) {
         put_value(csv, &writer, &read, (enum line_key)key);
         if (key == LINE_TIME_MS)
-            csv_put_plain(&writer, show_second(csv, time_ms));
+            csv_put_plain(&writer, local_time(csv, time_ms));
     }
     put_details(csv, &writer, &read);
     csv_end_row(&writer);

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/system.h"
+#include "base/text.h"
 #include "client/cli/ledger.h"
 #include "client/cli/period.h"
 #include "client/cli/print.h"

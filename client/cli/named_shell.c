@@ -20,7 +20,8 @@ static bool look_at(struct cli *cli, int64_t job, struct job_view *view)
                     &job_view_schema, view);
 }
 
-bool named_shell_find_job(const struct locker *locker, int64_t *job)
+/* The newest of the user's shells with that name that has not ended, or 0. */
+static bool find_job(const struct locker *locker, int64_t *job)
 {
     struct jobs_query query = {.user = locker->user, .name = locker->name};
     struct jobs_page page;
@@ -98,7 +99,7 @@ static bool start(const struct locker *locker, const struct submit *submit, int6
 {
     struct cli *cli = locker->cli;
     struct job_view view;
-    if (!named_shell_find_job(locker, job))
+    if (!find_job(locker, job))
         return false;
     /* A retry under a request id may find the job that it made. */
     if (*job && !cli->shared.request_id)
@@ -185,7 +186,7 @@ bool named_shell_revive(const struct locker *locker, const char *pool, int64_t *
     struct cli *cli = locker->cli;
     struct recipe recipe;
     int lock = access(locker->path, F_OK) == 0 ? locker_lock(locker) : -1;
-    bool ok = named_shell_find_job(locker, job);
+    bool ok = find_job(locker, job);
     *is_new = ok && !*job;
     if (*is_new && locker_read_recipe(locker, &recipe))
         ok = submit_again(locker, &recipe, pool, job);

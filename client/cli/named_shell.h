@@ -7,9 +7,6 @@
 /* Whether the program is a shell whose state can be kept. */
 bool named_shell_can_keep(const char *program);
 
-/* The newest of the user's shells with that name that has not ended, or 0. */
-bool named_shell_find_job(const struct locker *locker, int64_t *job);
-
 /* Submits it, and keeps the request for later. Refuses a name that is in use. */
 bool named_shell_start(const struct locker *locker, const struct submit *submit, int64_t *job);
 

@@ -78,11 +78,6 @@ static bool issue(struct cli *cli, enum token_kind kind, const char *name, struc
     return true;
 }
 
-static struct shown show_second(int64_t ms)
-{
-    return show_time(ms - ms % SECOND_MS);
-}
-
 static bool run_create(struct cli *cli)
 {
     struct issued issued;

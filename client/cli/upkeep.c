@@ -118,7 +118,7 @@ static bool run_upgrade_status(struct cli *cli)
     print_line("The cluster is at feature level %" PRId64 ".", view.level);
     for (const struct upkeep_replica *one = view.replicas; one < view.replicas + view.n_replicas;
          one++)
-        if (one->is_up)
+        if (one->up)
             print_line("%s: Allot %s, which supports level %" PRId64, one->name,
                        one->status.version, one->status.level);
         else
@@ -138,9 +138,9 @@ static void print_rotation(const struct upkeep_view *view)
                          : "The new secret is on its way to the replicas.");
     for (const struct upkeep_replica *one = view->replicas; one < view->replicas + view->n_replicas;
          one++)
-        if (!one->has_secret || (!one->is_up && view->rotation != ROTATION_OVERLAP))
+        if (!one->has_secret || (!one->up && view->rotation != ROTATION_OVERLAP))
             print_line("Waiting for the replica %s%s%s", one->name,
-                       !one->is_up                   ? ", which is down"
+                       !one->up                      ? ", which is down"
                        : *one->status.secret_trouble ? ": "
                                                      : "",
                        one->status.secret_trouble);
@@ -222,11 +222,11 @@ static bool check_replicas(const struct upkeep_view *view, bool force, struct er
 {
     for (const struct upkeep_replica *one = view->replicas; one < view->replicas + view->n_replicas;
          one++)
-        if (view->rotation == ROTATION_OVERLAP && !one->has_secret && (one->is_up || !force))
+        if (view->rotation == ROTATION_OVERLAP && !one->has_secret && (one->up || !force))
             return REFUSE(error, "the replica %s %s", one->name,
-                          one->is_up ? "does not use the new secret yet: see `allot secret status`"
-                                     : "is down, and may lack the new secret: start it, or give "
-                                       "--force and then copy another's secret file to it");
+                          one->up ? "does not use the new secret yet: see `allot secret status`"
+                                  : "is down, and may lack the new secret: start it, or give "
+                                    "--force and then copy another's secret file to it");
     return true;
 }
 

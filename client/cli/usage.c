@@ -188,7 +188,7 @@ static bool run_usage(struct cli *cli)
     /* The answer starts no earlier than the ledger, which may be after the whole period. */
     if (view.until_ms && view.since_ms >= view.until_ms)
         view.since_ms = period.from_ms;
-    view.zone = arena_copy_text(&cli->arena, zone_name().text);
+    view.timezone = arena_copy_text(&cli->arena, zone_name().text);
     if (by[BY_DAY])
         name_days(cli, &view);
     if (cli->shared.json) {

@@ -283,3 +283,8 @@ struct shown show_time(int64_t ms)
         memcpy(end, "Z", 2);
     return shown;
 }
+
+struct shown show_second(int64_t ms)
+{
+    return show_time(ms - ms % SECOND_MS);
+}

@@ -24,6 +24,9 @@ bool parse_time(const char *text, int64_t now_ms, int64_t *ms, struct error *err
 /* Exact, and read back by parse_time: "2026-03-01T09:30:15+05:30", with ".250" if need be. */
 struct shown show_time(int64_t ms);
 
+/* The same, less the milliseconds. */
+struct shown show_second(int64_t ms);
+
 /* "2026-03-01". */
 struct shown show_day(int64_t ms);
 

@@ -86,7 +86,8 @@ static void add_json(struct buffer *line, enum log_level level, const char *mess
     buffer_add_byte(line, '}');
 }
 
-void log_render(struct buffer *line, enum log_level level, const char *message)
+/* Adds one whole line. Anything in the message that could be a key is left out. */
+static void render(struct buffer *line, enum log_level level, const char *message)
 {
     struct buffer safe = {0};
     add_without_secrets(&safe, message);
@@ -110,7 +111,7 @@ void log_render(struct buffer *line, enum log_level level, const char *message)
 void log_write(enum log_level level, const char *message)
 {
     struct buffer line = {0};
-    log_render(&line, level, message);
+    render(&line, level, message);
     (void)write_all(STDERR_FILENO, buffer_bytes(&line));
     buffer_close(&line);
 }

@@ -13,9 +13,6 @@ extern const char *const log_format_labels[];
  * node in JSON lines, and is copied. */
 void log_configure(const char *format, const char *source);
 
-/* Adds one whole line. Anything in the message that could be a key is left out. */
-void log_render(struct buffer *line, enum log_level level, const char *message);
-
 void log_write(enum log_level level, const char *message);
 
 /* Says why any program is about to abort, even with no memory left. */

@@ -62,6 +62,21 @@ void text_escape(struct buffer *out, const char *text)
     }
 }
 
+const char *text_after(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
+}
+
+bool lines_next(struct bytes *lines, struct bytes *line)
+{
+    const uint8_t *end = lines->size ? memchr(lines->data, '\n', lines->size) : NULL;
+    if (!end)
+        return false;
+    *line = (struct bytes){lines->data, (size_t)(end - lines->data)};
+    *lines = (struct bytes){end + 1, lines->size - line->size - 1};
+    return true;
+}
+
 static char fold(char letter)
 {
     return (char)(letter >= 'A' && letter <= 'Z' ? letter + ('a' - 'A') : letter);

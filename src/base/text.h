@@ -13,6 +13,12 @@ bool text_is_printable(const char *text);
 /* Adds the text with everything unprintable spelled as an escape, such as \n or \x1b. */
 void text_escape(struct buffer *out, const char *text);
 
+/* What follows the prefix, or NULL if the text does not start with it. */
+const char *text_after(const char *text, const char *prefix);
+
+/* Takes the next whole line, less its newline, off the front. */
+bool lines_next(struct bytes *lines, struct bytes *line);
+
 /* Finds the candidate closest to a mistyped word. Set `word`, zero the rest, offer each candidate,
  * and read `best`, which stays NULL unless one was close enough to suggest. */
 struct nearest {

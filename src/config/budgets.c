@@ -95,7 +95,8 @@ static bool set_weight(struct reader *reader, int64_t weight, bool is_percent, s
 enum { COLUMN_BUDGET, COLUMN_WEIGHT, COLUMN_GUARANTEE, COLUMN_LIMIT, COLUMNS };
 static const char *const columns[] = {"budget", "weight", "guarantee", "limit"};
 
-bool allowance_is_none(const char *text)
+/* Whether the text is a way to say that there is no guarantee, or no limit. */
+static bool allowance_is_none(const char *text)
 {
     return !*text || strcasecmp(text, "none") == 0 || strcmp(text, "null") == 0 ||
            strcmp(text, "-") == 0 || strcmp(text, "~") == 0;

@@ -12,7 +12,4 @@
 bool budgets_read(const char *path, const struct budget_weight **budgets, size_t *count,
                   struct arena *arena, struct error *error);
 
-/* Whether the text is a way to say that there is no guarantee, or no limit. */
-bool allowance_is_none(const char *text);
-
 #endif

@@ -219,12 +219,6 @@ static bool read_header(struct table *table, struct error *error)
     return false;
 }
 
-struct table *table_open(const char *path, const char *const *wanted, size_t n_wanted,
-                         struct error *error)
-{
-    return table_open_with_optional(path, wanted, n_wanted, n_wanted, error);
-}
-
 struct table *table_open_with_optional(const char *path, const char *const *wanted,
                                        size_t n_required, size_t n_wanted, struct error *error)
 {

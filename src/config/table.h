@@ -11,13 +11,9 @@ enum { TABLE_BYTES_MAX = 1 << 30, TABLE_WANTED_MAX = 32, TABLE_TITLE_LINES_MAX =
 struct table;
 
 /* `wanted` is borrowed, and names the columns, which are known from here on by their index in it.
- * The header is the first row that has them all. Case, spaces, '-' and '_' make no difference to a
- * name. Every failure here but an unreadable file is ERROR_MALFORMED. */
-struct table *table_open(const char *path, const char *const *wanted, size_t n_wanted,
-                         struct error *error);
-
-/* Only the first `n_required` columns must be there. The cells of another that is not are all "".
- */
+ * The header is the first row that has the first `n_required`; the cells of another that it lacks
+ * are all "". Case, spaces, '-' and '_' make no difference to a name. Every failure here but an
+ * unreadable file is ERROR_MALFORMED. */
 struct table *table_open_with_optional(const char *path, const char *const *wanted,
                                        size_t n_required, size_t n_wanted, struct error *error);
 

@@ -235,7 +235,7 @@ static void record(struct call *call, const struct pool *pool)
     ledger_text(state, "node_labels", labels_text(LABELS_OF(scaling, labels), &state->scratch));
     ledger_int(state, "shrink_after_ms", scaling->shrink_after_ms);
     ledger_int(state, "deadline_ms", scaling->deadline_ms);
-    ledger_int(state, "retry_ms", scaling->retry_ms);
+    ledger_int(state, "retry_after_ms", scaling->retry_ms);
     ledger_bool(state, "allocated_only", scaling->allocated_only);
     ledger_bool(state, "interruptible", scaling->interruptible);
     ledger_end(state);

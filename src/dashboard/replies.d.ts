@@ -303,7 +303,7 @@ interface Line {
 
 interface LedgerPage {
     lines: Line[];
-    head: number;
+    head_seq: number;
     head_hash: string;
 }
 
@@ -311,7 +311,7 @@ interface Verdict {
     intact: boolean;
     complete: boolean;
     seq: number;
-    head: number;
+    head_seq: number;
     hash: string;
     problem: string | null;
 }

@@ -13,6 +13,7 @@
 
 #include "base/log.h"
 #include "base/system.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "wire/address.h"
 
@@ -22,15 +23,10 @@
 
 enum { PEM_BYTES_MAX = 1 << 20, URL_BYTES_MAX = 300 };
 
-static const char *after_scheme(const char *url, const char *scheme)
-{
-    return strncmp(url, scheme, strlen(scheme)) == 0 ? url + strlen(scheme) : NULL;
-}
-
 bool url_is_origin(const char *url)
 {
-    const char *host = after_scheme(url, "https://");
-    host = host ? host : after_scheme(url, "http://");
+    const char *host = text_after(url, "https://");
+    host = host ? host : text_after(url, "http://");
     return host && *host && !host[strspn(host, HOST_CHARACTERS)] && strlen(url) <= URL_BYTES_MAX;
 }
 
@@ -134,7 +130,7 @@ static bool read_url(const struct server_config *config, const struct address *l
     endpoint->url = arena_copy(arena, config->http_url, size - (config->http_url[size - 1] == '/'));
     if (!url_is_origin(endpoint->url))
         return REFUSE(error, "http_url: write https://HOST or https://HOST:PORT, with no path");
-    bool is_https = after_scheme(endpoint->url, "https://");
+    bool is_https = text_after(endpoint->url, "https://");
     if (is_https && !endpoint->is_secure)
         return REFUSE(error, "http_url: https:// needs http_certificate or http_behind_proxy");
     return is_https || !endpoint->is_secure ||

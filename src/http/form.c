@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/text.h"
 #include "core/launch_options.h"
 #include "core/model.h"
 #include "wire/views.h"
@@ -105,11 +106,6 @@ static struct exception exception_of(const struct schema *schema, const struct f
     return (struct exception){0};
 }
 
-static const char *after_prefix(const char *text, const char *prefix)
-{
-    return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
-}
-
 static int64_t scale_of(const struct field *field)
 {
     if (field->flags & MILLIONTHS)
@@ -119,17 +115,17 @@ static int64_t scale_of(const struct field *field)
 
 static const char *plain_name(const struct field *field)
 {
-    const char *name = after_prefix(field->name, "milli_");
+    const char *name = text_after(field->name, "milli_");
     return name ? name : field->name;
 }
 
 /* Whether the first is `has_x` or `keeps_x`, and the second x, `milli_x` or x with its unit. */
 static bool vouches_for(const struct field *flag, const struct field *field)
 {
-    const char *subject = after_prefix(flag->name, "has_");
-    subject = subject ? subject : after_prefix(flag->name, "keeps_");
+    const char *subject = text_after(flag->name, "has_");
+    subject = subject ? subject : text_after(flag->name, "keeps_");
     const char *rest =
-        subject && flag->type == FIELD_BOOL ? after_prefix(plain_name(field), subject) : NULL;
+        subject && flag->type == FIELD_BOOL ? text_after(plain_name(field), subject) : NULL;
     return rest && (!*rest || strcmp(rest, "_ms") == 0 || strcmp(rest, "_mib") == 0);
 }
 
@@ -150,7 +146,7 @@ static void add_inputs(struct form *form, const struct schema *schema, size_t ba
             is_implied |= vouches_for(field, other);
             if (vouches_for(other, field)) {
                 input.flag = other;
-                input.flag_if_given = after_prefix(other->name, "has_");
+                input.flag_if_given = text_after(other->name, "has_");
             }
         }
         if (exception.is_flat) {

@@ -5,6 +5,7 @@
 
 #include "base/json.h"
 #include "base/system.h"
+#include "base/text.h"
 #include "core/chain.h"
 #include "http/access.h"
 #include "http/routes.h"
@@ -15,12 +16,13 @@
 enum { LINES_DEFAULT = 100, LINES_MAX = 1000, INSPECTING_MS = 1000 };
 
 struct lines_query {
-    int64_t after, until, since_ms, until_ms, limit;
+    int64_t after, through, since_ms, until_ms, limit;
 };
 
 static const struct field lines_query_fields[] = {
-    FIELD(1, lines_query, after),    FIELD(2, lines_query, until), FIELD(3, lines_query, since_ms),
-    FIELD(4, lines_query, until_ms), FIELD(5, lines_query, limit),
+    FIELD(1, lines_query, after),    FIELD(2, lines_query, through),
+    FIELD(3, lines_query, since_ms), FIELD(4, lines_query, until_ms),
+    FIELD(5, lines_query, limit),
 };
 SCHEMA(lines_query);
 
@@ -39,7 +41,7 @@ static const struct field ledger_line_fields[] = {
 SCHEMA(ledger_line);
 
 struct lines_page {
-    int64_t next, head;
+    int64_t next, head_seq;
     struct digest head_hash;
     const struct ledger_line *lines; /* Only described. They are written as they are stored. */
     size_t n_lines;
@@ -47,7 +49,7 @@ struct lines_page {
 
 static const struct field lines_page_fields[] = {
     FIELD(1, lines_page, next, .flags = NULL_IF_ZERO),
-    FIELD(2, lines_page, head),
+    FIELD(2, lines_page, head_seq),
     FIELD(3, lines_page, head_hash),
     LIST(4, lines_page, lines, .schema = &ledger_line_schema),
 };
@@ -64,7 +66,7 @@ SCHEMA(inspection_query);
 
 struct inspection_view {
     bool intact, complete;
-    int64_t seq, head;
+    int64_t seq, head_seq;
     struct digest hash;
     const char *problem;
     int64_t began_ms;
@@ -72,7 +74,7 @@ struct inspection_view {
 
 static const struct field inspection_view_fields[] = {
     FIELD(1, inspection_view, intact),   FIELD(2, inspection_view, complete),
-    FIELD(3, inspection_view, seq),      FIELD(4, inspection_view, head),
+    FIELD(3, inspection_view, seq),      FIELD(4, inspection_view, head_seq),
     FIELD(5, inspection_view, hash),     FIELD(6, inspection_view, problem, .flags = NULL_IF_ZERO),
     FIELD(7, inspection_view, began_ms),
 };
@@ -86,20 +88,10 @@ struct inspection {
     bool was_complete;
 };
 
-static bool take_line(struct bytes *lines, struct bytes *line)
-{
-    const uint8_t *end = lines->size ? memchr(lines->data, '\n', lines->size) : NULL;
-    if (!end)
-        return false;
-    *line = (struct bytes){lines->data, (size_t)(end - lines->data)};
-    *lines = (struct bytes){end + 1, lines->size - line->size - 1};
-    return true;
-}
-
 static int64_t count_lines(struct bytes lines)
 {
     int64_t count = 0;
-    for (struct bytes line; take_line(&lines, &line);)
+    for (struct bytes line; lines_next(&lines, &line);)
         count++;
     return count;
 }
@@ -120,7 +112,7 @@ static void show_lines(struct exchange *exchange, const void *reply, const struc
                       &(struct lines_page){last < page->until ? last : 0, page->head,
                                            .head_hash = page->head_hash});
     out->size -= strlen("]}");
-    for (int64_t i = 0; i < shown && take_line(&rest, &line); i++) {
+    for (int64_t i = 0; i < shown && lines_next(&rest, &line); i++) {
         buffer_add_text(out, i ? "," : "");
         buffer_add(out, line.data, line.size);
     }
@@ -144,7 +136,7 @@ void serve_ledger(struct exchange *exchange)
     else
         ask_for_lines(
             exchange,
-            &(struct ledger_query){query->after, query->until, query->since_ms, query->until_ms},
+            &(struct ledger_query){query->after, query->through, query->since_ms, query->until_ms},
             show_lines);
 }
 
@@ -209,7 +201,7 @@ static void inspect(struct inspection *inspection, const struct ledger_page *pag
     if (inspection->problem.code || page->last - count_lines(rest) != chain->seq)
         return;
     struct error error;
-    for (struct bytes line; take_line(&rest, &line);) {
+    for (struct bytes line; lines_next(&rest, &line);) {
         if (!chain_add(chain, line, &error)) {
             inspection->problem = error;
             return;

@@ -118,7 +118,7 @@ const struct route routes[] = {
 
     {"GET", "/v1/usage", "getUsage", "Add up the ledger's GPU time",
      QUERY(USAGE, usage_query, usage_view), .timeout_ms = SUMMING_MS},
-    {"GET", "/v1/report", "getReport", "What each budget was owed, and what it got",
+    {"GET", "/v1/reports/owed", "getOwedReport", "What each budget was owed, and what it got",
      QUERY(OWED, owed_query, owed_view), .timeout_ms = SUMMING_MS},
     {"GET", "/v1/activity", "getActivity", "A pool's occupancy, queue and waits over time",
      QUERY(ACTIVITY, activity_query, activity_view), .timeout_ms = SUMMING_MS},

@@ -44,7 +44,7 @@ static struct booking_view view_booking(struct asking *asking, const struct book
         .n_nodes = booking->n_berths,
         .gpu_hours = (double)(booking_milli_gpus(booking) * booking->length_ms) / GPU_HOUR,
         .charged_gpu_hours = (double)(booking->charged + booking->rate * uncharged_ms) / GPU_HOUR,
-        .made_ms = booking->made_ms,
+        .created_ms = booking->made_ms,
         .require = (const char **)booking->require,
         .n_require = booking->n_require,
         .within = booking->within,

@@ -12,7 +12,7 @@
 #include "server/roster.h"
 #include "server/tenure.h"
 #include "wire/codec.h"
-#include "wire/tether.h"
+#include "wire/redialer.h"
 
 enum {
     DOWN_AFTER_MS = 1500,
@@ -114,7 +114,7 @@ static void hang_up(struct peer *peer, struct channel *link)
         return;
     link_ended(peer, link);
     if (is_out)
-        tether_hang_up(peer->tether);
+        redialer_hang_up(peer->redialer);
     else
         channel_close(link);
 }
@@ -173,7 +173,7 @@ static const struct channel_hooks hooks = {
 
 void mesh_dial(struct peer *peer)
 {
-    tether_hurry(peer->tether);
+    redialer_hurry(peer->redialer);
 }
 
 static void add_peer(struct mesh *mesh, const struct replica_member *member)
@@ -186,16 +186,16 @@ static void add_peer(struct mesh *mesh, const struct replica_member *member)
     peer->server = server;
     peer->config = ARENA_NEW(&peer->config_arena, struct replica_member, 1);
     *peer->config = member_copy(member, &peer->config_arena);
-    peer->tether = tether_open(server->network,
-                               &(struct tether_options){member->address, &credential, PROTOCOL_PEER,
-                                                        PEER_FRAME_BYTES_MAX, &hooks, peer});
+    peer->redialer = redialer_open(
+        server->network, &(struct redialer_options){member->address, &credential, PROTOCOL_PEER,
+                                                    PEER_FRAME_BYTES_MAX, &hooks, peer});
     mesh->all[mesh->count++] = peer;
 }
 
 static void free_peer(struct peer *peer)
 {
     channel_close(peer->in);
-    tether_close(peer->tether);
+    redialer_close(peer->redialer);
     arena_close(&peer->status_arena);
     arena_close(&peer->config_arena);
     free(peer);
@@ -272,8 +272,8 @@ void mesh_pulse(struct mesh *mesh)
     const struct consensus *consensus = replica_consensus(mesh->server->replica);
     for (size_t i = 0; i < mesh->count; i++) {
         struct peer *peer = mesh->all[i];
-        tether_set_patience(peer->tether, unanswered_ms(mesh->server),
-                            consensus_round_trip_ms(consensus, peer->config->id));
+        redialer_set_patience(peer->redialer, unanswered_ms(mesh->server),
+                              consensus_round_trip_ms(consensus, peer->config->id));
         send_status(peer);
     }
 }

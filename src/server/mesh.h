@@ -9,7 +9,7 @@ struct peer {
     struct server *server;
     struct replica_member *config;
     struct arena config_arena;
-    struct tether *tether;
+    struct redialer *redialer;
     struct channel *out; /* That this replica dialled; NULL unless it is open. */
     bool out_is_open;
     struct channel *in;

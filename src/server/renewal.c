@@ -24,7 +24,7 @@ static void noted(struct leader *leader, struct waiter *waiter, const struct rec
     (void)leader, (void)waiter, (void)receipt, (void)error;
 }
 
-void renewal_consider(struct leader *leader, struct session *session, const struct identity *actor)
+void renewal_offer(struct leader *leader, struct session *session, const struct identity *actor)
 {
     const struct cluster *cluster = &leader->machine->state.cluster;
     if (cluster->rotation < ROTATION_SWITCHING || leader->host->secret_id != cluster->secret ||

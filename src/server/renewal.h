@@ -6,6 +6,6 @@
 #include "server/leader.h"
 
 /* On each request from a valid identity. */
-void renewal_consider(struct leader *leader, struct session *session, const struct identity *actor);
+void renewal_offer(struct leader *leader, struct session *session, const struct identity *actor);
 
 #endif

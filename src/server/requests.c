@@ -293,7 +293,7 @@ static bool take(struct leader *leader, struct session *session, const struct me
     if (is_signed_out && !is_repeat)
         return false;
     if (actor && !message->token)
-        renewal_consider(leader, session, actor);
+        renewal_offer(leader, session, actor);
     else if (!actor && message->kind == MESSAGE_HELLO)
         muster_hail_stranger(leader, session);
     bool is_node = actor && actor->kind == IDENTITY_NODE;

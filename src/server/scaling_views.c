@@ -23,7 +23,7 @@ struct scaling_view view_scaling(const struct asking *asking, const struct pool 
         .n_node_labels = scaling->n_labels,
         .shrink_after_ms = scaling->shrink_after_ms,
         .deadline_ms = scaling->deadline_ms,
-        .retry_ms = scaling->retry_ms,
+        .retry_after_ms = scaling->retry_ms,
         .grow_for = scaling->allocated_only ? "allocated" : "all",
         .interruptible = scaling->interruptible,
         .rented = count.rented,

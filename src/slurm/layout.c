@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/system.h"
+#include "base/text.h"
 #include "slurm/claims.h"
 #include "slurm/hostlist.h"
 #include "slurm/step.h"
@@ -116,11 +117,6 @@ static bool read_gpu_map(struct layout *layout, const char *list, struct error *
     return true;
 }
 
-static const char *after(const char *text, const char *prefix)
-{
-    return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
-}
-
 static bool read_binding(struct layout *layout, const struct slurm_options *options,
                          struct error *error)
 {
@@ -129,15 +125,15 @@ static bool read_binding(struct layout *layout, const struct slurm_options *opti
     layout->bound_tasks = max_i64(layout->tasks_per_gpu, 1);
     if (!text)
         return true;
-    text = after(text, "verbose,") ? after(text, "verbose,") : text;
-    layout->bound_gpus = after(text, "single:") ? 1 : 0;
+    text = text_after(text, "verbose,") ? text_after(text, "verbose,") : text;
+    layout->bound_gpus = text_after(text, "single:") ? 1 : 0;
     layout->bound_tasks = 1;
     bool ok = true;
-    if ((value = after(text, "single:")))
+    if ((value = text_after(text, "single:")))
         ok = parse_integer(value, 1, SLURM_COUNT_MAX, &layout->bound_tasks, error);
-    else if ((value = after(text, "per_task:")))
+    else if ((value = text_after(text, "per_task:")))
         ok = parse_integer(value, 1, NODE_GPUS_MAX, &layout->bound_gpus, error);
-    else if ((value = after(text, "map_gpu:")))
+    else if ((value = text_after(text, "map_gpu:")))
         ok = read_gpu_map(layout, value, error);
     else if (strcmp(text, "none") != 0 && strcmp(text, "closest") != 0)
         ok = FAIL(error, ERROR_USAGE,

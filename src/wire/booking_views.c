@@ -30,7 +30,7 @@ static const struct field booking_view_fields[] = {
     FIELD(19, booking_view, jobs_waiting),
     FIELD(20, booking_view, gpu_hours),
     FIELD(21, booking_view, charged_gpu_hours),
-    FIELD(22, booking_view, made_ms),
+    FIELD(22, booking_view, created_ms),
     LIST(23, booking_view, require),
     FIELD(24, booking_view, within, .flags = NULL_IF_ZERO),
 };

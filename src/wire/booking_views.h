@@ -26,7 +26,7 @@ struct booking_view {
     int64_t whole_by_ms; /* When a replacement node will have been cleared for it. */
     int64_t jobs_running, jobs_waiting;
     double gpu_hours, charged_gpu_hours; /* For its whole length; and so far. */
-    int64_t made_ms;
+    int64_t created_ms;
     const char **require;
     size_t n_require;
     const char *within;

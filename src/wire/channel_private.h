@@ -2,6 +2,8 @@
 #ifndef ALLOT_WIRE_CHANNEL_PRIVATE_H
 #define ALLOT_WIRE_CHANNEL_PRIVATE_H
 
+#include <openssl/bio.h>
+
 #include "base/buffer.h"
 #include "wire/channel.h"
 

@@ -39,7 +39,7 @@ SCHEMA(usage_row);
 static const struct field usage_view_fields[] = {
     FIELD(1, usage_view, since_ms),
     FIELD(2, usage_view, until_ms, .flags = NULL_IF_ZERO),
-    FIELD(3, usage_view, zone, .flags = OMIT_IF_ZERO),
+    FIELD(3, usage_view, timezone, .flags = OMIT_IF_ZERO),
     FIELD(4, usage_view, seq),
     FIELD(5, usage_view, limited),
     FIELD(6, usage_view, total, .schema = &usage_row_schema),

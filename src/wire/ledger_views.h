@@ -38,7 +38,7 @@ struct usage_row {
 
 struct usage_view {
     int64_t since_ms, until_ms; /* The first is no earlier than the ledger's first line. */
-    const char *zone;           /* For whoever chose the cuts to fill in. */
+    const char *timezone;       /* For whoever chose the cuts to fill in. */
     int64_t seq;                /* It sums the ledger up to this line. */
     bool limited;               /* To the asker's own jobs, and the budgets that they manage. */
     struct usage_row total;

@@ -11,7 +11,7 @@ static const struct field scaling_view_fields[] = {
     LIST(8, scaling_view, node_labels),
     FIELD(9, scaling_view, shrink_after_ms),
     FIELD(10, scaling_view, deadline_ms),
-    FIELD(11, scaling_view, retry_ms),
+    FIELD(11, scaling_view, retry_after_ms),
     FIELD(12, scaling_view, grow_for, .flags = NULL_IF_ZERO),
     FIELD(13, scaling_view, rented),
     FIELD(14, scaling_view, coming),

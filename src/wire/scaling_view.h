@@ -11,7 +11,7 @@ struct scaling_view {
     int64_t node_gpus, node_cpus, node_memory_mib;
     const char **node_labels;
     size_t n_node_labels;
-    int64_t shrink_after_ms, deadline_ms, retry_ms;
+    int64_t shrink_after_ms, deadline_ms, retry_after_ms;
     const char *grow_for;            /* "all" or "allocated". */
     int64_t rented, coming, leaving; /* Nodes; the first includes the others. */
     int64_t failures;                /* Of orders, in a row. */

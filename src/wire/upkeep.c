@@ -29,7 +29,7 @@ SCHEMA(upkeep_status);
 
 static const struct field upkeep_replica_fields[] = {
     FIELD(1, upkeep_replica, name),
-    FIELD(2, upkeep_replica, is_up),
+    FIELD(2, upkeep_replica, up),
     FIELD(3, upkeep_replica, has_secret),
     FIELD(4, upkeep_replica, status, .schema = &upkeep_status_schema),
 };

@@ -30,7 +30,7 @@ struct upkeep_status {
 
 struct upkeep_replica {
     const char *name;
-    bool is_up, has_secret; /* The newest. */
+    bool up, has_secret; /* The newest. */
     struct upkeep_status status;
 };
 

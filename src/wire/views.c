@@ -197,7 +197,7 @@ SCHEMA(budgets_view);
 
 static const struct field pool_view_fields[] = {
     FIELD(1, pool_view, name),
-    FIELD(2, pool_view, site),
+    FIELD(2, pool_view, site, .flags = NULL_IF_ZERO),
     FIELD(3, pool_view, window_ms),
     FIELD(4, pool_view, grace_ms),
     FIELD(5, pool_view, nodes),

@@ -188,7 +188,7 @@ def test_a_year_of_days_sums_as_the_ledger_does(cluster):
         local = datetime.fromtimestamp(since / 1000, zone).isoformat()
         period = ["--since", local, "--until", until]
         view = cluster.json("usage", "--by", "day", "--timezone", name, *period)
-        assert (view["zone"], view["since_ms"]) == (name, since)
+        assert (view["timezone"], view["since_ms"]) == (name, since)
         assert amounts(view["rows"], "day") == by_day(usage, zone, since, until)
         lengths = {row["to_ms"] - row["from_ms"] for row in view["rows"][1:-1]}
         assert (len(lengths) > 1) == (name != "Asia/Kathmandu")

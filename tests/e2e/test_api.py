@@ -142,7 +142,7 @@ def exercise_nodes(cluster, api):
 def exercise_ledger(cluster, api):
     usage = api.get("/v1/usage?by_budget=true")
     assert usage["rows"] == cluster.json("usage")["rows"] != []
-    assert api.get("/v1/report?step_ms=900000")["budgets"]
+    assert api.get("/v1/reports/owed?step_ms=900000")["budgets"]
     api.get("/v1/activity")
     api.get("/v1/timeline")
     exported = cluster.allot("ledger", "export").stdout.encode()

@@ -123,7 +123,7 @@ def test_a_node_changes_its_key_while_its_job_runs(cluster):
     recorder.wait("started")
     config = cluster.dir / "n1/executor.yaml"
     old = wire.credentials(config)
-    cluster.allot("node", "rotate-key", "n1", "--config", config)
+    cluster.allot("node", "rotate-key", "n1", "--executor-config", config)
     cluster.kill("n1")
     cluster.up()
     recorder.release(exit_code=7)

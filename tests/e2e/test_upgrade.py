@@ -17,7 +17,7 @@ NEXT = BIN.parent / "tests/allot-server-next"
 def supported(cluster):
     """The level that each replica which is up supports."""
     return {one["name"]: one["status"]["level"]
-            for one in cluster.json("upgrade", "status")["replicas"] if one["is_up"]}
+            for one in cluster.json("upgrade", "status")["replicas"] if one["up"]}
 
 
 def await_caught_up(cluster):

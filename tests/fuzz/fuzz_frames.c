@@ -54,7 +54,7 @@ static void seed_packets(void)
     struct buffer membership = {0};
     struct replica_member members[] = {{1, "a", "a:1", "", 5, false},
                                        {2, "b", "b:1", "x", 6, true}};
-    membership_encode(&(struct membership){members, COUNT_OF(members), 5}, &membership);
+    membership_encode(&(struct membership){members, COUNT_OF(members), .own_disk = 5}, &membership);
     struct disk_entry entries[] = {{2, RAFT_COMMAND, bytes_of_text("entry")},
                                    {2, ENTRY_MEMBERSHIP, buffer_bytes(&membership)}};
     struct packet_record record = {bytes_of_text("key"), bytes_of_text("value")};

@@ -86,7 +86,7 @@ void fuzz_make_seeds(struct arena *arena)
                                        {2, "b", "b:1", "x", 6, true}};
     ALLOT_ASSERT(open_store(&error) && open_spool(&error));
     ALLOT_ASSERT(record_create(root, attempt, mutate_example(&record_schema, arena), &error));
-    membership_encode(&(struct membership){members, COUNT_OF(members), 5}, &membership);
+    membership_encode(&(struct membership){members, COUNT_OF(members), .own_disk = 5}, &membership);
 
     fuzz_seed_choice(MEMBERSHIP, buffer_bytes(&membership));
     seed_file(OWNER, arena_printf(arena, "%s/owner", root), RECORD_BYTES);

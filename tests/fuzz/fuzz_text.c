@@ -188,7 +188,7 @@ static void check_pattern(const char *text, struct arena *arena)
     (void)arena;
     struct buffer name = {0};
     struct error error = {0};
-    struct pattern_values values = {INT64_MAX, 2, 3, 4, 5, "a/b", "user"};
+    struct pattern_values values = {INT64_MAX, 2, 3, 4, 5, "a/b", "user", "host"};
     bool ok = fuzz_outcome(pattern_expand(&name, text, &values, &error), &error);
     ALLOT_ASSERT(ok == pattern_check(text, &error) && strlen(buffer_text(&name)) == name.size);
     buffer_close(&name);

@@ -222,8 +222,9 @@ static void report(struct rig *rig, int64_t job, int64_t ran_ms, enum ending end
 /* Leaves jobs that have ended, are past their protection, are protected, are starting, and wait. */
 static void populate(struct rig *rig)
 {
-    static const struct budget_weight weights[] = {
-        {"a/x", WEIGHT_ONE}, {"a/y", 2 * WEIGHT_ONE}, {"b", WEIGHT_ONE}};
+    static const struct budget_weight weights[] = {{"a/x", .weight = WEIGHT_ONE},
+                                                   {"a/y", .weight = 2 * WEIGHT_ONE},
+                                                   {"b", .weight = WEIGHT_ONE}};
     static const char *budgets[] = {"a", "b"};
     send_request(rig, ROOT, COMMAND_CLUSTER_SET,
                  &(struct cluster_settings){.node_silence_ms = DAY_MS});

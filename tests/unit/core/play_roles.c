@@ -10,6 +10,7 @@
  * takes it away. */
 #include <stdlib.h>
 
+#include "base/text.h"
 #include "core/identity.h"
 #include "tests/unit/core/play.h"
 #include "tests/unit/unit.h"
@@ -24,16 +25,11 @@ struct act {
 };
 
 /* What follows the prefix in the word, or NULL. */
-static const char *after(const char *word, const char *prefix)
-{
-    return strncmp(word, prefix, strlen(prefix)) == 0 ? word + strlen(prefix) : NULL;
-}
-
 static const char *find(const struct act *act, const char *prefix)
 {
     for (size_t i = 0; i < act->count; i++)
-        if (after(act->words[i], prefix))
-            return after(act->words[i], prefix);
+        if (text_after(act->words[i], prefix))
+            return text_after(act->words[i], prefix);
     return NULL;
 }
 
@@ -75,8 +71,8 @@ static void do_change(const struct act *act)
                            .trust_key = find(act, "trust")};
     for (size_t i = 1; i < act->count; i++) {
         bool withdraw = *act->words[i] == '-';
-        const char *manager = after(act->words[i] + withdraw, "manager:");
-        const char *path = manager ? manager : after(act->words[i] + withdraw, "member:");
+        const char *manager = text_after(act->words[i] + withdraw, "manager:");
+        const char *path = manager ? manager : text_after(act->words[i] + withdraw, "member:");
         if (path)
             grants[set.n_grants++] = (struct grant){path, manager, withdraw};
     }

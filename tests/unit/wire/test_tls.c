@@ -1,6 +1,7 @@
 #include "tests/unit/unit.h"
 
 #include <openssl/err.h>
+#include <openssl/ssl.h>
 
 #include "wire/tls.h"
 

@@ -296,7 +296,7 @@ export const budgets = {
         ]);
         /** @type {Report} */
         const report = await keep(`owed ${pool}`, 5 * SECOND, () =>
-            get("/v1/report", { pool, since_ms: now() - answer.window_ms }).then(inPoolUnit),
+            get("/v1/reports/owed", { pool, since_ms: now() - answer.window_ms }).then(inPoolUnit),
         );
         rehearse();
         // By path, "a-b" would come between "a" and "a/c".

@@ -96,7 +96,7 @@ const showLine = line =>
     inform(`Line ${number(line.seq)}`, h("pre.output", null, JSON.stringify(line, null, 2)));
 
 /** @param {Verdict} verdict */
-function verification({ intact, complete, seq, head, hash, problem }) {
+function verification({ intact, complete, seq, head_seq, hash, problem }) {
     const [tone, title, text] = !intact
         ? ["bad", "The chain is broken", problem ?? ""]
         : complete
@@ -108,7 +108,7 @@ function verification({ intact, complete, seq, head, hash, problem }) {
           : [
                 "",
                 "Checking the chain",
-                `${number(seq)} of ${count(head, "line")} so far, with no fault.`,
+                `${number(seq)} of ${count(head_seq, "line")} so far, with no fault.`,
             ];
     return h(
         "section.card.verdict",
@@ -147,11 +147,11 @@ export const ledger = {
         if (!hasRole("auditor") && !hasRole("administrator")) return { lines: [] };
         /** @type {Verdict} */
         const verdict = await get("/v1/ledger/verify");
-        const until = Math.min(Number(params.after) - 1 || Infinity, verdict.head);
+        const through = Math.min(Number(params.after) - 1 || Infinity, verdict.head_seq);
         /** @type {LedgerPage} */
         const { lines } = await get("/v1/ledger", {
-            after: Math.max(until - PAGE_LINES, 0),
-            until,
+            after: Math.max(through - PAGE_LINES, 0),
+            through,
             limit: PAGE_LINES,
         });
         if (verdict.intact && !verdict.complete) refresh();

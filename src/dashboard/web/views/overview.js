@@ -327,7 +327,7 @@ export const overview = {
         const [length, step_ms] = RANGES.get(range) ?? [],
             since_ms = activity.now_ms - length;
         const report = await keep(`report ${pool} ${range}`, 5 * SECOND, () =>
-            get("/v1/report", { pool, since_ms, step_ms }).then(inPoolUnit),
+            get("/v1/reports/owed", { pool, since_ms, step_ms }).then(inPoolUnit),
         );
         const points = joinPoints(activity, report, since_ms);
         return { activity, report, cluster, range, points, teams: teamsOf(budgets) };
