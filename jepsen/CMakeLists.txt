@@ -8,7 +8,7 @@ target_link_libraries(bad-disk PRIVATE ${CMAKE_DL_LIBS})
 # The product's own objects, with some calls between them diverted by the linker.
 add_executable(allot-server-planted ${PROJECT_SOURCE_DIR}/src/server/main.c native/plants.c)
 target_link_libraries(allot-server-planted PRIVATE allot_server)
-foreach(symbol proposer_add_command proposer_add_read mdb_env_open request_recall submit_apply)
+foreach(symbol proposer_add_command proposer_add_read mdb_env_open fdatasync request_recall submit_apply)
   target_link_options(allot-server-planted PRIVATE LINKER:--wrap=${symbol})
 endforeach()
 

@@ -1,8 +1,8 @@
 #include "raft/consensus_private.h"
 
 enum {
-    /* A checkpoint is due after this much log, or this much of changed records. It holds up the
-     * appends behind it, so it should be small. */
+    /* A checkpoint is due after this much log, or this much of changed records. A vote waits for
+       it, so it should be small. */
     CHECKPOINT_LOG_BYTES = 8 << 20,
     CHECKPOINT_CHANGED_BYTES = 1 << 20,
     /* The most log that is kept before a checkpoint: usually, and for a follower catching up. */

@@ -12,7 +12,6 @@
 /* A write on its way to the disk, and what to do when it is there. */
 struct job {
     struct disk_write write;
-    int64_t number; /* It is durable once the disk has counted this many. */
     int64_t submitted_ms;
     void (*done)(struct consensus *consensus, struct job *job);
     void *request;          /* The core's. */
@@ -113,7 +112,6 @@ struct consensus {
 
     /* The disk. */
     struct job *jobs;
-    int64_t jobs_submitted;
     struct disk_vote vote;
     bool is_vote_unwritten;
     struct outline outline;
@@ -221,7 +219,8 @@ void job_submit(struct consensus *consensus, struct job *job);
 /* Makes the term and vote durable. Nothing may be sent or appended before. */
 void jobs_save_vote(struct consensus *consensus);
 
-/* Finishes the oldest job if it is durable and its time has come. */
+/* Finishes the oldest job if it is durable and its time has come, or entries that have overtaken a
+ * checkpoint. */
 bool jobs_finish_next(struct consensus *consensus);
 
 /* The oldest write of this kind that is not durable yet, or NULL. */

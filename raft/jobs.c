@@ -14,7 +14,6 @@ struct job *job_new(enum disk_write_kind kind, void (*done)(struct consensus *, 
 
 static void enqueue(struct consensus *consensus, struct job *job)
 {
-    job->number = ++consensus->jobs_submitted;
     job->submitted_ms = now_ms(consensus);
     DL_APPEND(consensus->jobs, job);
     consensus->host.disk->submit(consensus->host.disk, &job->write);
@@ -37,9 +36,8 @@ void job_submit(struct consensus *consensus, struct job *job)
     enqueue(consensus, job);
 }
 
-static void finish_first(struct consensus *consensus)
+static void finish(struct consensus *consensus, struct job *job)
 {
-    struct job *job = consensus->jobs;
     DL_DELETE(consensus->jobs, job);
     if (job->done)
         job->done(consensus, job);
@@ -50,19 +48,21 @@ static void finish_first(struct consensus *consensus)
 
 bool jobs_finish_next(struct consensus *consensus)
 {
-    const struct job *job = consensus->jobs;
-    if (!job || job->number > consensus->host.disk->count_durable(consensus->host.disk) ||
+    struct job *job = consensus->jobs;
+    if (job && job->write.kind == WRITE_CHECKPOINT && !job->write.is_durable && job->next &&
+        job->next->write.kind == WRITE_ENTRIES)
+        job = job->next;
+    if (!job || !job->write.is_durable ||
         (job->write.kind == WRITE_ENTRIES && guard_holds_append(consensus)))
         return false;
-    finish_first(consensus);
+    finish(consensus, job);
     return true;
 }
 
 const struct job *jobs_first_unwritten(const struct consensus *consensus, enum disk_write_kind kind)
 {
-    int64_t durable = consensus->host.disk->count_durable(consensus->host.disk);
     const struct job *job = consensus->jobs;
-    while (job && (job->number <= durable || job->write.kind != kind))
+    while (job && (job->write.is_durable || job->write.kind != kind))
         job = job->next;
     return job;
 }
@@ -71,7 +71,7 @@ void jobs_drain(struct consensus *consensus)
 {
     while (consensus->jobs) {
         consensus->host.disk->wait(consensus->host.disk);
-        finish_first(consensus);
+        finish(consensus, consensus->jobs);
     }
 }
 

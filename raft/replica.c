@@ -134,7 +134,7 @@ struct replica *replica_open(uv_loop_t *loop, struct network *network,
     uv_timer_init(loop, &replica->alarm);
 
     struct store_options store = {options->directory, options->cluster, options->id, wake_loop,
-                                  replica};
+                                  .context = replica};
     replica->store = store_open(&store, error);
     if (replica->store) {
         struct consensus_host host = {

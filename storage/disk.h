@@ -1,5 +1,5 @@
 /* What a replica keeps: its vote, its log, and the records as of a checkpoint. store.h provides
- * this on LMDB; a simulation provides it in memory. No call fails: a disk error ends the process.
+ * this on files; a simulation provides it in memory. No call fails: a disk error ends the process.
  */
 #ifndef ALLOT_STORAGE_DISK_H
 #define ALLOT_STORAGE_DISK_H
@@ -38,6 +38,7 @@ struct disk_write {
     size_t n_entries;
     struct checkpoint checkpoint;
     struct changes *changes; /* The disk sorts them. */
+    _Atomic bool is_durable; /* Set by the disk. */
     struct disk_write *next; /* For the disk's own use. */
 };
 
@@ -57,11 +58,9 @@ struct disk_view {
 };
 
 struct disk {
-    /* Each write is atomic, and they become durable in the order submitted. Until then the write
-     * and all that it points to are borrowed. */
+    /* Each write is atomic, and they become durable in the order submitted, except that entries may
+     * overtake a checkpoint. Until then the write and all that it points to are borrowed. */
     void (*submit)(struct disk *disk, struct disk_write *write);
-    /* How many of the writes since the disk was opened are durable. */
-    int64_t (*count_durable)(struct disk *disk);
     /* Blocks until all of them are. */
     void (*wait)(struct disk *disk);
     /* Visits the log in order. */

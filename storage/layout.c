@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A value in the meta or log table is two big-endian numbers and then any bytes. */
+/* A value in the meta table is two big-endian numbers and then any bytes. */
 struct row {
     int64_t first, second;
     struct bytes rest;
@@ -13,6 +13,8 @@ struct row {
 #define KEY_VOTE bytes_of_text("vote")             /* Term, candidate. */
 #define KEY_CHECKPOINT bytes_of_text("checkpoint") /* Index, term, membership. */
 #define KEY_LIVE_SET bytes_of_text("live-set")     /* 0 or 1. */
+#define KEY_LOG_START bytes_of_text("log-start")   /* Position, index. */
+#define KEY_LOG_END bytes_of_text("log-end")       /* Position. */
 
 /* A set's count of records and the sum of their checksums, which show one that has gone missing. */
 static struct bytes tally_key(enum table set)
@@ -39,11 +41,10 @@ static struct row get_meta(struct transaction *transaction, struct bytes key)
     return parse_row(transaction->tables, value);
 }
 
-static void put_row(struct transaction *transaction, enum table table, struct bytes key,
-                    struct row row)
+static void put_meta(struct transaction *transaction, struct bytes key, struct row row)
 {
     uint64_t head[] = {htobe64((uint64_t)row.first), htobe64((uint64_t)row.second)};
-    table_put(transaction, table, key, (struct bytes){(const uint8_t *)head, sizeof head},
+    table_put(transaction, TABLE_META, key, (struct bytes){(const uint8_t *)head, sizeof head},
               row.rest);
 }
 
@@ -55,30 +56,6 @@ static enum table live_set(struct transaction *transaction)
 static enum table spare_set(struct transaction *transaction)
 {
     return live_set(transaction) == TABLE_RECORDS_0 ? TABLE_RECORDS_1 : TABLE_RECORDS_0;
-}
-
-static struct bytes index_key(int64_t index, uint64_t *room)
-{
-    *room = htobe64((uint64_t)index);
-    return (struct bytes){(const uint8_t *)room, sizeof *room};
-}
-
-static void remove_entries(struct transaction *transaction, int64_t from, int64_t until)
-{
-    uint64_t room[2];
-    table_remove_range(transaction, TABLE_LOG, index_key(from, &room[0]),
-                       index_key(until, &room[1]));
-}
-
-static void write_entries(struct transaction *transaction, const struct disk_write *write)
-{
-    remove_entries(transaction, write->index, INT64_MAX);
-    for (size_t i = 0; i < write->n_entries; i++) {
-        const struct disk_entry *entry = &write->entries[i];
-        uint64_t room;
-        put_row(transaction, TABLE_LOG, index_key(write->index + (int64_t)i, &room),
-                (struct row){entry->term, entry->type, entry->data});
-    }
 }
 
 static void write_changes(struct transaction *transaction, enum table set,
@@ -98,86 +75,59 @@ static void write_changes(struct transaction *transaction, enum table set,
             table_remove(transaction, set, change->key);
         tally.first += (change->value.size > 0) - existed;
     }
-    put_row(transaction, TABLE_META, tally_key(set),
-            (struct row){.first = tally.first, .second = sum});
+    put_meta(transaction, tally_key(set), (struct row){.first = tally.first, .second = sum});
 }
 
 static void write_checkpoint(struct transaction *transaction, const struct checkpoint *checkpoint)
 {
-    put_row(transaction, TABLE_META, KEY_CHECKPOINT,
-            (struct row){checkpoint->index, checkpoint->term, checkpoint->membership});
+    put_meta(transaction, KEY_CHECKPOINT,
+             (struct row){checkpoint->index, checkpoint->term, checkpoint->membership});
 }
 
 void layout_write(struct transaction *transaction, const struct disk_write *write)
 {
     switch (write->kind) {
     case WRITE_VOTE:
-        put_row(transaction, TABLE_META, KEY_VOTE,
-                (struct row){.first = write->vote.term, .second = write->vote.candidate});
-        break;
-    case WRITE_ENTRIES:
-        write_entries(transaction, write);
+        put_meta(transaction, KEY_VOTE,
+                 (struct row){.first = write->vote.term, .second = write->vote.candidate});
         break;
     case WRITE_CHECKPOINT:
         write_changes(transaction, live_set(transaction), write->changes);
         write_checkpoint(transaction, &write->checkpoint);
-        remove_entries(transaction, 0, write->index);
         break;
     case WRITE_CLEAR_SPARE:
         table_clear(transaction, spare_set(transaction));
-        put_row(transaction, TABLE_META, tally_key(spare_set(transaction)), (struct row){0});
+        put_meta(transaction, tally_key(spare_set(transaction)), (struct row){0});
         break;
     case WRITE_SPARE:
         write_changes(transaction, spare_set(transaction), write->changes);
         break;
-    case WRITE_INSTALL:
-        put_row(transaction, TABLE_META, KEY_LIVE_SET,
-                (struct row){.first = spare_set(transaction) == TABLE_RECORDS_1});
+    default:
+        ALLOT_ASSERT(write->kind == WRITE_INSTALL);
+        put_meta(transaction, KEY_LIVE_SET,
+                 (struct row){.first = spare_set(transaction) == TABLE_RECORDS_1});
         write_checkpoint(transaction, &write->checkpoint);
-        table_clear(transaction, TABLE_LOG);
-        break;
     }
 }
 
-struct loading {
-    const struct tables *tables;
-    entry_visitor *visit;
-    void *context;
-    int64_t first_index, count;
-};
-
-static bool load_entry(void *context, struct bytes key, struct bytes value)
+void layout_put_bounds(struct transaction *transaction, struct journal_bounds bounds)
 {
-    struct loading *loading = context;
-    uint64_t stored;
-    if (key.size != sizeof stored)
-        tables_damaged(loading->tables, "a key of the log is not an index");
-    memcpy(&stored, key.data, sizeof stored);
-    int64_t index = (int64_t)be64toh(stored);
-    if (!loading->count)
-        loading->first_index = index;
-    if (index != loading->first_index + loading->count++)
-        tables_damaged(loading->tables, "the log has a gap");
-    struct row row = parse_row(loading->tables, value);
-    if (loading->visit)
-        loading->visit(loading->context, index,
-                       &(struct disk_entry){row.first, row.second, row.rest});
-    return true;
+    put_meta(transaction, KEY_LOG_START,
+             (struct row){.first = bounds.start, .second = bounds.first_index});
+    put_meta(transaction, KEY_LOG_END, (struct row){.first = bounds.end});
 }
 
-struct disk_vote layout_load(const struct tables *tables, entry_visitor *visit, void *context)
+struct journal_bounds layout_load(const struct tables *tables, struct disk_vote *vote)
 {
     struct transaction transaction = transaction_read(tables);
-    struct loading loading = {.tables = tables, .visit = visit, .context = context};
-    table_scan(&transaction, TABLE_LOG, (struct bytes){0}, load_entry, &loading);
-    int64_t after_checkpoint = get_meta(&transaction, KEY_CHECKPOINT).first + 1;
-    if ((size_t)loading.count != table_count(&transaction, TABLE_LOG) ||
-        loading.first_index > after_checkpoint ||
-        (loading.count && loading.first_index + loading.count < after_checkpoint))
-        tables_damaged(tables, "part of the log is missing");
-    struct row vote = get_meta(&transaction, KEY_VOTE);
+    struct row voted = get_meta(&transaction, KEY_VOTE),
+               start = get_meta(&transaction, KEY_LOG_START);
+    struct journal_bounds bounds = {start.first, start.second,
+                                    get_meta(&transaction, KEY_LOG_END).first,
+                                    get_meta(&transaction, KEY_CHECKPOINT).first};
+    *vote = (struct disk_vote){voted.first, voted.second};
     transaction_abort(&transaction);
-    return (struct disk_vote){vote.first, vote.second};
+    return bounds;
 }
 
 struct census {
@@ -185,6 +135,7 @@ struct census {
     uint32_t sum;
     struct bytes last_key;
     bool disordered;
+    const _Atomic bool *is_abandoned;
 };
 
 static bool count_record(void *context, struct bytes key, struct bytes value)
@@ -194,29 +145,35 @@ static bool count_record(void *context, struct bytes key, struct bytes value)
     census->sum += table_checksum(value);
     census->disordered = bytes_compare(census->last_key, key) >= 0;
     census->last_key = key;
-    return !census->disordered;
+    return !census->disordered && !*census->is_abandoned;
 }
 
-static struct census take_census(struct transaction *transaction, enum table table)
+static struct census take_census(struct transaction *transaction, enum table table,
+                                 const _Atomic bool *is_abandoned)
 {
-    struct census census = {0};
+    struct census census = {.is_abandoned = is_abandoned};
     table_scan(transaction, table, (struct bytes){0}, count_record, &census);
-    if (census.disordered || (size_t)census.count != table_count(transaction, table))
+    if (census.disordered ||
+        ((size_t)census.count != table_count(transaction, table) && !*is_abandoned))
         tables_damaged(transaction->tables, "keys are missing or out of order");
     return census;
 }
 
-void layout_verify(const struct tables *tables)
+void layout_verify_meta(struct transaction *transaction)
 {
-    struct transaction transaction = transaction_read(tables);
-    take_census(&transaction, TABLE_META);
-    enum table set = live_set(&transaction);
-    struct census census = take_census(&transaction, set);
-    struct row tally = get_meta(&transaction, tally_key(set));
-    if (census.count != tally.first || census.sum != tally.second)
-        tables_damaged(tables, "the records are not those of the last checkpoint");
-    transaction_abort(&transaction);
-    layout_load(tables, NULL, NULL);
+    static const _Atomic bool never;
+    take_census(transaction, TABLE_META, &never);
+}
+
+void layout_verify_records(struct transaction *transaction, const _Atomic bool *is_abandoned)
+{
+    if (*is_abandoned)
+        return;
+    enum table set = live_set(transaction);
+    struct census census = take_census(transaction, set, is_abandoned);
+    struct row tally = get_meta(transaction, tally_key(set));
+    if ((census.count != tally.first || census.sum != tally.second) && !*is_abandoned)
+        tables_damaged(transaction->tables, "the records are not those of the last checkpoint");
 }
 
 struct view {

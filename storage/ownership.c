@@ -8,6 +8,8 @@
 #include <unistd.h>
 
 #include "base/system.h"
+#include "storage/checksum.h"
+#include "storage/ring.h"
 
 enum { LABEL_BYTES_MAX = 4096 };
 
@@ -62,7 +64,7 @@ static bool check_label(const struct store_options *options, struct buffer *labe
 }
 
 static bool claim_tables(const struct store_options *options, struct tables *tables,
-                         struct bytes label, bool must_exist, struct error *error)
+                         struct bytes label, uint32_t seal, bool must_exist, struct error *error)
 {
     struct transaction transaction = transaction_write(tables);
     struct bytes stored;
@@ -75,7 +77,9 @@ static bool claim_tables(const struct store_options *options, struct tables *tab
     } else if (must_exist) {
         tables_damaged(tables, "data.mdb is missing or has been emptied");
     } else {
-        table_put(&transaction, TABLE_META, KEY_OWNER, (struct bytes){0}, label);
+        ok = ring_create(options->directory, seal, error);
+        if (ok)
+            table_put(&transaction, TABLE_META, KEY_OWNER, (struct bytes){0}, label);
     }
     transaction_commit(&transaction);
     return ok;
@@ -84,7 +88,7 @@ static bool claim_tables(const struct store_options *options, struct tables *tab
 /* The label is kept twice. The file can be read whatever a later format does with LMDB, and shows
  * that an empty database is a lost one; the copy inside shows a database from elsewhere. */
 bool ownership_open_tables(const struct store_options *options, struct tables *tables,
-                           struct error *error)
+                           uint32_t *log_seal, struct error *error)
 {
     if (strchr(options->cluster, '\n') || strlen(options->cluster) > LABEL_BYTES_MAX / 2)
         return REFUSE(error, "a cluster's name is one line of at most %d bytes",
@@ -93,11 +97,13 @@ bool ownership_open_tables(const struct store_options *options, struct tables *t
     buffer_printf(&path, "%s/owner", options->directory);
     buffer_printf(&label, "format %d\ncluster %s\nmember %" PRId64 "\n", STORE_FORMAT,
                   options->cluster, options->member);
+    /* It leaves out the label's first line, so that a later format can keep the log. */
+    *log_seal = checksum_add(0, bytes_of_text(strchr(buffer_text(&label), '\n') + 1));
     bool is_labelled = file_read(buffer_text(&path), LABEL_BYTES_MAX, &found, error);
     bool ok =
         (is_labelled ? check_label(options, &found, error) : error->code == ERROR_NOT_FOUND) &&
         tables_open(tables, options->directory, error) &&
-        claim_tables(options, tables, buffer_bytes(&label), is_labelled, error) &&
+        claim_tables(options, tables, buffer_bytes(&label), *log_seal, is_labelled, error) &&
         (is_labelled || file_replace(buffer_text(&path), buffer_bytes(&label), 0600, error));
     buffer_close(&path);
     buffer_close(&found);

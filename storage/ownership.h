@@ -8,8 +8,8 @@
 /* Makes the directory and returns a descriptor that holds its lock, or -1. */
 int ownership_lock(const char *directory, struct error *error);
 
-/* Opens the tables if they are this member's, or new. */
+/* Opens the tables if they are this member's, or new, and then also makes the log's file. */
 bool ownership_open_tables(const struct store_options *options, struct tables *tables,
-                           struct error *error);
+                           uint32_t *log_seal, struct error *error);
 
 #endif

@@ -46,11 +46,20 @@ struct root_page {
 
 enum contents { FREE_PAGES, TABLES, VALUES };
 
+struct pages {
+    int file;
+    size_t bytes;
+    bool is_read[ROOT_PAGES];
+    struct root_page roots[ROOT_PAGES];
+};
+
 struct walk {
     int file;
     size_t page_bytes, pages, transaction;
     uint8_t *is_claimed; /* A bit for each page. */
     size_t claimed;
+    struct bytes skipped;
+    const _Atomic bool *is_abandoned;
 };
 
 /* A part of a tree, whose keys are from `low` up to but not including `high`. */
@@ -126,7 +135,10 @@ static bool check_value(struct walk *walk, struct node_head node, const uint8_t 
         if (node.flags != NODE_IS_TREE || node.size != sizeof table)
             return false;
         memcpy(&table, value, sizeof table);
-        return !table.flags && check_tree(walk, &table, VALUES);
+        bool is_skipped =
+            walk->skipped.size && node.key_size >= walk->skipped.size &&
+            memcmp(value - node.key_size, walk->skipped.data, walk->skipped.size) == 0;
+        return !table.flags && (is_skipped || check_tree(walk, &table, VALUES));
     }
     if (node.flags == NODE_OVERFLOWS)
         return check_overflow(walk, word_at(value), node.size, contents);
@@ -182,10 +194,15 @@ static bool check_nodes(struct walk *walk, const uint8_t *page, struct span span
     return used == walk->page_bytes;
 }
 
+static bool is_abandoned(const struct walk *walk)
+{
+    return walk->is_abandoned && *walk->is_abandoned;
+}
+
 static bool check_page(struct walk *walk, size_t number, struct span span, size_t *entries)
 {
     struct page_head *head = must_alloc(walk->page_bytes);
-    bool ok = claim(walk, number) &&
+    bool ok = !is_abandoned(walk) && claim(walk, number) &&
               read_at(walk->file, head, walk->page_bytes, number * walk->page_bytes) &&
               head->number == number && head->kind == (span.depth > 1 ? PAGE_BRANCH : PAGE_LEAF) &&
               head->offsets_end > sizeof *head && head->offsets_end % 2 == 0 &&
@@ -206,17 +223,38 @@ static bool check_tree(struct walk *walk, const struct tree *tree, enum contents
            entries == tree->entries;
 }
 
-const char *pages_find_damage(int file)
+struct pages *pages_open(int file)
 {
-    struct root_page roots[ROOT_PAGES];
-    struct stat status;
-    if (fstat(file, &status) != 0 || !read_at(file, &roots[0], sizeof *roots, 0))
+    struct pages *pages = must_alloc(sizeof *pages);
+    struct root_page *roots = pages->roots;
+    struct stat status = {0};
+    pages->file = file;
+    pages->is_read[0] = fstat(file, &status) == 0 && read_at(file, &roots[0], sizeof *roots, 0);
+    pages->is_read[1] = read_at(file, &roots[1], sizeof *roots, roots[0].free_pages.page_bytes);
+    pages->bytes = (size_t)status.st_size;
+    return pages;
+}
+
+void pages_close(struct pages *pages)
+{
+    free(pages);
+}
+
+size_t pages_file_bytes(const struct pages *pages)
+{
+    return pages->bytes;
+}
+
+const char *pages_find_damage(const struct pages *pages, const char *skipped,
+                              const _Atomic bool *abandoned)
+{
+    const struct root_page *roots = pages->roots;
+    if (!pages->is_read[0])
         return "its first page cannot be read";
     if (roots[0].format != FORMAT)
         return NULL;
     size_t page_bytes = roots[0].free_pages.page_bytes;
-    if (page_bytes < PAGE_BYTES_MIN || page_bytes > PAGE_BYTES_MAX ||
-        !read_at(file, &roots[1], sizeof *roots, page_bytes) ||
+    if (page_bytes < PAGE_BYTES_MIN || page_bytes > PAGE_BYTES_MAX || !pages->is_read[1] ||
         roots[1].free_pages.page_bytes != page_bytes)
         return "its page size is wrong";
 
@@ -228,10 +266,12 @@ const char *pages_find_damage(int file)
         return "its last two transactions are not consecutive";
 
     /* The last pages may be missing from the file, if they are free and were never written. */
-    size_t bytes = (size_t)status.st_size;
+    size_t bytes = pages->bytes;
     if (root->last_page > bytes / sizeof(size_t))
         return "most of it is missing";
-    struct walk walk = {.file = file,
+    struct walk walk = {.file = pages->file,
+                        .skipped = bytes_of_text(skipped),
+                        .is_abandoned = abandoned,
                         .page_bytes = page_bytes,
                         .pages = root->last_page + 1,
                         .transaction = root->transaction,
@@ -241,5 +281,5 @@ const char *pages_find_damage(int file)
               check_tree(&walk, &root->free_pages, FREE_PAGES) &&
               walk.pages <= bytes / page_bytes + walk.claimed;
     free(walk.is_claimed);
-    return ok ? NULL : "its pages do not fit together";
+    return ok || is_abandoned(&walk) ? NULL : "its pages do not fit together";
 }

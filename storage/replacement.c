@@ -14,7 +14,7 @@
 enum { BATCH_BYTES = 16 << 20 };
 
 /* All that a replica keeps. The directory may hold other things, which stay where they are. */
-static const char *const kept_files[] = {"data.mdb", "lock.mdb", "owner",    "epoch",
+static const char *const kept_files[] = {"data.mdb", "lock.mdb", "log",      "owner",  "epoch",
                                          "level",    "fenced",   "diverged", "removed"};
 
 static bool has_data_in(const char *directory)

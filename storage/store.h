@@ -1,5 +1,5 @@
-/* A data directory: one LMDB environment, and the thread that writes to it. Everything queued while
- * one transaction syncs goes into the next. docs/replication.md gives the format. */
+/* A data directory: the log in a file of its own, all else in one LMDB environment, and the threads
+ * that write to them. docs/replication.md gives the format. */
 #ifndef ALLOT_STORAGE_STORE_H
 #define ALLOT_STORAGE_STORE_H
 
@@ -14,14 +14,16 @@ struct store_options {
     const char *directory; /* Made if it is missing. */
     const char *cluster;
     int64_t member;
-    /* Optional. Runs on the writer's thread when more writes have become durable. */
+    /* Optional. Runs on a writer's thread when more writes have become durable. */
     void (*progressed)(void *context);
     void *context;
+    bool inspects_beside; /* Treats the records as a large file's, and checks them at once. */
 };
 
 /* Refuses a directory that is in use, belongs to another cluster or member, or has a newer format.
- * Reads everything once, and ends the process if any of it is damaged. From then on a SIGBUS, which
- * is how a failed read of a mapped file arrives, also ends it with a message. */
+ * Reads everything once, and ends the process if any of it is damaged; a large file's records are
+ * read after it returns. From then on a SIGBUS, which is how a failed read of a mapped file
+ * arrives, also ends it with a message. */
 struct store *store_open(const struct store_options *options, struct error *error);
 
 /* Finishes the queued writes. Close every view first. */
@@ -31,8 +33,9 @@ struct disk *store_disk(struct store *store);
 
 /* How long the disk takes. Each is 0 if there is nothing to measure. */
 struct store_timing {
-    int64_t typical_us, slowest_us; /* The median and the longest of the last 32 transactions. */
-    int64_t busy_ms;                /* How long the present one has been running. */
+    int64_t typical_us,
+        slowest_us;  /* The median and the longest of the last 32 syncs of the log or votes. */
+    int64_t busy_ms; /* How long the present write has been running. */
 };
 
 struct store_timing store_timing(struct store *store);

@@ -12,14 +12,15 @@
 #include "base/log.h"
 #include "base/system.h"
 #include "storage/checksum.h"
+#include "storage/fault.h"
 #include "storage/pages.h"
 
 /* The map is only address space, and LMDB cannot move it under a reader. So it is larger than the
  * file can become, and the file grows inside it. */
 #define MAP_BYTES_WANTED (SIZE_MAX > UINT32_MAX ? UINT64_C(1) << 40 : UINT64_C(1) << 30)
-enum { MAP_BYTES_MIN = 64 << 20, CHECKSUM_BYTES = 4 };
+enum { MAP_BYTES_MIN = 64 << 20, CHECKED_AT_ONCE_BYTES = 256 << 20, CHECKSUM_BYTES = 4 };
 
-static const char *const table_names[] = {"meta", "log", "records-0", "records-1"};
+static const char *const table_names[] = {"meta", "records-0", "records-1"};
 
 /* A signal's handler can format nothing. */
 static char fault_message[ERROR_MESSAGE_MAX];
@@ -45,7 +46,7 @@ void tables_suspect(const char *directory, bool suspect)
 
 _Noreturn void tables_damaged(const struct tables *tables, const char *what)
 {
-    log_fatal("the data in %s is damaged: %s", tables->directory, what);
+    fault_damage(tables->directory, what);
 }
 
 static void on_lmdb_assertion(MDB_env *environment, const char *message)
@@ -62,11 +63,7 @@ static void check(const struct tables *tables, const char *doing, int status)
     /* LMDB's own codes are negative. */
     if (status < 0)
         tables_damaged(tables, mdb_strerror(status));
-    /* LMDB reports a write that a full disk cut short as an I/O error. */
-    struct statvfs space;
-    bool is_full = statvfs(tables->directory, &space) == 0 && space.f_blocks && !space.f_bavail;
-    log_fatal("cannot %s the data in %s: %s%s", doing, tables->directory, mdb_strerror(status),
-              is_full ? " (the disk is full)" : "");
+    fault_failure(tables->directory, doing, mdb_strerror(status));
 }
 
 static int open_environment(struct tables *tables, size_t map_bytes)
@@ -84,6 +81,33 @@ static int open_environment(struct tables *tables, size_t map_bytes)
         tables->environment = NULL;
     }
     return status;
+}
+
+static struct pages *open_pages(const struct tables *tables)
+{
+    int file;
+    check(tables, "open", mdb_env_get_fd(tables->environment, &file));
+    return pages_open(file);
+}
+
+static void check_pages(const struct tables *tables, struct pages *pages, const char *skipped,
+                        const _Atomic bool *is_abandoned)
+{
+    const char *damage = pages_find_damage(pages, skipped, is_abandoned);
+    pages_close(pages);
+    if (damage)
+        tables_damaged(tables, damage);
+}
+
+struct transaction tables_check_pages(const struct tables *tables, const _Atomic bool *is_abandoned)
+{
+    /* The writer's lock holds the roots still, and the reader keeps their pages from being reused.
+     */
+    struct transaction lock = transaction_write(tables), reader = transaction_read(tables);
+    struct pages *pages = open_pages(tables);
+    transaction_abort(&lock);
+    check_pages(tables, pages, NULL, is_abandoned);
+    return reader;
 }
 
 bool tables_open(struct tables *tables, const char *directory, struct error *error)
@@ -105,13 +129,11 @@ bool tables_open(struct tables *tables, const char *directory, struct error *err
         return FAIL(error, ERROR_SYSTEM, "cannot open the data in %s: %s", directory,
                     mdb_strerror(status));
 
-    int file;
     MDB_stat all;
-    check(tables, "open", mdb_env_get_fd(tables->environment, &file));
     check(tables, "open", mdb_env_stat(tables->environment, &all));
-    const char *damage = pages_find_damage(file);
-    if (damage)
-        tables_damaged(tables, damage);
+    struct pages *pages = open_pages(tables);
+    tables->defers_records |= pages_file_bytes(pages) > CHECKED_AT_ONCE_BYTES;
+    check_pages(tables, pages, tables->defers_records ? "records-" : NULL, NULL);
 
     /* A table whose name is damaged must not be made again, empty. */
     unsigned flags = all.ms_entries ? 0 : MDB_CREATE;
@@ -272,21 +294,6 @@ void table_remove(struct transaction *transaction, enum table table, struct byte
     MDB_cursor *cursor = cursor_near(transaction, table, key);
     check(transaction->tables, "read", mdb_cursor_get(cursor, &place, &stored, MDB_SET));
     check(transaction->tables, "write", mdb_cursor_del(cursor, 0));
-}
-
-void table_remove_range(struct transaction *transaction, enum table table, struct bytes from,
-                        struct bytes until)
-{
-    close_cursors(transaction);
-    MDB_cursor *cursor = open_cursor(transaction, table);
-    for (;;) {
-        MDB_val key = to_lmdb(from), stored;
-        if (!was_found(transaction, mdb_cursor_get(cursor, &key, &stored, MDB_SET_RANGE)) ||
-            bytes_compare(from_lmdb(key), until) >= 0)
-            break;
-        check(transaction->tables, "write", mdb_cursor_del(cursor, 0));
-    }
-    mdb_cursor_close(cursor);
 }
 
 void table_clear(struct transaction *transaction, enum table table)

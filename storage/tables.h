@@ -8,12 +8,13 @@
 #include "base/error.h"
 #include "storage/disk.h"
 
-enum table { TABLE_META, TABLE_LOG, TABLE_RECORDS_0, TABLE_RECORDS_1, TABLE_COUNT };
+enum table { TABLE_META, TABLE_RECORDS_0, TABLE_RECORDS_1, TABLE_COUNT };
 
 struct tables {
     char *directory;
     MDB_env *environment;
     MDB_dbi handles[TABLE_COUNT];
+    bool defers_records; /* Opening checks every page but theirs. It sets this for a large file. */
 };
 
 enum { TRANSACTION_CURSORS = 16 };
@@ -34,6 +35,10 @@ void tables_suspect(const char *directory, bool suspect);
 
 _Noreturn void tables_damaged(const struct tables *tables, const char *what);
 
+/* Checks how all the pages fit together, beside any writer, and returns a reader of just those. */
+struct transaction tables_check_pages(const struct tables *tables,
+                                      const _Atomic bool *is_abandoned);
+
 struct transaction transaction_read(const struct tables *tables);
 struct transaction transaction_write(const struct tables *tables);
 void transaction_commit(struct transaction *transaction); /* Durable on return. */
@@ -53,9 +58,6 @@ uint32_t table_put(struct transaction *transaction, enum table table, struct byt
                    struct bytes head, struct bytes body);
 void table_remove(struct transaction *transaction, enum table table, struct bytes key);
 
-/* Removes the keys from `from` up to but not including `until`. */
-void table_remove_range(struct transaction *transaction, enum table table, struct bytes from,
-                        struct bytes until);
 void table_clear(struct transaction *transaction, enum table table);
 
 /* How many keys LMDB believes it has. */

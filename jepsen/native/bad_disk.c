@@ -1,6 +1,6 @@
-/* Preloaded into a replica, between LMDB and the C library. It makes writes slow or fail, and kills
- * at a chosen step of a checkpoint or a catch-up. The suite steers it through the shared file
- * $BAD_DISK_CONTROL; disk.py has the same layout. */
+/* Preloaded into a replica, between its storage and the C library. It makes writes slow or fail,
+ * and kills at a chosen step of a checkpoint or a catch-up. The suite steers it through the shared
+ * file $BAD_DISK_CONTROL; disk.py has the same layout. */
 #include <dlfcn.h>
 #include <err.h>
 #include <errno.h>
@@ -85,13 +85,12 @@ EXPORTED int fdatasync(int file)
 }
 
 /* storage/layout.c writes this key in each checkpoint, and empties a table only for a copy. */
-EXPORTED int mdb_put(MDB_txn *transaction, MDB_dbi table, MDB_val *key, MDB_val *value,
-                     unsigned flags)
+EXPORTED int mdb_cursor_put(MDB_cursor *cursor, MDB_val *key, MDB_val *value, unsigned flags)
 {
     static const char name[] = "checkpoint";
     is_in_trap |= control->trap == TRAP_CHECKPOINT && key->mv_size == strlen(name) &&
                   memcmp(key->mv_data, name, key->mv_size) == 0;
-    return NEXT(mdb_put)(transaction, table, key, value, flags);
+    return NEXT(mdb_cursor_put)(cursor, key, value, flags);
 }
 
 EXPORTED int mdb_drop(MDB_txn *transaction, MDB_dbi table, int delete)

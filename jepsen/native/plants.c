@@ -13,6 +13,7 @@
 DIVERT(proposer_add_command);
 DIVERT(proposer_add_read);
 DIVERT(mdb_env_open);
+DIVERT(fdatasync);
 DIVERT(request_recall);
 DIVERT(submit_apply);
 
@@ -55,6 +56,11 @@ int __wrap_mdb_env_open(MDB_env *environment, const char *path, unsigned flags, 
 {
     return __real_mdb_env_open(environment, path, flags | (is_planted("no-sync") ? MDB_NOSYNC : 0),
                                mode);
+}
+
+int __wrap_fdatasync(int file)
+{
+    return is_planted("no-sync") ? 0 : __real_fdatasync(file);
 }
 
 /* A retried submission is taken for a new one. */

@@ -121,27 +121,33 @@ static void perform(struct memory_disk *disk, const struct disk_write *write)
     }
 }
 
+/* Entries overtake a checkpoint whenever they can, unless everything is synced. */
 void memory_disk_sync(struct memory_disk *disk, size_t count)
 {
+    struct disk_write **queue = disk->queue.items;
+    for (size_t i = 0; count < disk->queue.count && i + 1 < disk->queue.count; i++) {
+        struct disk_write *write = queue[i];
+        if (write->kind == WRITE_CHECKPOINT && queue[i + 1]->kind == WRITE_ENTRIES) {
+            queue[i] = queue[i + 1];
+            queue[i + 1] = write;
+        }
+    }
     size_t kept = 0;
     for (size_t i = 0; i < disk->queue.count; i++) {
-        if (i >= count)
-            disk->queue.items[kept++] = disk->queue.items[i];
-        else if (!disk->is_cut_off)
-            perform(disk, disk->queue.items[i]);
+        if (i >= count) {
+            queue[kept++] = queue[i];
+            continue;
+        }
+        if (!disk->is_cut_off)
+            perform(disk, queue[i]);
+        queue[i]->is_durable = true;
     }
-    disk->durable += (int64_t)(disk->queue.count - kept);
     disk->queue.count = kept;
 }
 
 static void submit(struct disk *disk, struct disk_write *write)
 {
     VECTOR_PUSH(&memory_of(disk)->queue, write);
-}
-
-static int64_t count_durable(struct disk *disk)
-{
-    return memory_of(disk)->durable;
 }
 
 static void sync_all(struct disk *disk)
@@ -201,15 +207,13 @@ static struct disk_view *open_view(struct disk *face)
 
 void memory_disk_init(struct memory_disk *disk)
 {
-    *disk = (struct memory_disk){.disk = {submit, count_durable, sync_all, load, open_view},
-                                 .live = set_new(),
-                                 .spare = set_new()};
+    *disk = (struct memory_disk){
+        .disk = {submit, sync_all, load, open_view}, .live = set_new(), .spare = set_new()};
 }
 
 void memory_disk_reopen(struct memory_disk *disk)
 {
     ALLOT_ASSERT(!disk->queue.count);
-    disk->durable = 0;
     disk->is_cut_off = false;
 }
 

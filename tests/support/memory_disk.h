@@ -8,7 +8,6 @@
 struct memory_disk {
     struct disk disk;
     VECTOR(struct disk_write *) queue;
-    int64_t durable;
     bool is_cut_off; /* Writes are counted but lost, so that a crashed replica can be closed. */
 
     struct disk_vote vote;

@@ -1,107 +1,10 @@
 #include "tests/unit/unit.h"
 
-#include <fcntl.h>
 #include <sys/resource.h>
-#include <sys/wait.h>
 
-#include "base/system.h"
-#include "storage/store.h"
-#include "tests/unit/scratch.h"
+#include "tests/unit/storage/rig.h"
 
 enum { PAGE_BYTES = 4096 };
-
-static struct scratch_path directory, data_file;
-static struct store *store;
-static struct disk *disk;
-static struct error error;
-
-static bool try_open(const char *cluster, int64_t member)
-{
-    store = store_open(&(struct store_options){directory.text, cluster, .member = member}, &error);
-    disk = store ? store_disk(store) : NULL;
-    return store != NULL;
-}
-
-static void close_store(void)
-{
-    store_close(store);
-    store = NULL;
-}
-
-static void reopen(void)
-{
-    close_store();
-    ALLOT_ASSERT(try_open("test", 1));
-}
-
-static int set_up(void **state)
-{
-    (void)state;
-    directory = scratch_make();
-    data_file = scratch_join(&directory, "data.mdb");
-    return try_open("test", 1) ? 0 : -1;
-}
-
-static int tear_down(void **state)
-{
-    (void)state;
-    close_store();
-    scratch_remove(&directory);
-    return 0;
-}
-
-static void perform(struct disk_write write)
-{
-    disk->submit(disk, &write);
-    disk->wait(disk);
-}
-
-static void append(int64_t index, int64_t term, const char *text)
-{
-    struct disk_entry entry = {term, 1, bytes_of_text(text)};
-    perform((struct disk_write){WRITE_ENTRIES, .index = index, .entries = &entry, .n_entries = 1});
-}
-
-static void write_record(struct disk_write write, const char *key, const char *value)
-{
-    struct changes *changes = changes_new();
-    changes_set(changes, bytes_of_text(key), bytes_of_text(value));
-    write.changes = changes;
-    perform(write);
-    changes_free(changes);
-}
-
-static void describe_entry(void *out, int64_t index, const struct disk_entry *entry)
-{
-    buffer_printf(out, " %" PRId64 "^%" PRId64 ":%.*s", index, entry->term, (int)entry->data.size,
-                  entry->data.data);
-}
-
-static bool describe_record(void *out, struct bytes key, struct bytes value)
-{
-    buffer_printf(out, " %.*s=%.*s", (int)key.size, key.data, (int)value.size, value.data);
-    return true;
-}
-
-static void describe(struct buffer *out)
-{
-    struct disk_view *view = disk->open_view(disk);
-    buffer_printf(out, "at %" PRId64 ":", view->checkpoint.index);
-    view->scan(view, (struct bytes){0}, describe_record, out);
-    view->close(view);
-    buffer_add_text(out, "; log");
-    struct disk_vote vote = disk->load(disk, describe_entry, out);
-    buffer_printf(out, "; vote %" PRId64 " in %" PRId64, vote.candidate, vote.term);
-}
-
-static void expect_after_restart(const char *wanted)
-{
-    struct buffer found = {0};
-    reopen();
-    describe(&found);
-    assert_string_equal(buffer_text(&found), wanted);
-    buffer_close(&found);
-}
 
 static void the_log_is_appended_truncated_and_trimmed(void **state)
 {
@@ -126,7 +29,9 @@ static void queued_writes_land_in_order_and_closing_finishes_them(void **state)
     for (size_t i = 0; i < COUNT_OF(writes); i++) {
         writes[i] = (struct disk_write){WRITE_VOTE, .vote = {(int64_t)i + 1, 1}};
         disk->submit(disk, &writes[i]);
-        int64_t durable = disk->count_durable(disk);
+        int64_t durable = 0;
+        while (durable <= (int64_t)i && writes[durable].is_durable)
+            durable++;
         assert_true(disk->load(disk, describe_entry, NULL).term >= durable);
     }
     expect_after_restart("at 0:; log; vote 1 in 500");
@@ -193,53 +98,6 @@ static void a_directory_in_use_or_of_another_is_refused(void **state)
     reopen();
 }
 
-/* Runs `body` on the directory in a child, and returns its exit status and what it printed. */
-static int run_apart(void (*body)(void), struct buffer *output)
-{
-    int ends[2], status;
-    close_store();
-    assert_int_equal(pipe(ends), 0);
-    pid_t child = fork();
-    if (child == 0) {
-        dup2(ends[1], STDERR_FILENO);
-        if (!try_open("test", 1))
-            _exit(2);
-        body();
-        _exit(0);
-    }
-    close(ends[1]);
-    output->size = 0;
-    for (ssize_t got; (got = read(ends[0], buffer_reserve(output, 4096), 4096)) > 0;)
-        output->size += (size_t)got;
-    close(ends[0]);
-    assert_int_equal(waitpid(child, &status, 0), child);
-    assert_true(WIFEXITED(status));
-    return WEXITSTATUS(status);
-}
-
-static void print_contents(void)
-{
-    struct buffer out = {0};
-    describe(&out);
-    (void)write_all(STDERR_FILENO, buffer_bytes(&out));
-}
-
-static void put_data_file(struct bytes contents)
-{
-    int file = open(data_file.text, O_WRONLY | O_TRUNC);
-    assert_true(file >= 0 && write_all(file, contents));
-    close(file);
-}
-
-static void expect_damaged(struct bytes contents)
-{
-    struct buffer output = {0};
-    put_data_file(contents);
-    assert_int_equal(run_apart(print_contents, &output), 1);
-    assert_contains(buffer_text(&output), "is damaged");
-    buffer_close(&output);
-}
-
 static void damage_is_never_served(void **state)
 {
     (void)state;
@@ -257,7 +115,7 @@ static void damage_is_never_served(void **state)
     assert_int_equal(run_apart(print_contents, &sound), 0);
     assert_true(file_read(data_file.text, 1 << 20, &file, &error));
 
-    const char *const targets[] = {"record 150", "key-299", "only entry"};
+    const char *const targets[] = {"record 150", "key-299"};
     for (size_t i = 0; i < COUNT_OF(targets); i++) {
         uint8_t *place = memmem(file.data, file.size, targets[i], strlen(targets[i]));
         assert_non_null(place);
@@ -308,6 +166,8 @@ static void write_and_print_contents(void)
     print_contents();
 }
 
+static struct buffer log_file;
+
 /* Once a replica has started it makes promises, and no copy of its file can be put back. */
 static void expect_refused_or_harmless(struct buffer *file, size_t at, uint8_t bits,
                                        const char *sound)
@@ -316,6 +176,8 @@ static void expect_refused_or_harmless(struct buffer *file, size_t at, uint8_t b
     file->data[at] ^= bits;
     put_data_file(buffer_bytes(file));
     file->data[at] ^= bits;
+    assert_true(
+        file_replace(scratch_join(&directory, "log").text, buffer_bytes(&log_file), 0600, &error));
     int status = run_apart(write_and_print_contents, &output);
     const char *text = buffer_text(&output);
     if (status ? strstr(text, "opened") || !strstr(text, "is damaged") : strcmp(text, sound) != 0)
@@ -331,6 +193,7 @@ static void damage_to_the_structure_is_found_before_any_write(void **state)
     append(1, 1, "the first entry");
     struct buffer sound = {0}, file = {0};
     assert_true(file_read(data_file.text, 1 << 20, &file, &error));
+    assert_true(file_read(scratch_join(&directory, "log").text, 1 << 20, &log_file, &error));
     assert_int_equal(run_apart(write_and_print_contents, &sound), 0);
 
     /* A page's number, the start of its nodes, and the end of a key or of a list of free pages. */
@@ -342,10 +205,42 @@ static void damage_to_the_structure_is_found_before_any_write(void **state)
         expect_refused_or_harmless(&file, page * PAGE_BYTES + TRANSACTION_AT, 4,
                                    buffer_text(&sound));
     for (size_t at = 0; at + 3 < file.size; at++)
-        if (memcmp(file.data + at, "log", 3) == 0)
+        if (memcmp(file.data + at, "meta", 4) == 0)
             expect_refused_or_harmless(&file, at + 2, 1, buffer_text(&sound));
     buffer_close(&sound);
     buffer_close(&file);
+    buffer_close(&log_file);
+}
+
+/* The inspector ends the process long before this does. */
+static void write_for_a_while(void)
+{
+    for (int round = 0; round < 3000; round++) {
+        write_record((struct disk_write){.kind = WRITE_CHECKPOINT}, "a", "1");
+        usleep(10000);
+    }
+}
+
+static void a_large_file_is_checked_beside_the_writes(void **state)
+{
+    (void)state;
+    inspects_beside = true;
+    for (int round = 0; round < 10; round++) {
+        reopen();
+        rewrite_records();
+    }
+    write_record((struct disk_write){.kind = WRITE_CHECKPOINT}, "z", "seldom read");
+    struct buffer file = {0}, output = {0};
+    close_store();
+    assert_true(file_read(data_file.text, 8 << 20, &file, &error));
+    uint8_t *place = memmem(file.data, file.size, "seldom", 6);
+    assert_non_null(place);
+    *place ^= 1;
+    put_data_file(buffer_bytes(&file));
+    assert_int_equal(run_apart(write_for_a_while, &output), 1);
+    assert_contains(buffer_text(&output), "does not match its checksum");
+    buffer_close(&file);
+    buffer_close(&output);
 }
 
 static void append_until_full(void)
@@ -379,8 +274,6 @@ static void a_full_disk_ends_the_process_and_keeps_what_was_durable(void **state
     buffer_close(&output);
 }
 
-#define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -391,6 +284,7 @@ int main(void)
         TEST(a_directory_in_use_or_of_another_is_refused),
         TEST(damage_is_never_served),
         TEST(damage_to_the_structure_is_found_before_any_write),
+        TEST(a_large_file_is_checked_beside_the_writes),
         TEST(a_full_disk_ends_the_process_and_keeps_what_was_durable),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
