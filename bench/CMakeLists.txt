@@ -10,3 +10,6 @@ add_executable(allot-fill fill.c)
 target_link_libraries(allot-fill PRIVATE allot_client)
 add_executable(allot-slow-sync slow_sync.c)
 target_link_libraries(allot-slow-sync PRIVATE allot_base)
+
+add_executable(allot-census census.c)
+target_link_libraries(allot-census PRIVATE allot_core PkgConfig::LMDB)

@@ -1,7 +1,6 @@
 """Many people's jobs, through allot-fill, and what they cost a replica."""
 
 import json
-import re
 from pathlib import Path
 
 from processes import run
@@ -31,11 +30,6 @@ def fill(users: list[str], jobs: int, *options: str) -> Figures:
     figures: Figures = json.loads(
         run("allot-fill", f"--jobs={jobs}", *options, *users, timeout=PATIENCE))
     return figures
-
-
-def heap_bytes(pid: int) -> int:
-    """All its resident memory that no file backs, so with what malloc wastes or keeps spare."""
-    return 1024 * int(re.findall(r"RssAnon:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0])
 
 
 def disk_bytes(data: Path) -> int:

@@ -15,7 +15,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import isolation
-from crowd import PATIENCE, add_users, disk_bytes, fill, heap_bytes
+from crowd import PATIENCE, add_users, disk_bytes, fill
+from pretend_nodes import heap_bytes
 from processes import daemon, run, state_directory, wait_for
 from system import Figures
 from system_allot import JOB, Allot, ask

@@ -70,10 +70,17 @@ bool field_is_zero(const struct field *field, const void *object)
     return struct_is_zero(field->schema, item);
 }
 
+static bool may_own_memory(const struct field *field)
+{
+    return field->is_list || field->type == FIELD_TEXT || field->type == FIELD_STRUCT;
+}
+
 void schema_adopt(const struct schema *schema, void *object)
 {
     for (size_t i = 0; i < schema->n_fields; i++) {
         const struct field *field = &schema->fields[i];
+        if (!may_own_memory(field))
+            continue;
         size_t count, size = field_item_size(field);
         char *items = (char *)field_items(field, object, &count);
         if (field->is_list) {
@@ -91,6 +98,8 @@ void schema_release(const struct schema *schema, void *object)
 {
     for (size_t i = 0; i < schema->n_fields; i++) {
         const struct field *field = &schema->fields[i];
+        if (!may_own_memory(field))
+            continue;
         size_t count;
         char *items = (char *)field_items(field, object, &count);
         for (size_t j = 0; j < count && field->type == FIELD_TEXT; j++)

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/hash.h"
 #include "core/budget.h"
 #include "core/guarantee.h"
 #include "core/rate.h"

@@ -9,6 +9,7 @@
 #include "core/job.h"
 #include "core/occupancy.h"
 #include "core/options.h"
+#include "core/recipe.h"
 #include "core/recovery.h"
 
 /* For jobs whose own budget or user the backup lacks. */
@@ -153,8 +154,7 @@ struct job *adoption_salvage(struct state *state, const struct reconcile *claime
         .exit_code = -1,
     };
     take_terms(state, &record, claimed);
-    struct record_key key = record_key(RECORD_LAUNCH, record.id);
-    state->archive->put(state->archive, &key, &launch_schema, &(struct launch){0});
+    recipe_store(state, &record, &(struct submit){0}, 1);
     return job_insert(state, &record);
 }
 

@@ -11,7 +11,6 @@ SCHEMA(counter);
 static const struct field ticket_fields[] = {
     FIELD(1, ticket, time_ms),
     FIELD(2, ticket, job),
-    FIELD(3, ticket, request_id),
 };
 SCHEMA(ticket);
 
@@ -74,16 +73,29 @@ int64_t counter_add(struct archive *archive, struct record_key key, int64_t chan
     return users.count;
 }
 
-struct digest blob_hold(struct archive *archive, struct bytes data, int64_t holders,
-                        struct arena *arena)
+struct digest blob_hold(struct archive *archive, struct bytes data, struct arena *arena)
 {
     if (!data.size)
         return (struct digest){{0}};
     struct digest name = digest_of(data);
     struct record_key key = blob_key(RECORD_BLOB, &name);
-    if (counter_add(archive, blob_key(RECORD_BLOB_USERS, &name), holders, arena) == holders)
+    if (counter_add(archive, blob_key(RECORD_BLOB_USERS, &name), 1, arena) == 1)
         archive->put(archive, &key, &blob_schema, &(struct blob){data});
     return name;
+}
+
+void blob_hold_more(struct archive *archive, const struct digest *name, int64_t holders,
+                    struct arena *arena)
+{
+    counter_add(archive, blob_key(RECORD_BLOB_USERS, name), holders, arena);
+}
+
+bool blob_is_held(struct archive *archive, const struct digest *name, struct arena *arena)
+{
+    struct record_key data = blob_key(RECORD_BLOB, name), users = blob_key(RECORD_BLOB_USERS, name);
+    return digest_is_zero(name) ||
+           (archive->get(archive, &data, &blob_schema, &(struct blob){0}, arena) &&
+            archive->get(archive, &users, &counter_schema, &(struct counter){0}, arena));
 }
 
 void blob_release(struct archive *archive, const struct digest *name, struct arena *arena)

@@ -22,12 +22,12 @@ enum record_kind {
 
     RECORD_ENDED_JOB = 64,    /* id: job */
     RECORD_ATTEMPT = 65,      /* job, number: attempt, once it has ended */
-    RECORD_LAUNCH = 66,       /* job, or the first of its array: launch */
+    RECORD_RECIPE = 66,       /* job, or the first of its array: recipe */
     RECORD_BLOB = 67,         /* SHA-256: blob */
     RECORD_BLOB_USERS = 68,   /* SHA-256: counter */
     RECORD_JOB_LINE = 69,     /* place in the line: ticket */
     RECORD_REQUEST = 70,      /* identity, request id: remembered */
-    RECORD_REQUEST_LINE = 71, /* identity, place in the line: ticket */
+    RECORD_REQUEST_LINE = 71, /* identity, place in the line: request_bundle */
     RECORD_LEDGER = 72,       /* seq: blob, the line without its newline */
     RECORD_ARRAY = 73,        /* first job: counter of its jobs that have not expired */
     RECORD_WALLET = 78,       /* identity: wallet */
@@ -37,14 +37,15 @@ enum record_kind {
     RECORD_RECOVERY = 95,     /* 0: recovery, of the last restore */
 
     /* Like the ledger, these never expire. */
-    RECORD_CHARGE = 96, /* job, attempt: charge; for attempt 0, a counter of the last above 1 */
-    RECORD_LEDGER_HOUR = 97, /* hour, block of lines: an empty counter */
-    RECORD_USAGE_DAY = 98,   /* day, pool, budget, user: blob, a packed tally */
-    RECORD_LEVEL_DAY = 99,   /* day, pool, budget, 0: the same */
-    RECORD_METER = 100,      /* pool, budget: meter */
-    RECORD_WEIGHT = 101,     /* pool, time, budget: weighing */
-    RECORD_WAITS = 102,      /* day, pool, budget, number: wait_chunk */
-    RECORD_TOTALS = 103,     /* pool: totals */
+    RECORD_CHARGE = 96, /* job, attempt above 1: charge; for attempt 0, a counter of the last */
+    RECORD_LEDGER_HOUR = 97,    /* hour, block of lines: an empty counter */
+    RECORD_USAGE_DAY = 98,      /* day, pool, budget, user: blob, a packed tally */
+    RECORD_LEVEL_DAY = 99,      /* day, pool, budget, 0: the same */
+    RECORD_METER = 100,         /* pool, budget: meter */
+    RECORD_WEIGHT = 101,        /* pool, time, budget: weighing */
+    RECORD_WAITS = 102,         /* day, pool, budget, number: wait_chunk */
+    RECORD_TOTALS = 103,        /* pool: totals */
+    RECORD_FIRST_CHARGES = 104, /* block of jobs: blob, packed charges */
 };
 
 struct record_key {
@@ -69,11 +70,10 @@ struct counter {
     int64_t count;
 };
 
-/* A place in a line of things that expire in the order that they came. */
+/* A place in the line of ended jobs, which expire in the order that they came. */
 struct ticket {
     int64_t time_ms;
     int64_t job;
-    const char *request_id;
 };
 
 extern const struct schema blob_schema, counter_schema, ticket_schema;
@@ -96,8 +96,10 @@ int64_t counter_add(struct archive *archive, struct record_key key, int64_t chan
                     struct arena *arena);
 
 /* Stores the bytes once, however many hold them, and returns their name: zero if they are empty. */
-struct digest blob_hold(struct archive *archive, struct bytes data, int64_t holders,
-                        struct arena *arena);
+struct digest blob_hold(struct archive *archive, struct bytes data, struct arena *arena);
+void blob_hold_more(struct archive *archive, const struct digest *name, int64_t holders,
+                    struct arena *arena);
+bool blob_is_held(struct archive *archive, const struct digest *name, struct arena *arena);
 void blob_release(struct archive *archive, const struct digest *name, struct arena *arena);
 struct bytes blob_read(struct archive *archive, const struct digest *name, struct arena *arena);
 

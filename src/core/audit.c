@@ -16,8 +16,10 @@
 #include "core/occupancy.h"
 #include "core/options.h"
 #include "core/rate.h"
+#include "core/recipe.h"
 #include "core/recovery.h"
 #include "core/rental.h"
+#include "core/request.h"
 #include "core/stay.h"
 #include "core/timetable.h"
 
@@ -158,6 +160,8 @@ static bool audit_job(struct audit *audit, const struct job *job)
             ? history_attempt(audit->state, job, job->attempts, &audit->arena)
             : NULL;
     EXPECT(!last || stays_are_kept(audit->state, job->id, last, &audit->arena), "job", job->id);
+    EXPECT(!audit->state->archive->get || recipe_is_whole(audit->state, job, &audit->arena), "job",
+           job->id);
     audit->awaited_nodes += job->awaited_nodes;
     for (; budget; budget = budget->parent)
         audit->budget_jobs[budget->id]++;
@@ -283,6 +287,14 @@ static bool audit_account(struct audit *audit, const struct account *account)
     return true;
 }
 
+static bool audit_identity(struct audit *audit, const struct identity *identity)
+{
+    EXPECT(requests_add_up(identity) &&
+               digest_is_zero(&identity->environment) == !identity->environment_holders,
+           "identity", identity->id);
+    return true;
+}
+
 static bool audit_pools(struct audit *audit)
 {
     size_t promises = 0;
@@ -325,6 +337,8 @@ bool state_audit(const struct state *state, struct error *error)
         ok = audit_node(&audit, state->nodes.items[i]);
     for (size_t i = 0; ok && i < state->accounts.count; i++)
         ok = audit_account(&audit, state->accounts.items[i]);
+    for (size_t i = 0; ok && i < state->identities.count; i++)
+        ok = audit_identity(&audit, state->identities.items[i]);
     ok = ok && audit_pools(&audit);
     arena_close(&audit.arena);
     return ok;

@@ -2,17 +2,11 @@
 
 #include "core/account.h"
 #include "core/booking_charge.h"
+#include "core/charge_index.h"
 #include "core/check.h"
 #include "core/ledger.h"
 #include "core/rate.h"
 #include "core/tally.h"
-
-static const struct field charge_fields[] = {
-    FIELD(1, charge, pool),     FIELD(2, charge, budget),   FIELD(3, charge, user),
-    FIELD(4, charge, rate),     FIELD(5, charge, from_ms),  FIELD(6, charge, to_ms),
-    FIELD(7, charge, refunded), FIELD(8, charge, previous),
-};
-SCHEMA(charge);
 
 static struct charge charge_of(const struct job *job, struct span span)
 {
@@ -110,9 +104,8 @@ void charge_close(struct state *state, struct job *job, bool allocated)
         return;
     struct charge charge = charge_of(job, (struct span){from_ms, attempt->end_ms});
     charge.previous = attempt->number > 1 ? last_charged_attempt(state, job->id) : 0;
-    struct record_key key = record_key2(RECORD_CHARGE, job->id, attempt->number);
-    state->archive->put(state->archive, &key, &charge_schema, &charge);
-    key = record_key2(RECORD_CHARGE, job->id, 0);
+    charge_store(state, job->id, attempt->number, &charge);
+    struct record_key key = record_key2(RECORD_CHARGE, job->id, 0);
     if (attempt->number > 1)
         state->archive->put(state->archive, &key, &counter_schema,
                             &(struct counter){attempt->number});
@@ -131,9 +124,8 @@ static void give_back(struct call *call, const struct refund *refund, int64_t at
                       struct charge *charge)
 {
     struct state *state = call->state;
-    struct record_key key = record_key2(RECORD_CHARGE, refund->job, attempt);
     charge->refunded = true;
-    state->archive->put(state->archive, &key, &charge_schema, charge);
+    charge_store(state, refund->job, attempt, charge);
     account_refund(state, account_of_user(state, charge->pool, charge->budget, charge->user),
                    (struct span){charge->from_ms, charge->to_ms}, charge->rate);
     state_pool(state, charge->pool)->revision++;
@@ -189,9 +181,8 @@ bool refund_apply(struct call *call, const void *body)
     int64_t attempts = 0, amounts[UNITS] = {0};
     bool repeated = false;
     for (int64_t attempt = next; attempt; attempt = next) {
-        struct record_key key = record_key2(RECORD_CHARGE, refund->job, attempt);
         struct charge charge;
-        if (!state->archive->get(state->archive, &key, &charge_schema, &charge, &state->scratch))
+        if (!charge_load(state, refund->job, attempt, &charge))
             break;
         next = refund->attempt || charge.previous >= attempt ? 0 : charge.previous;
         repeated |= charge.refunded;

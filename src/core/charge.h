@@ -9,16 +9,6 @@
 /* A RECORD_LEDGER_HOUR says that one of this many lines has usage or a refund within that hour. */
 enum { LEDGER_BLOCK_LINES = 256 };
 
-/* What an ended attempt was charged. It outlives the job, so that it can always be refunded. */
-struct charge {
-    int64_t pool, budget, user;
-    int64_t rate, from_ms, to_ms;
-    bool refunded;
-    int64_t previous; /* The job's attempt that was charged before this one, or 0. */
-};
-
-extern const struct schema charge_schema;
-
 /* Writes a usage line for the job's live attempt. The final one is that which reaches its end. */
 void charge_record(struct state *state, const struct job *job, struct span span,
                    enum usage_series series);

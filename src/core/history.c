@@ -1,5 +1,6 @@
 #include "core/history.h"
 
+#include "core/recipe.h"
 #include "core/recovery.h"
 #include "core/stay.h"
 
@@ -66,18 +67,6 @@ const struct attempt *history_attempt(const struct state *state, const struct jo
     return fetch(state, record_key2(RECORD_ATTEMPT, job->id, number), &attempt_schema, arena);
 }
 
-static struct record_key launch_key(const struct job *job)
-{
-    return record_key(RECORD_LAUNCH, job->array ? job->array : job->id);
-}
-
-struct launch history_launch(const struct state *state, const struct job *job, struct arena *arena)
-{
-    const struct launch *launch = fetch(state, launch_key(job), &launch_schema, arena);
-    ALLOT_ASSERT(launch);
-    return *launch;
-}
-
 int64_t history_next_expiry_ms(const struct state *state)
 {
     const struct cluster *cluster = &state->cluster;
@@ -107,17 +96,13 @@ static void expire_oldest(struct state *state)
     const struct job *job =
         fetch(state, record_key(RECORD_ENDED_JOB, id), &job_schema, &state->scratch);
     ALLOT_ASSERT(job);
-    blob_release(state->archive, &job->environment, &state->scratch);
-    blob_release(state->archive, &job->script, &state->scratch);
     for (int64_t number = job->attempts; number; number = job_attempt_before(job, number)) {
         const struct attempt *attempt = history_attempt(state, job, number, &state->scratch);
         if (attempt)
             stays_remove(state, id, attempt);
         drop(state, record_key2(RECORD_ATTEMPT, id, number));
     }
-    if (!job->array ||
-        !counter_add(state->archive, record_key(RECORD_ARRAY, job->array), -1, &state->scratch))
-        drop(state, launch_key(job));
+    recipe_release(state, job);
     drop(state, record_key(RECORD_ENDED_JOB, id));
     drop(state, record_key(RECORD_JOB_LINE, ++cluster->jobs_expired));
     cluster->oldest_end_ms =

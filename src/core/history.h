@@ -16,9 +16,6 @@ const struct job *history_job(const struct state *state, int64_t id, struct aren
 const struct attempt *history_attempt(const struct state *state, const struct job *job,
                                       int64_t number, struct arena *arena);
 
-/* What a job that has not expired runs. */
-struct launch history_launch(const struct state *state, const struct job *job, struct arena *arena);
-
 /* When the oldest ended job expires, or 0 if there is none. */
 int64_t history_next_expiry_ms(const struct state *state);
 

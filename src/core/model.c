@@ -31,6 +31,7 @@ static const struct field cluster_fields[] = {
     FIELD(20, cluster, reconciling),
     FIELD(21, cluster, reconcile_wait_ms),
     FIELD(22, cluster, last_booking),
+    FIELD(23, cluster, swept_identity),
 };
 SCHEMA(cluster);
 
@@ -53,6 +54,9 @@ static const struct field identity_fields[] = {
     FIELD(16, identity, sponsor),
     FIELD(17, identity, limits, .schema = &user_limits_schema),
     FIELD(18, identity, secret),
+    FIELD(19, identity, last_requests),
+    FIELD(20, identity, environment),
+    FIELD(21, identity, environment_holders),
 };
 SCHEMA(identity);
 
@@ -227,8 +231,6 @@ static const struct field job_fields[] = {
     FIELD(6, job, terms, .schema = &terms_schema),
     FIELD(7, job, time_limit_ms),
     FIELD(8, job, no_resume),
-    FIELD(9, job, environment),
-    FIELD(10, job, script),
     FIELD(11, job, state),
     FIELD(12, job, version),
     FIELD(13, job, submit_ms),

@@ -32,6 +32,7 @@ struct cluster {
     bool reconciling;          /* Since then, so that nothing is scheduled. */
     int64_t reconcile_wait_ms; /* For nodes that are missing. */
     int64_t last_booking;
+    int64_t swept_identity; /* The last that had no request ids to forget: request.h. */
 };
 
 struct identity {
@@ -45,7 +46,7 @@ struct identity {
     size_t n_budgets;
     int64_t node;
     int64_t requests_made, requests_expired; /* The two ends of its line of request ids. */
-    int64_t oldest_request_ms;
+    int64_t oldest_request_ms;               /* None in the first bundle of that line is later. */
     bool auditor;
     int64_t *manages; /* The budgets at the top of the subtrees that it manages. */
     size_t n_manages;
@@ -53,7 +54,10 @@ struct identity {
     int64_t next_nonce; /* Of a key that works too, and replaces the first once it is used. */
     int64_t sponsor;    /* The manager who added it, and so has seen its key. */
     struct user_limits limits;
-    int64_t secret; /* The id of the last new secret that it used a key under. */
+    int64_t secret;            /* The id of the last new secret that it used a key under. */
+    char *last_requests;       /* The ids in that line that do not yet fill a bundle. */
+    struct digest environment; /* The last that was stored whole: core/recipe.h. */
+    int64_t environment_holders;
 
     /* Derived. */
     bool changed;
@@ -339,7 +343,6 @@ struct job {
     struct terms terms;
     int64_t time_limit_ms;
     bool no_resume;
-    struct digest environment, script; /* Name blobs in the archive; zero for none. */
     int64_t state;
     int64_t version;
     int64_t submit_ms;

@@ -5,6 +5,8 @@
 
 #include <utlist.h>
 
+#include "base/hash.h"
+
 /* Most jobs have a name of their own, for which uthash would take over 100 bytes and several cache
  * misses. So this is a table with linear probing, and the first job of a slot is its key. */
 struct slot {
@@ -21,9 +23,7 @@ enum { SLOTS_MIN = 64 };
 
 static uint32_t hash_of(const struct job *job)
 {
-    unsigned hash;
-    HASH_VALUE(job->name, strlen(job->name), hash);
-    return hash ^ (uint32_t)((uint64_t)job->user * UINT64_C(0x9e3779b97f4a7c15) >> 32);
+    return hash_bytes(job->name, strlen(job->name), (uint64_t)job->user);
 }
 
 /* The slot of the job's user and name, or the empty one that would be. */

@@ -4,15 +4,18 @@
 
 #include "base/text.h"
 
-/* More than one, so that the line shrinks faster than it grows. */
-enum { EXPIRIES_PER_REQUEST = 2 };
-
 static const struct field remembered_fields[] = {
     FIELD(1, remembered, place),       FIELD(2, remembered, time_ms),
     FIELD(3, remembered, fingerprint), FIELD(4, remembered, receipt, .schema = &receipt_schema),
     FIELD(5, remembered, is_refusal),
 };
 SCHEMA(remembered);
+
+static const struct field request_bundle_fields[] = {
+    FIELD(1, request_bundle, time_ms),
+    FIELD(2, request_bundle, ids),
+};
+SCHEMA(request_bundle);
 
 static const struct field refusal_fields[] = {
     FIELD(1, refusal, actor),  FIELD(2, refusal, request_id), FIELD(3, refusal, fingerprint),
@@ -75,29 +78,76 @@ enum recall request_recall(struct call *call, const struct command *command)
     return RECALL_RETRY;
 }
 
-static struct ticket first_ticket(struct state *state, const struct identity *identity)
+static int64_t count_kept(const struct identity *identity)
 {
-    struct record_key key =
-        record_key2(RECORD_REQUEST_LINE, identity->id, identity->requests_expired + 1);
-    struct ticket ticket;
-    ALLOT_ASSERT(
-        state->archive->get(state->archive, &key, &ticket_schema, &ticket, &state->scratch));
-    return ticket;
+    return identity->requests_made - identity->requests_expired;
 }
 
-static void forget_oldest(struct state *state, struct identity *identity)
+static struct record_key bundle_key(const struct identity *identity, int64_t last_place)
+{
+    return record_key2(RECORD_REQUEST_LINE, identity->id, last_place);
+}
+
+/* The last ids, which are in the identity's own record, count as made just now. */
+static struct request_bundle first_bundle(struct state *state, const struct identity *identity)
+{
+    struct record_key key = bundle_key(identity, identity->requests_expired + REQUEST_BUNDLE_IDS);
+    struct request_bundle bundle = {state->cluster.now_ms, identity->last_requests};
+    if (count_kept(identity) >= REQUEST_BUNDLE_IDS)
+        ALLOT_ASSERT(state->archive->get(state->archive, &key, &request_bundle_schema, &bundle,
+                                         &state->scratch));
+    return bundle;
+}
+
+static void forget_first_bundle(struct state *state, struct identity *identity)
 {
     struct archive *archive = state->archive;
-    struct record_key key = request_key(identity, first_ticket(state, identity).request_id);
-    struct remembered earlier;
-    identity->requests_expired++;
-    /* An id that was used again after its time now belongs to a later ticket. */
-    if (archive->get(archive, &key, &remembered_schema, &earlier, &state->scratch) &&
-        earlier.place == identity->requests_expired)
+    bool is_stored = count_kept(identity) >= REQUEST_BUNDLE_IDS;
+    for (const char *end, *id = first_bundle(state, identity).ids; (end = strchr(id, '\n'));
+         id = end + 1) {
+        struct record_key key = record_key(RECORD_REQUEST, identity->id);
+        struct remembered earlier;
+        record_key_add(&key, (struct bytes){(const uint8_t *)id, (size_t)(end - id)});
+        identity->requests_expired++;
+        /* An id that was used again now belongs to a later place. */
+        if (archive->get(archive, &key, &remembered_schema, &earlier, &state->scratch) &&
+            earlier.place == identity->requests_expired)
+            archive->remove(archive, &key);
+    }
+    struct record_key key = bundle_key(identity, identity->requests_expired);
+    if (is_stored)
         archive->remove(archive, &key);
-    key = record_key2(RECORD_REQUEST_LINE, identity->id, identity->requests_expired);
-    archive->remove(archive, &key);
-    identity->oldest_request_ms = first_ticket(state, identity).time_ms;
+    else
+        *identity->last_requests = 0;
+    identity->oldest_request_ms = first_bundle(state, identity).time_ms;
+    state_touch(state, RECORD_IDENTITY, identity->id, &identity->changed);
+}
+
+static bool has_bundle_to_forget(const struct state *state, const struct identity *identity)
+{
+    return count_kept(identity) - REQUEST_BUNDLE_IDS >= REQUEST_IDS_MAX ||
+           (count_kept(identity) &&
+            state->cluster.now_ms - identity->oldest_request_ms >= REQUEST_ID_KEPT_MS);
+}
+
+/* Returns its place. */
+static int64_t join_line(struct state *state, struct identity *identity, const char *request_id)
+{
+    size_t size = strlen(identity->last_requests);
+    identity->last_requests = must_resize(identity->last_requests, size + strlen(request_id) + 2);
+    memcpy(stpcpy(identity->last_requests + size, request_id), "\n", 2);
+    identity->requests_made++;
+    if (count_kept(identity) <= REQUEST_BUNDLE_IDS)
+        identity->oldest_request_ms = state->cluster.now_ms;
+    if (count_kept(identity) % REQUEST_BUNDLE_IDS == 0) {
+        struct record_key key = bundle_key(identity, identity->requests_made);
+        state->archive->put(
+            state->archive, &key, &request_bundle_schema,
+            &(struct request_bundle){state->cluster.now_ms, identity->last_requests});
+        *identity->last_requests = 0;
+    }
+    state_touch(state, RECORD_IDENTITY, identity->id, &identity->changed);
+    return identity->requests_made;
 }
 
 void request_remember(struct call *call, const struct command *command, bool is_accepted)
@@ -106,24 +156,34 @@ void request_remember(struct call *call, const struct command *command, bool is_
         return;
     struct state *state = call->state;
     struct identity *identity = call->actor;
-    int64_t now_ms = state->cluster.now_ms, place = ++identity->requests_made;
-    if (place == 1)
-        identity->oldest_request_ms = now_ms;
-    state_touch(state, RECORD_IDENTITY, identity->id, &identity->changed);
-
+    if (has_bundle_to_forget(state, identity))
+        forget_first_bundle(state, identity);
     struct record_key key = request_key(identity, command->request_id);
-    struct remembered outcome = {place, now_ms, command->fingerprint, .is_refusal = !is_accepted};
+    struct remembered outcome = {join_line(state, identity, command->request_id),
+                                 state->cluster.now_ms, command->fingerprint,
+                                 .is_refusal = !is_accepted};
     if (is_accepted)
         outcome.receipt = *call->receipt;
     state->archive->put(state->archive, &key, &remembered_schema, &outcome);
-    key = record_key2(RECORD_REQUEST_LINE, identity->id, place);
-    state->archive->put(state->archive, &key, &ticket_schema,
-                        &(struct ticket){.time_ms = now_ms, .request_id = command->request_id});
+}
 
-    for (int i = 0; i < EXPIRIES_PER_REQUEST; i++)
-        if (place - identity->requests_expired > REQUEST_IDS_MAX ||
-            now_ms - identity->oldest_request_ms >= REQUEST_ID_KEPT_MS)
-            forget_oldest(state, identity);
+void requests_sweep(struct state *state)
+{
+    if (!state->identities.count)
+        return;
+    int64_t id = state->cluster.swept_identity % (int64_t)state->identities.count + 1;
+    if (has_bundle_to_forget(state, state_identity(state, id)))
+        forget_first_bundle(state, state_identity(state, id));
+    else
+        state->cluster.swept_identity = id;
+}
+
+bool requests_add_up(const struct identity *identity)
+{
+    int64_t count = 0;
+    for (const char *at = identity->last_requests; *at; at++)
+        count += *at == '\n';
+    return count == count_kept(identity) % REQUEST_BUNDLE_IDS;
 }
 
 void request_qualify_denial(const struct state *state, const struct identity *identity,

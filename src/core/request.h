@@ -24,6 +24,14 @@ struct remembered {
     bool is_refusal; /* Its number is its place. */
 };
 
+/* Ids wait to expire in bundles, so that a request writes one record and not two. */
+enum { REQUEST_BUNDLE_IDS = 16 };
+
+struct request_bundle {
+    int64_t time_ms; /* Of the last. */
+    const char *ids; /* Each ended by a newline. */
+};
+
 /* What the leader would have refused without the log, if this had been the only copy. */
 struct refusal {
     int64_t actor;
@@ -33,7 +41,7 @@ struct refusal {
     const char *text;
 };
 
-extern const struct schema remembered_schema, refusal_schema;
+extern const struct schema remembered_schema, request_bundle_schema, refusal_schema;
 
 /* NULL and "" pass. */
 bool request_check_id(const char *request_id, struct error *error);
@@ -43,6 +51,13 @@ bool request_was_accepted(const struct state *state, const struct identity *iden
 
 enum recall request_recall(struct call *call, const struct command *command);
 void request_remember(struct call *call, const struct command *command, bool is_accepted);
+
+/* An identity's old ids go as it makes new requests. This takes each identity in turn, and forgets
+ * a few ids of one that has stopped. Call it for every entry. */
+void requests_sweep(struct state *state);
+
+/* For the audit: whether its record has the ids that are in no bundle. */
+bool requests_add_up(const struct identity *identity);
 
 /* For a command that is refused, with the call's error, before it could be recalled. True, with
  * the receipt, if another copy was accepted. Otherwise none will be. */

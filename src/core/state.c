@@ -12,6 +12,7 @@
 #include "core/node.h"
 #include "core/pool.h"
 #include "core/queue.h"
+#include "core/request.h"
 #include "core/timetable.h"
 
 enum { EXPIRIES_PER_ENTRY = 256 };
@@ -105,6 +106,7 @@ void state_begin(struct state *state, int64_t time_ms)
     arena_reset(&state->scratch);
     state->cluster.now_ms = max_i64(state->cluster.now_ms, time_ms);
     history_expire(state, EXPIRIES_PER_ENTRY);
+    requests_sweep(state);
     if (state->loans_due_ms && state->loans_due_ms <= state->cluster.now_ms)
         budget_tree_changed(state);
     timetable_advance(state);

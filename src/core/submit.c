@@ -17,6 +17,7 @@
 #include "core/pool.h"
 #include "core/quota.h"
 #include "core/rate.h"
+#include "core/recipe.h"
 #include "core/recovery.h"
 #include "core/scaling.h"
 #include "core/sizing.h"
@@ -308,16 +309,12 @@ bool submit_apply(struct call *call, const void *body)
         recovery_job_ceiling(&state->cluster, state->cluster.now_ms))
         return FAIL(call->error, ERROR_BUSY,
                     "job ids are being used faster than a restore allows for");
-    record.environment = blob_hold(state->archive, submit->environment, count, &state->scratch);
-    record.script = blob_hold(state->archive, submit->script, count, &state->scratch);
-    struct record_key key = record_key(RECORD_LAUNCH, record.id);
-    state->archive->put(state->archive, &key, &launch_schema, &submit->launch);
     call->receipt->id = record.id;
     if (submit->n_array) {
         record.array = record.id;
         record.array_limited = limit && limit < count;
-        counter_add(state->archive, record_key(RECORD_ARRAY, record.id), count, &state->scratch);
     }
+    recipe_store(state, &record, submit, count);
 
     struct job *job = NULL;
     for (int64_t i = 0; i < count; i++) {

@@ -1,6 +1,6 @@
 #include "server/assignment.h"
 
-#include "core/history.h"
+#include "core/recipe.h"
 #include "core/sizing.h"
 #include "core/spot.h"
 
@@ -59,9 +59,10 @@ void assignment_send(struct session *session, const struct machine *machine, con
     };
     /* One that has started, or never will, is not going to be launched. */
     if (!assignment.started && !assignment.stop) {
-        assignment.launch = history_launch(state, job, arena);
-        assignment.environment = blob_read(state->archive, &job->environment, arena);
-        assignment.script = blob_read(state->archive, &job->script, arena);
+        struct recipe recipe = recipe_read(state, job, arena);
+        assignment.launch = recipe.launch;
+        assignment.environment = recipe_environment(state, &recipe, arena);
+        assignment.script = blob_read(state->archive, &recipe.script, arena);
         if (job->runs_once && rank == 0)
             list_fellows(state, attempt, &assignment, arena);
     }

@@ -8,6 +8,7 @@
 #include "core/launch_options.h"
 #include "core/loss.h"
 #include "core/rate.h"
+#include "core/recipe.h"
 #include "core/recovery.h"
 #include "core/sizing.h"
 #include "core/submit.h"
@@ -154,7 +155,7 @@ bool answer_job(struct asking *asking, const void *query, void *view)
     for (int64_t i = count, number = job->attempts; i--; number = job_attempt_before(job, number))
         attempts[i] = view_attempt(asking, job, history_attempt(state, job, number, asking->arena));
     struct launch launch = identity_controls(asking->user, job)
-                               ? history_launch(state, job, asking->arena)
+                               ? recipe_read(state, job, asking->arena).launch
                                : (struct launch){0};
     int64_t idle_ms = heartbeat_idle_ms(asking_fleet(asking), job, asking->outlook.now_ms);
     *(struct job_view *)view = (struct job_view){

@@ -5,6 +5,7 @@
 
 #include "base/system.h"
 #include "core/model.h"
+#include "core/recipe.h"
 #include "core/request.h"
 #include "executor/inventory.h"
 #include "executor/journal.h"
@@ -22,10 +23,11 @@ enum { MEMBERSHIP, OWNER, SPOOL, ATTEMPT, OUTPUT, BACKUP, JOURNAL, FIRST_RECORD 
 enum { LIVE_KINDS = 7 };
 
 static const struct schema *const schemas[] = {
-    &cluster_schema,    &pool_schema,      &budget_schema,    &identity_schema,
-    &node_schema,       &account_schema,   &job_schema,       &attempt_schema,
-    &launch_schema,     &blob_schema,      &counter_schema,   &ticket_schema,
-    &remembered_schema, &shim_task_schema, &inventory_schema, &survey_schema,
+    &cluster_schema,        &pool_schema,      &budget_schema,    &identity_schema,
+    &node_schema,           &account_schema,   &job_schema,       &attempt_schema,
+    &recipe_schema,         &blob_schema,      &counter_schema,   &ticket_schema,
+    &remembered_schema,     &shim_task_schema, &inventory_schema, &survey_schema,
+    &request_bundle_schema,
 };
 
 static const struct attempt_id attempt = {1, 1};

@@ -250,7 +250,7 @@ static void test_a_request_id_makes_one_job_for_a_day(void **state)
     assert_true(submit_as(lab, "nightly", 2));
     assert_int_equal(lab->receipt_id, 3);
     assert_int_equal(records_of(lab, RECORD_REQUEST), 1);
-    assert_int_equal(records_of(lab, RECORD_REQUEST_LINE), 1);
+    assert_int_equal(state_identity(lab->state, LAB_ADMIN)->requests_expired, 2);
     assert_true(submit_as(lab, "nightly", 2));
     assert_int_equal(lab->receipt_id, 3);
 }
@@ -284,7 +284,7 @@ static void test_a_refusal_outdates_other_copies_and_expires(void **state)
     lab->now_ms += DAY_MS;
     assert_false(lab_try(lab, 0, COMMAND_REFUSE, &refusal) ||
                  lab_try(lab, 0, COMMAND_REFUSE, &refusal));
-    assert_int_equal(records_of(lab, RECORD_REQUEST_LINE), 2);
+    assert_int_equal(state_identity(lab->state, LAB_ADMIN)->requests_expired, 3);
 }
 
 static void test_an_expired_job_leaves_only_its_ledger_lines(void **state)
