@@ -13,3 +13,5 @@ target_link_libraries(allot-slow-sync PRIVATE allot_base)
 
 add_executable(allot-census census.c)
 target_link_libraries(allot-census PRIVATE allot_core PkgConfig::LMDB)
+add_executable(allot-pass pass.c pass_estate.c)
+target_link_libraries(allot-pass PRIVATE allot_policy)

@@ -10,6 +10,7 @@
 #include "core/care.h"
 #include "core/constraint.h"
 #include "core/history.h"
+#include "core/index_audit.h"
 #include "core/loan.h"
 #include "core/namesakes.h"
 #include "core/node.h"
@@ -329,7 +330,7 @@ bool state_audit(const struct state *state, struct error *error)
     audit.node_members = ARENA_NEW(&audit.arena, int64_t, state->nodes.count + 1);
     for (size_t i = 0; i < state->bookings.count; i++)
         sum_booking(&audit, state->bookings.items[i]);
-    bool ok = bookings_audit(state, error);
+    bool ok = bookings_audit(state, error) && indexes_audit(state, error);
     for (const struct job *job = job_table_next(&state->jobs, 0); ok && job;
          job = job_table_next(&state->jobs, job->id))
         ok = audit_job(&audit, job) && audit_timetable(&audit, job);

@@ -173,9 +173,11 @@ struct account {
     VECTOR(struct account *) children;
     int64_t weight, children_weight; /* Users weigh 1 and are not counted in the second. */
     struct holdings holdings;
-    int64_t waiting[2];   /* Queued jobs: [0] unallocated, [1] allocated. */
-    struct queue *queues; /* Of a user. */
-    UT_hash_handle hh;    /* Users, by the first three members. */
+    int64_t waiting[2]; /* Queued jobs: [0] unallocated, [1] allocated. */
+    /* Of a user, and indexed likewise. */
+    VECTOR(struct lane) lanes[2]; /* One for each queue, in no particular order: core/queue.h. */
+    struct job *stoppable[2];     /* Launched, unprotected and not stopping; by rising priority. */
+    UT_hash_handle hh;            /* Users, by the first three members. */
     /* For core/meter.h, of a budget's own jobs. */
     int64_t wanted[2]; /* Thousandths of a GPU, waiting or held; indexed as `waiting` is. */
     int64_t weighed_weight, weighed_parent;
@@ -207,7 +209,10 @@ struct queue {
     } key;
     struct job *jobs;
     int64_t length;
-    struct queue *prev, *next; /* In the account. */
+    struct job *inserted;      /* Where a job last went in other than at the end, or NULL. */
+    struct queue *prev, *next; /* In a booking. */
+    size_t lane;               /* Or else its place among its account's, */
+    struct form *form;         /* and what that has the number of, or NULL. */
     UT_hash_handle hh;         /* By key. */
 };
 
@@ -262,6 +267,10 @@ struct node {
     struct sharing sharing;
     /* What shared GPUs take beyond their tenants' parts: now, and once those leaving have gone. */
     int64_t slack_now, slack_soon;
+    /* Of the allocated attempts that have started and are not stopping, the one whose protection
+     * and grace end last: when, and whose it is. 0 and NULL if there is none. */
+    int64_t held_until_ms;
+    const struct account *holder;
 };
 
 struct member {
@@ -392,7 +401,7 @@ struct job {
     struct account *account;
     struct queue *queue;        /* While it has no attempt and is not parked. */
     VECTOR(int64_t) dependents; /* The ids, rising, of jobs that were submitted to wait for it. */
-    struct job *prev, *next;
+    struct job *prev, *next;    /* In its queue, or among its account's `stoppable`. */
     struct job *prev_namesake, *next_namesake; /* core/namesakes.h */
     struct timeline *timeline;                 /* That it is on, if any, */
     size_t timeline_index;                     /* and where. */

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include <utlist.h>
+
 #include "core/account.h"
 #include "core/meter.h"
 
@@ -73,11 +75,56 @@ static size_t position(const struct node *node, const struct job *job)
     return low;
 }
 
-static void count_in_accounts(struct state *state, const struct job *job, int64_t sign)
+static void list_stoppable(struct job **list, struct job *job)
 {
+    if (!*list || (*list)->prev->terms.priority <= job->terms.priority) {
+        DL_APPEND(*list, job);
+        return;
+    }
+    struct job *next = *list;
+    while (next->terms.priority < job->terms.priority)
+        next = next->next;
+    DL_PREPEND_ELEM(*list, next, job);
+}
+
+static void count_in_accounts(struct state *state, struct job *job, int64_t sign)
+{
+    enum tenure tenure = tenure_of(job);
+    struct job **list = &job->account->stoppable[tenure == TENURE_EXPOSED];
+    bool is_stoppable = tenure == TENURE_EXPOSED || tenure == TENURE_UNALLOCATED;
+    if (is_stoppable && sign > 0)
+        list_stoppable(list, job);
+    else if (is_stoppable)
+        DL_DELETE(*list, job);
     meter_count(state, job, sign);
     for (struct account *account = job->account; account; account = account->parent)
         holdings_count(&account->holdings, job, sign);
+}
+
+int64_t occupancy_held_until_ms(const struct job *job)
+{
+    const struct attempt *attempt = job->attempt;
+    return terms_allocated(&job->terms) && attempt->protected_until_ms && !attempt->outcome
+               ? attempt->protected_until_ms + job->terms.grace_ms
+               : 0;
+}
+
+static void note_holder(struct node *node, const struct job *job)
+{
+    if (occupancy_held_until_ms(job) <= node->held_until_ms)
+        return;
+    node->held_until_ms = occupancy_held_until_ms(job);
+    node->holder = job->account;
+}
+
+static void forget_holder(struct node *node, const struct job *job)
+{
+    if (node->holder != job->account || node->held_until_ms != occupancy_held_until_ms(job))
+        return;
+    node->held_until_ms = 0;
+    node->holder = NULL;
+    for (size_t i = 0; i < node->members.count; i++)
+        note_holder(node, node->members.items[i]->job);
 }
 
 void occupancy_add(struct state *state, struct job *job)
@@ -92,6 +139,7 @@ void occupancy_add(struct state *state, struct job *job)
                 after * sizeof(struct member *));
         node->members.items[at] = member;
         occupancy_count(node, member, 1);
+        note_holder(node, job);
     }
     count_in_accounts(state, job, 1);
 }
@@ -107,6 +155,7 @@ void occupancy_remove(struct state *state, struct job *job)
         memmove(&node->members.items[at], &node->members.items[at + 1],
                 after * sizeof(struct member *));
         occupancy_count(node, member, -1);
+        forget_holder(node, job);
     }
     count_in_accounts(state, job, -1);
 }

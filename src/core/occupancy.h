@@ -12,6 +12,9 @@ void occupancy_remove(struct state *state, struct job *job);
 /* Counts one member in (sign 1) or out (-1) of a node's sums. */
 void occupancy_count(struct node *node, const struct member *member, int64_t sign);
 
+/* What the job's attempt gives its nodes' `held_until_ms`, or 0. */
+int64_t occupancy_held_until_ms(const struct job *job);
+
 /* Picks GPUs for a member: the lowest free ones, or the one that its fellow tenants are on. */
 void occupancy_choose_devices(const struct node *node, struct member *member);
 

@@ -6,14 +6,50 @@
 
 #include "core/account.h"
 #include "core/booking.h"
+#include "core/form.h"
 #include "core/meter.h"
 #include "core/options.h"
 
-/* A booking's jobs compete only with each other, so no account has them among its waiting. */
-static struct queue **list_of(struct state *state, const struct job *job)
+static bool has_options_in_pool(const struct job *job)
 {
-    return job->terms.booking ? &booking_find(state, job->terms.booking)->queues
-                              : &job->account->queues;
+    size_t count = 0;
+    for (size_t i = 0; job->choice && i < job->choice->n_options; i++)
+        count += job->choice->options[i].pool == job->pool;
+    return count > 1;
+}
+
+/* A booking's jobs compete only with each other, so no account has them among its waiting. */
+static void list_queue(struct state *state, struct queue *queue, const struct job *job)
+{
+    if (job->terms.booking) {
+        struct booking *booking = booking_find(state, job->terms.booking);
+        DL_APPEND(booking->queues, queue);
+        return;
+    }
+    bool allocated = terms_allocated(&job->terms);
+    struct lane lane = {queue, .priority = (int32_t)job->terms.priority};
+    if (!has_options_in_pool(job)) {
+        queue->form = form_acquire(state, &job->terms, queue->key.resuming);
+        lane.form = queue->form->number;
+        lane.outline = queue->form->outline->number;
+    }
+    queue->lane = job->account->lanes[allocated].count;
+    VECTOR_PUSH(&job->account->lanes[allocated], lane);
+}
+
+static void unlist_queue(struct state *state, struct queue *queue)
+{
+    if (queue->key.terms.booking) {
+        struct booking *booking = booking_find(state, queue->key.terms.booking);
+        DL_DELETE(booking->queues, queue);
+        return;
+    }
+    bool allocated = terms_allocated(&queue->key.terms);
+    struct lane *lanes = queue->key.account->lanes[allocated].items;
+    lanes[queue->lane] = lanes[--queue->key.account->lanes[allocated].count];
+    lanes[queue->lane].queue->lane = queue->lane;
+    if (queue->form)
+        form_release(state, queue->form);
 }
 
 static void count_waiting(struct state *state, const struct job *job, int64_t change)
@@ -26,17 +62,20 @@ static void count_waiting(struct state *state, const struct job *job, int64_t ch
     state_pool(state, job->pool)->revision++;
 }
 
-/* A new job goes last. A requeued one is older than most, so the search starts at the front. */
+/* A new job goes last. A requeued one is older than most, so the search starts at the front; but
+ * jobs that are released together come in order, so then it starts at the last of them. */
 static void insert_by_id(struct queue *queue, struct job *job)
 {
     if (!queue->jobs || queue->jobs->prev->id < job->id) {
         DL_APPEND(queue->jobs, job);
         return;
     }
-    struct job *later = queue->jobs;
+    struct job *later =
+        queue->inserted && queue->inserted->id < job->id ? queue->inserted : queue->jobs;
     while (later->id < job->id)
         later = later->next;
     DL_PREPEND_ELEM(queue->jobs, later, job);
+    queue->inserted = job;
 }
 
 static int64_t name_options(const struct choice *choice)
@@ -57,8 +96,7 @@ static void join(struct state *state, struct job *job)
         queue = must_alloc(sizeof *queue);
         queue->key = key;
         HASH_ADD(hh, state->queues, key, sizeof key, queue);
-        struct queue **list = list_of(state, job);
-        DL_APPEND(*list, queue);
+        list_queue(state, queue, job);
     }
     state_pool(state, job->pool)->has_labels |= job->terms.constraint != 0;
     insert_by_id(queue, job);
@@ -70,12 +108,13 @@ static void leave(struct state *state, struct job *job)
 {
     struct queue *queue = job->queue;
     count_waiting(state, job, -1);
+    if (queue->inserted == job)
+        queue->inserted = job->next;
     DL_DELETE(queue->jobs, job);
     job->queue = NULL;
     if (!queue->jobs) {
         HASH_DEL(state->queues, queue);
-        struct queue **list = list_of(state, job);
-        DL_DELETE(*list, queue);
+        unlist_queue(state, queue);
         free(queue);
     }
 }
@@ -154,4 +193,9 @@ void queues_close(struct state *state)
         free(queue);
         queue = next;
     }
+    for (size_t i = 0; i < state->accounts.count; i++) {
+        free(state->accounts.items[i]->lanes[0].items);
+        free(state->accounts.items[i]->lanes[1].items);
+    }
+    forms_close(state);
 }

@@ -4,6 +4,15 @@
 
 #include "core/state.h"
 
+/* Enough of a queue to pass it by, without a look at it. */
+struct lane {
+    struct queue *queue;
+    /* The numbers of its form and of that one's outline; 0 if it has several options in the pool.
+     */
+    uint32_t form, outline;
+    int32_t priority;
+};
+
 void queue_add(struct state *state, struct job *job);
 void queue_remove(struct state *state, struct job *job);
 

@@ -35,6 +35,8 @@ struct state {
     struct budget *budget_paths;
     struct account *user_accounts;
     struct queue *queues;
+    struct form *forms;           /* core/form.h */
+    VECTOR(uint32_t) spare_forms; /* Numbers that none has. */
     struct namesakes *namesakes;
     VECTOR(struct budget *) limited;       /* Those with a limit, by id. */
     struct timeline beginnings, deadlines; /* Jobs, by --begin and by --start-by. */

@@ -89,16 +89,21 @@ static bool is_worthwhile(struct pass *pass, const struct job *job, const struct
     return gain_of(pass, job, site) >= WHOLE_GPU * (int64_t)site->n_victims;
 }
 
-bool consolidate(struct pass *pass, const struct job *job)
+bool consolidation_is_hopeless(const struct pass *pass, const struct job *job)
 {
-    /* Its own gain is less than the GPU that each stop must buy. */
-    if (is_fraction(job->terms.milli_gpus))
-        return false;
     struct terms terms = job->terms;
     terms.priority = 0;
-    for (const struct hopeless *tried = pass->hopeless; tried; tried = tried->next)
-        if (memcmp(&tried->terms, &terms, sizeof terms) == 0)
-            return false;
+    const struct hopeless *tried = pass->hopeless;
+    while (tried && memcmp(&tried->terms, &terms, sizeof terms) != 0)
+        tried = tried->next;
+    /* A fraction's own gain is less than the GPU that each stop must buy. */
+    return tried || is_fraction(terms.milli_gpus);
+}
+
+bool consolidate(struct pass *pass, const struct job *job)
+{
+    if (consolidation_is_hopeless(pass, job))
+        return false;
     struct site *site = search_site(pass, job, REACH_UNALLOCATED, ground_by_size);
     if (site && is_worthwhile(pass, job, site)) {
         pass_place(pass, job, site);
@@ -107,7 +112,8 @@ bool consolidate(struct pass *pass, const struct job *job)
     if (site)
         search_abandon(pass, site);
     struct hopeless *tried = ARENA_NEW(pass->arena, struct hopeless, 1);
-    *tried = (struct hopeless){terms, pass->hopeless};
+    *tried = (struct hopeless){job->terms, pass->hopeless};
+    tried->terms.priority = 0;
     pass->hopeless = tried;
     return false;
 }

@@ -7,4 +7,7 @@
 /* True if the job was placed. */
 bool consolidate(struct pass *pass, const struct job *job);
 
+/* Whether this pass already knows that it would not be, whoever's it is. */
+bool consolidation_is_hopeless(const struct pass *pass, const struct job *job);
+
 #endif

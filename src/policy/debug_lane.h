@@ -11,6 +11,9 @@ bool debug_lane_fits(const struct job *job);
 /* And its top-level budget has room for it in the lane. */
 bool debug_lane_is_open(struct pass *pass, const struct job *job);
 
+/* The second half of that. */
+bool debug_lane_has_room(struct pass *pass, const struct account *top, int64_t rate);
+
 /* As ground_by_rank, or else the victim is on a single node. */
 ground_finder ground_by_debug_lane;
 
@@ -18,5 +21,8 @@ ground_finder ground_by_debug_lane;
  * somewhere to lead when everything else is protected. Only a long job of an over-served top-level
  * budget must, and only while there is unallocated work to keep those nodes busy. */
 bool debug_lane_keeps_from(struct pass *pass, const struct job *job);
+
+/* As much of that as does not depend on whose job it is. */
+bool debug_lane_might_keep_from(struct pass *pass, const struct terms *terms);
 
 #endif

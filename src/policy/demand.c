@@ -304,9 +304,9 @@ struct demand *demand_survey(struct pass *pass, const struct job *asked)
     if (demand->headroom > 0 || survey->whole) {
         /* Unallocated jobs are offered a place only while something is idle. */
         pass->rooms.idle += resources_rate(survey->node.capacity, pool->unit);
-        order_serve(pass, true, offer);
+        order_serve(pass, true, offer, NULL);
         if (!pool->scaling.allocated_only)
-            order_serve(pass, false, offer);
+            order_serve(pass, false, offer, NULL);
     }
     /* It is behind a job of its queue that found nothing, or is not in the queue at all. */
     if (asked && !survey->has_answer && !demand->is_cut_short)

@@ -3,8 +3,11 @@
 #include "core/account.h"
 #include "policy/consolidation.h"
 #include "policy/gaps.h"
+#include "policy/limits.h"
 #include "policy/order.h"
 #include "policy/placement.h"
+#include "policy/scoring.h"
+#include "policy/sieve.h"
 
 enum { GPUS_PER_HEADROOM = 400 };
 
@@ -14,29 +17,35 @@ int64_t filler_headroom(const struct pass *pass)
            WHOLE_GPU;
 }
 
-static bool take_free(struct pass *pass, const struct job *job)
+static bool leaves_headroom(const struct pass *pass, const struct job *job)
 {
     int64_t headroom = filler_headroom(pass);
     int64_t rate = terms_rate(&job->terms), whole = pass->rooms.idle - pass->rooms.idle_in_gaps;
-    if (rate <= headroom && whole - rate < headroom &&
-        !(is_fraction(rate) && rate <= gaps_widest(&pass->rooms)))
-        return false;
-    return placement_take_free(pass, job);
+    return rate > headroom || whole - rate >= headroom ||
+           (is_fraction(rate) && rate <= gaps_widest(&pass->rooms));
+}
+
+static bool take_free(struct pass *pass, const struct job *job)
+{
+    return leaves_headroom(pass, job) && placement_take_free(pass, job);
 }
 
 /* Small jobs are what fills the gaps, so they leave an empty node to a job that can fill it; but
  * not those of a top-level budget that holds less than a node, which keeps its turn, nor those that
  * would be left with an option that they like less. */
-static bool take_free_sparing_nodes(struct pass *pass, const struct job *job)
+static bool spares_nodes(struct pass *pass, const struct job *job)
 {
     const struct rooms *rooms = &pass->rooms;
     int64_t node = rooms->largest * WHOLE_GPU;
-    if (terms_rate(&job->terms) < node && !job->choice &&
-        pass_tally(pass, account_top(job->account))->unallocated >= node &&
-        rooms_offering(rooms, &job->terms, REACH_FREE) ==
-            rooms->offering[REACH_FREE][rooms->largest])
-        return false;
-    return take_free(pass, job);
+    return terms_rate(&job->terms) < node && !job->choice &&
+           pass_tally(pass, account_top(job->account))->unallocated >= node &&
+           rooms_offering(rooms, &job->terms, REACH_FREE) ==
+               rooms->offering[REACH_FREE][rooms->largest];
+}
+
+static bool take_free_sparing_nodes(struct pass *pass, const struct job *job)
+{
+    return !spares_nodes(pass, job) && take_free(pass, job);
 }
 
 static bool displace(struct pass *pass, const struct job *job)
@@ -49,12 +58,72 @@ bool filler_find(struct pass *pass, const struct job *job)
     return take_free(pass, job) || displace(pass, job);
 }
 
+static bool might_take_free(struct pass *pass, const struct shape *shape, const struct lane *lane)
+{
+    if (!shape->is_free)
+        return false;
+    struct fit *fit = sieve_fit(pass, lane);
+    if (fit->takes_free == FILLER_UNKNOWN) {
+        const struct job *job = lane->queue->jobs;
+        fit->takes_free = leaves_headroom(pass, job) && rooms_best_fit(&pass->rooms, job)
+                              ? FILLER_FITS
+                              : FILLER_FAILS;
+    }
+    return fit->takes_free == FILLER_FITS;
+}
+
+static bool might_take_sparing(struct pass *pass, const struct shape *shape,
+                               const struct lane *lane)
+{
+    return might_take_free(pass, shape, lane) && !spares_nodes(pass, lane->queue->jobs);
+}
+
+static bool might_displace(struct pass *pass, const struct shape *shape, const struct lane *lane)
+{
+    if (!shape->is_gentle)
+        return false;
+    struct fit *fit = sieve_fit(pass, lane);
+    if (fit->displaces == FILLER_UNKNOWN && consolidation_is_hopeless(pass, lane->queue->jobs))
+        fit->displaces = FILLER_FAILS;
+    return fit->displaces != FILLER_FAILS;
+}
+
+static bool sift(struct pass *pass, const struct account *user,
+                 bool (*might)(struct pass *, const struct shape *, const struct lane *))
+{
+    int64_t leeway = limits_leeway(pass, user).now;
+    const struct lane *lane = user->lanes[false].items, *end = lane + user->lanes[false].count;
+    for (; lane < end; lane++) {
+        struct shape *shape = lane->form ? sieve_shape(pass, lane) : NULL;
+        if (!shape || (shape->rate <= leeway && might(pass, shape, lane)))
+            return true;
+    }
+    return false;
+}
+
+static bool sift_sparing(struct pass *pass, const struct account *user)
+{
+    return sift(pass, user, might_take_sparing);
+}
+
+static bool sift_free(struct pass *pass, const struct account *user)
+{
+    return sift(pass, user, might_take_free);
+}
+
+static bool sift_displacing(struct pass *pass, const struct account *user)
+{
+    return sift(pass, user, might_displace);
+}
+
 void fill_idle_gpus(struct pass *pass)
 {
-    static order_offer *const sweeps[] = {take_free_sparing_nodes, take_free, displace};
     /* A sweep that places anything is the last, since the queues still hold what it placed. The
      * pass that follows its decisions goes on. */
-    size_t before = pass->plan->decisions.count;
-    for (size_t i = 0; i < COUNT_OF(sweeps) && pass->plan->decisions.count == before; i++)
-        order_serve(pass, false, sweeps[i]);
+    size_t before = pass_stamp(pass);
+    order_serve(pass, false, take_free_sparing_nodes, sift_sparing);
+    if (pass_stamp(pass) == before)
+        order_serve(pass, false, take_free, sift_free);
+    if (pass_stamp(pass) == before && pass->rooms.idle > filler_headroom(pass))
+        order_serve(pass, false, displace, sift_displacing);
 }

@@ -15,7 +15,9 @@ struct filter {
     bool (*in_use)(const struct state *state, const struct pool *pool);
 
     /* `room_by_ms` if the job may have the room from then on. If not, a later time from which this
-     * rule expects to let it in, or FILTER_NEVER. It must answer alike for the jobs of one queue.
+     * rule expects to let it in, or FILTER_NEVER. A job that it keeps out from one time it
+     * must keep out from any later, short of the time that it names. It must answer alike for jobs
+     * of one outline (core/form.h) under the same guarantees, unless one has a promise.
      */
     int64_t (*opens_ms)(const struct rooms *rooms, const struct room *room, const struct job *job,
                         int64_t room_by_ms);

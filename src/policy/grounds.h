@@ -9,6 +9,15 @@ enum { NO_GROUND = -1 };
 /* A side outranks another when its standing is at most this many tenths of the other's. */
 enum { OUTRANK_TENTHS = 9 };
 
+/* Standings drift all the time; following them more closely than this gains nothing. */
+enum { DRIFT_MIN_MS = 100 };
+
+/* What placing the job adds to its budgets' loads. */
+static inline int64_t terms_protection(const struct terms *terms)
+{
+    return terms_rate(terms) * terms->min_runtime_ms;
+}
+
 /* The enum ground on which `job` may stop `victim`, to have this room, or NO_GROUND. */
 typedef int ground_finder(struct pass *pass, const struct job *job, const struct room *room,
                           const struct job *victim);
@@ -29,8 +38,15 @@ bool grounds_by_rank_exist(struct pass *pass, const struct job *job);
 int64_t time_to_outrank_ms(struct pass *pass, const struct terms *terms, const struct account *side,
                            const struct account *other, int64_t more_milli_gpus);
 
+/* The same the other way round: the most protection with which it would within that time. */
+int64_t most_protection(struct pass *pass, const struct account *side, const struct account *other,
+                        int64_t within_ms);
+
 /* Wakes the policy when usage next leaves the window. */
 void wake_when_window_slides(struct pass *pass);
+
+/* Whether that would change nothing. */
+bool wakes_when_window_slides(const struct pass *pass);
 
 /* Whether its standing is below 1. */
 bool is_under_served(struct pass *pass, const struct account *account);

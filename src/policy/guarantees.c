@@ -6,17 +6,39 @@
 #include "policy/order.h"
 #include "policy/placement.h"
 #include "policy/search.h"
+#include "policy/sieve.h"
+
+const struct account *guarantee_owner(const struct account *account)
+{
+    while (account && !account->guarantee)
+        account = account->parent;
+    return account;
+}
+
+/* What its allocated work leaves of the owner's guarantee. */
+static int64_t cover_left(struct pass *pass, const struct account *owner)
+{
+    return owner->guarantee - guarantee_firm(pass->pool, owner) - owner->holdings.exposed -
+           pass_tally(pass, owner)->added_firm;
+}
 
 /* The deepest account, from this one up, whose guarantee holds its allocated work and `more`. */
 static const struct account *cover_of(struct pass *pass, const struct account *account,
                                       int64_t more)
 {
-    for (; account; account = account->parent)
-        if (account->guarantee && guarantee_firm(pass->pool, account) + account->holdings.exposed +
-                                          pass_tally(pass, account)->added_firm + more <=
-                                      account->guarantee)
-            return account;
-    return NULL;
+    account = guarantee_owner(account);
+    while (account && cover_left(pass, account) < more)
+        account = guarantee_owner(account->parent);
+    return account;
+}
+
+int64_t guarantees_most_covered(struct pass *pass, const struct account *user)
+{
+    int64_t most = 0;
+    for (const struct account *owner = guarantee_owner(user); owner;
+         owner = guarantee_owner(owner->parent))
+        most = max_i64(most, cover_left(pass, owner));
+    return most;
 }
 
 static const struct account *cover_for(struct pass *pass, const struct job *job)
@@ -88,6 +110,6 @@ bool guarantees_serve(struct pass *pass)
 {
     int64_t turn = pass->turn;
     if (has_unserved_owner(pass->pool->root))
-        order_serve(pass, true, guarantees_place);
+        order_serve(pass, true, guarantees_place, sieve_admits_owner);
     return pass->turn != turn;
 }

@@ -14,6 +14,12 @@ bool guarantees_serve(struct pass *pass);
  */
 bool guarantees_place(struct pass *pass, const struct job *job);
 
+/* The deepest account, from this one up, that has a guarantee; or NULL. */
+const struct account *guarantee_owner(const struct account *account);
+
+/* The rate of the user's largest new job that would be covered, or 0. */
+int64_t guarantees_most_covered(struct pass *pass, const struct account *user);
+
 /* Whether the victim is covered by a guarantee that the job is not under, so that neither standing
  * nor the debug lane is a ground to stop it. */
 bool guarantee_shields(struct pass *pass, const struct job *job, const struct job *victim);

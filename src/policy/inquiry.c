@@ -3,6 +3,7 @@
 #include "core/account.h"
 #include "core/job.h"
 #include "core/promise.h"
+#include "core/queue.h"
 #include "core/standing.h"
 #include "policy/bookings.h"
 #include "policy/constraints.h"
@@ -70,9 +71,9 @@ static int64_t standing_with(struct pass *pass, const struct account *account, i
 
 static void count_own_ahead(const struct job *job, struct finding *finding)
 {
-    for (const struct queue *queue = job->account->queues; queue; queue = queue->next) {
-        if (terms_allocated(&queue->key.terms) != terms_allocated(&job->terms))
-            continue;
+    bool allocated = terms_allocated(&job->terms);
+    for (size_t i = 0; i < job->account->lanes[allocated].count; i++) {
+        const struct queue *queue = job->account->lanes[allocated].items[i].queue;
         if (order_job_before(queue->jobs->prev, job)) {
             finding->own_ahead += queue->length;
             continue;

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "core/guarantee.h"
+#include "policy/guarantees.h"
 
 enum verdict { UNKNOWN, ALLOWED, ALLOWED_IN_GAPS, BARRED };
 
@@ -167,13 +168,6 @@ static void survey(struct keep *keep)
     keep->shortfall = shortfall_of(keep, keep->loose, keep->before.pieces);
 }
 
-static const struct account *owner_of(const struct account *account)
-{
-    while (account && !account->guarantee)
-        account = account->parent;
-    return account;
-}
-
 struct below {
     const struct account *owner;
     int64_t idle;
@@ -215,7 +209,7 @@ static void take_in_hand(struct keep *keep, const struct job *job)
     copy_array(keep, keep->unclaimed, keep->loose);
     keep->claimed_rate = 0;
     keep->awaited = -1;
-    const struct account *owner = owner_of(job->account);
+    const struct account *owner = guarantee_owner(job->account);
     keep->is_wasteful = owner && is_wasteful(keep->pass, owner, job);
     if (owner) {
         find_demand(keep, &keep->after, job);

@@ -46,6 +46,25 @@ static bool find_reached(struct pass *pass, const struct job *job, struct limit 
     return false;
 }
 
+struct leeway limits_leeway(struct pass *pass, const struct account *user)
+{
+    const struct state *state = pass->state;
+    struct leeway leeway = {.now = INT64_MAX, .soon = INT64_MAX};
+    struct limit limits[LIMITS_ON_PATH_MAX];
+    for (size_t i = limits_over(state, user->budget, pass->pool, limits); i-- > 0;) {
+        struct limit_use use = use_of(pass, &limits[i]);
+        int64_t left = limits[i].rate - limit_use_total(use);
+        leeway.now = min_i64(leeway.now, left);
+        if (left + use.leaving < leeway.soon) {
+            leeway.soon = left + use.leaving;
+            leeway.tightest = tally_of(pass, &limits[i])->account;
+        }
+        leeway.awaits_bookings |=
+            limits[i].pool == EVERY_POOL && state->pools.count > 1 && state->bookings.count;
+    }
+    return leeway;
+}
+
 static const struct booking *find_booking(struct pass *pass, const struct job *job,
                                           int64_t room_by_ms, struct limit *limit)
 {
@@ -113,29 +132,32 @@ static int compare_costs(const void *left, const void *right)
     return COMPARE(b->attempt->turn, a->attempt->turn);
 }
 
+/* Returns how many there are, and adds to the crowd those that may be stopped, if there is one. */
+static size_t gather_crowd(struct pass *pass, const struct account *account, struct crowd *crowd)
+{
+    const struct holdings *held = &account->holdings;
+    size_t count = 0;
+    if (held->unallocated + held->allocated == held->firm)
+        return 0;
+    for (size_t i = 0; i < account->children.count; i++)
+        count += gather_crowd(pass, account->children.items[i], crowd);
+    for (size_t i = 0; i < COUNT_OF(account->stoppable); i++)
+        for (const struct job *job = account->stoppable[i]; job; job = job->next, count++)
+            if (crowd && pass_may_stop(pass, job))
+                crowd->jobs[crowd->count++] = job;
+    return count;
+}
+
 static const struct crowd *crowd_of(struct pass *pass, struct tally *tally)
 {
     if (tally->crowd)
         return tally->crowd;
-    const struct holdings *held = &tally->account->holdings;
-    VECTOR(const struct job *) jobs = {0};
-    for (size_t i = 0; held->unallocated + held->allocated > held->firm && i < pass->rooms.count;
-         i++) {
-        const struct node *node = pass->rooms.all[i].node;
-        for (size_t j = 0; node->unallocated + node->exposed && j < node->members.count; j++) {
-            const struct job *job = node->members.items[j]->job;
-            if (node->members.items[j] == job->attempt->members &&
-                account_is_within(job->account, tally->account) && pass_may_stop(pass, job))
-                VECTOR_PUSH(&jobs, job);
-        }
-    }
-    if (jobs.count)
-        qsort(jobs.items, jobs.count, sizeof(const struct job *), compare_costs);
-    tally->crowd = ARENA_NEW(pass->arena, struct crowd, 1);
-    *tally->crowd = (struct crowd){
-        arena_copy(pass->arena, jobs.items, jobs.count * sizeof(const struct job *)), jobs.count};
-    free(jobs.items);
-    return tally->crowd;
+    struct crowd *crowd = tally->crowd = ARENA_NEW(pass->arena, struct crowd, 1);
+    crowd->jobs =
+        ARENA_NEW(pass->arena, const struct job *, gather_crowd(pass, tally->account, NULL));
+    gather_crowd(pass, tally->account, crowd);
+    qsort(crowd->jobs, crowd->count, sizeof(const struct job *), compare_costs);
+    return crowd;
 }
 
 /* A job in a booking is served first, so it would only take its place again. */

@@ -7,6 +7,15 @@
 
 extern const struct gate limit_gate;
 
+/* What a user's limits leave for a new job: rates, which are INT64_MAX if there is no limit. */
+struct leeway {
+    int64_t now, soon;              /* The second is once the jobs that are stopping have gone. */
+    const struct account *tightest; /* The budget's that leaves only that, or NULL. */
+    bool awaits_bookings;           /* The gate may also wait for a booking in another pool. */
+};
+
+struct leeway limits_leeway(struct pass *pass, const struct account *user);
+
 /* Stops jobs of budgets that are over a limit, as far as the contract lets it. */
 void limits_enforce(struct pass *pass);
 

@@ -1,13 +1,23 @@
 #include "policy/order.h"
 
+#include "core/queue.h"
 #include "core/standing.h"
 #include "policy/gates.h"
 #include "policy/heap.h"
 #include "policy/options.h"
+#include "policy/sieve.h"
+
+enum { PREFETCHED_MAX = 16 };
 
 /* What is left, in this pass, of one queue. */
-struct lane {
+struct rest {
     const struct job *first;
+};
+
+struct sweep {
+    bool allocated;
+    order_offer *offer;
+    order_sift *sift;
 };
 
 static bool has_waited_longer(const struct tally *a, const struct tally *b)
@@ -47,25 +57,33 @@ bool order_job_before(const struct job *a, const struct job *b)
     return a->id < b->id;
 }
 
-static bool lane_before(const void *a, const void *b)
+static bool rest_before(const void *a, const void *b)
 {
-    return order_job_before(((const struct lane *)a)->first, ((const struct lane *)b)->first);
+    return order_job_before(((const struct rest *)a)->first, ((const struct rest *)b)->first);
 }
 
 static struct heap *gather_lanes(struct pass *pass, const struct account *user, bool allocated)
 {
-    size_t count = 0;
-    for (const struct queue *queue = user->queues; queue; queue = queue->next)
-        count++;
-    struct heap *heap = heap_new(pass->arena, count, lane_before);
-    struct lane *lane = ARENA_NEW(pass->arena, struct lane, count);
-    for (const struct queue *queue = user->queues; queue; queue = queue->next) {
-        if (terms_allocated(&queue->key.terms) != allocated)
-            continue;
-        lane->first = queue->jobs;
-        heap_push(heap, lane++);
+    size_t count = user->lanes[allocated].count;
+    struct heap *heap = heap_new(pass->arena, count, rest_before);
+    struct rest *rests = ARENA_NEW(pass->arena, struct rest, count);
+    for (size_t i = 0; i < count; i++) {
+        rests[i].first = user->lanes[allocated].items[i].queue->jobs;
+        heap_push(heap, &rests[i]);
     }
     return heap;
+}
+
+/* A pass visits thousands, and would spend most of its time waiting for each in turn. */
+static void prefetch_users(const struct account *budget, bool allocated)
+{
+    for (size_t i = 0; i < budget->children.count && i < PREFETCHED_MAX; i++) {
+        const struct account *child = budget->children.items[i];
+        __builtin_prefetch(&child->user);
+        __builtin_prefetch(&child->parent);
+        __builtin_prefetch(&child->waiting[allocated]);
+        __builtin_prefetch(&child->stoppable[true]);
+    }
 }
 
 static struct heap *gather_children(struct pass *pass, const struct account *account,
@@ -80,6 +98,7 @@ static struct heap *gather_children(struct pass *pass, const struct account *acc
         struct tally *tally = pass_tally(pass, child);
         tally->heap = NULL;
         heap_push(heap, tally);
+        prefetch_users(child, allocated);
     }
     return heap;
 }
@@ -88,7 +107,7 @@ static struct heap *gather_children(struct pass *pass, const struct account *acc
 static bool serve_user(struct pass *pass, struct heap *lanes, order_offer *offer)
 {
     while (lanes->count) {
-        struct lane *lane = lanes->items[0];
+        struct rest *lane = lanes->items[0];
         const struct job *job = lane->first;
         bool kept = pass_has_kept(pass, job) || options_are_settled(pass, job);
         bool placed = !kept && (pass->survey  ? offer(pass, job)
@@ -98,33 +117,60 @@ static bool serve_user(struct pass *pass, struct heap *lanes, order_offer *offer
         (lane->first ? heap_sink : heap_pop)(lanes);
         if (placed)
             return true;
+        pass->failed = kept ? pass->failed : pass_stamp(pass);
     }
     return false;
 }
 
+static bool is_sifted_out(struct pass *pass, const struct account *user, const struct sweep *sweep)
+{
+    return sweep->sift && sieve_applies(pass, user) && !sweep->sift(pass, user);
+}
+
+/* Their order matters only if one of them can get something. */
+static bool are_users_sifted_out(struct pass *pass, const struct account *budget,
+                                 const struct sweep *sweep)
+{
+    for (size_t i = 0; i < budget->children.count && i < PREFETCHED_MAX; i++) {
+        __builtin_prefetch(budget->children.items[i]->lanes[sweep->allocated].items);
+        __builtin_prefetch(budget->children.items[i]->stoppable[true]);
+    }
+    for (size_t i = 0; i < budget->children.count; i++) {
+        const struct account *child = budget->children.items[i];
+        if (child->waiting[sweep->allocated] && !(child->user && is_sifted_out(pass, child, sweep)))
+            return false;
+    }
+    return true;
+}
+
 /* Places one job under the account, or returns false when no more can be. */
-static bool serve(struct pass *pass, struct tally *tally, bool allocated, order_offer *offer)
+static bool serve(struct pass *pass, struct tally *tally, const struct sweep *sweep)
 {
     const struct account *account = tally->account;
+    if (!tally->heap &&
+        (account->user ? is_sifted_out : are_users_sifted_out)(pass, account, sweep))
+        return false;
     if (!tally->heap)
-        tally->heap = (account->user ? gather_lanes : gather_children)(pass, account, allocated);
+        tally->heap =
+            (account->user ? gather_lanes : gather_children)(pass, account, sweep->allocated);
     if (account->user)
-        return serve_user(pass, tally->heap, offer);
+        return serve_user(pass, tally->heap, sweep->offer);
     for (; tally->heap->count; heap_pop(tally->heap))
-        if (serve(pass, tally->heap->items[0], allocated, offer)) {
+        if (serve(pass, tally->heap->items[0], sweep)) {
             heap_sink(tally->heap);
             return true;
         }
     return false;
 }
 
-void order_serve(struct pass *pass, bool allocated, order_offer *offer)
+void order_serve(struct pass *pass, bool allocated, order_offer *offer, order_sift *sift)
 {
     if (!pass->pool->root->waiting[allocated])
         return;
     struct tally *root = pass_tally(pass, pass->pool->root);
     root->heap = NULL;
     while (!pass_is_full(pass) && (allocated || pass->rooms.idle) &&
-           serve(pass, root, allocated, offer))
-        continue;
+           serve(pass, root, &(struct sweep){allocated, offer, sift}))
+        pass->plan->is_cut_short =
+            pass->effort > PASS_EFFORT_MAX && !pass->survey && !pass->plan->is_exhaustive;
 }

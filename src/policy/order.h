@@ -8,9 +8,12 @@
 /* True if it placed the job. */
 typedef bool order_offer(struct pass *pass, const struct job *job);
 
+/* False if no offer to any of the user's jobs would change the plan: policy/sieve.h. */
+typedef bool order_sift(struct pass *pass, const struct account *user);
+
 /* Offers the waiting jobs of one class a place, in order, ranking again after each that gets one.
- */
-void order_serve(struct pass *pass, bool allocated, order_offer *offer);
+ * `sift` may be NULL. */
+void order_serve(struct pass *pass, bool allocated, order_offer *offer, order_sift *sift);
 
 /* Whether one sibling is served before another. */
 bool order_account_before(const struct tally *a, const struct tally *b, bool allocated);

@@ -4,6 +4,7 @@
 #include "core/contract.h"
 #include "core/guarantee.h"
 #include "core/standing.h"
+#include "policy/grounds.h"
 #include "policy/keep.h"
 #include "policy/options.h"
 
@@ -13,17 +14,18 @@ void pass_init(struct pass *pass, struct plan *plan, const struct state *state,
     ALLOT_ASSERT(outlook->now_ms >= state->cluster.now_ms);
     plan->decisions.count = plan->bids.count = 0;
     plan->wake_ms = 0;
+    plan->is_cut_short = false;
     arena_reset(&plan->arena);
     *pass = (struct pass){
         .state = state,
         .pool = pool,
         .now_ms = outlook->now_ms,
+        .slide_ms = window_next_slide_ms(pool->window_ms, outlook->now_ms + DRIFT_MIN_MS),
         .plan = plan,
         .arena = &plan->arena,
         .tallies = ARENA_NEW(&plan->arena, struct tally *, state->accounts.count + 1),
         .turn = state->cluster.last_turn,
         .promises = pool->n_promised,
-        .fillers = -1,
     };
     rooms_init(&pass->rooms, pass->arena, state, pool, outlook);
     keep_init(pass);

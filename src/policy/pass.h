@@ -10,6 +10,14 @@
  * takes. */
 enum { PLAN_DECISIONS_MAX = 1024 };
 
+/* It also stops at the first placement by which it has spent this much effort, which takes a few
+ * milliseconds. It cannot stop without one, since no pass would follow. */
+enum {
+    EFFORT_GLANCE = 1, /* At what the pass holds of a room. */
+    EFFORT_ROOM = 8,   /* A look at the jobs there. */
+    PASS_EFFORT_MAX = 40000,
+};
+
 /* An account, with this pass's placements added. */
 struct tally {
     const struct account *account;
@@ -23,6 +31,7 @@ struct tally {
     /* Of a top-level budget. */
     bool promised;                /* It has its one promise. */
     const struct job *unpromised; /* The first job to ask for that, if it found too few nodes. */
+    const struct job *newly_promised;
 
     /* What the parts of the policy remember. */
     struct heap *heap;        /* The order: what is left to try below it. */
@@ -30,14 +39,20 @@ struct tally {
     const struct job *judged; /* The grounds: the last job weighed against this user's, */
     int64_t judged_turn;      /* when, */
     bool outranked;           /* and whether it won. */
+    bool is_under_served;     /* And that, */
+    size_t served_stamp;      /* as of this. */
     struct crowd *crowd;      /* The limits: who could make way under a budget's. */
     const struct job *waiter; /* And the one job of a user's that has asked them to. */
+    struct ladder *ladder;    /* These three: policy/rivals.h. */
+    struct rivals *rivals;
+    struct footholds *footholds;
 };
 
 struct pass {
     const struct state *state;
     const struct pool *pool;
     int64_t now_ms;
+    int64_t slide_ms; /* When to look again for usage that has left the window. */
     struct plan *plan;
     struct arena *arena;
     struct rooms rooms;
@@ -46,10 +61,15 @@ struct pass {
     size_t promises;
     const struct job *kept[POOL_PROMISES_MAX]; /* Promised jobs that have been placed. */
     size_t n_kept;
-    int64_t fillers;           /* The debug lane's own. */
-    struct hopeless *hopeless; /* The consolidation's own. */
-    struct search *search;     /* The preemption's own. */
+    int64_t fillers, fillers_sought; /* The debug lane's own. */
+    struct hopeless *hopeless;       /* The consolidation's own. */
+    struct search *search;           /* The preemption's own. */
     struct survey *survey;     /* The demand's own. It sees to a job's options and gates itself. */
+    struct sieve *sieve;       /* The sieve's own. */
+    struct gains *gains;       /* The openings' own. */
+    struct tenancy *tenancies; /* The claims' own. */
+    size_t failed;             /* The stamp of the last offer that found no place. */
+    int64_t effort;
 };
 
 /* The nodes for a job, and who must leave them. */
@@ -71,7 +91,13 @@ struct tally *pass_tally(struct pass *pass, const struct account *account);
 
 static inline bool pass_is_full(const struct pass *pass)
 {
-    return pass->plan->decisions.count >= PLAN_DECISIONS_MAX;
+    return pass->plan->decisions.count >= PLAN_DECISIONS_MAX || pass->plan->is_cut_short;
+}
+
+/* Rises with each decision, and is never 0. */
+static inline size_t pass_stamp(const struct pass *pass)
+{
+    return pass->plan->decisions.count + 1;
 }
 
 void pass_wake_at(struct pass *pass, int64_t at_ms);

@@ -6,6 +6,7 @@
 #include "policy/promises.h"
 #include "policy/scoring.h"
 #include "policy/search.h"
+#include "policy/sieve.h"
 
 /* One of a user's jobs for which this pass has found nobody to stop. */
 struct blocked {
@@ -48,22 +49,34 @@ static bool asks_more(const struct job *job, const struct job *other)
            memcmp(&rest, b, sizeof rest) == 0;
 }
 
-static bool preempt_allocated(struct pass *pass, const struct job *job)
+static bool may_preempt_allocated(struct pass *pass, const struct job *job)
 {
     if (rooms_offering(&pass->rooms, &job->terms, REACH_EXPOSED) < job->terms.nodes)
         return false;
+    const struct blocked *blocked = pass_tally(pass, job->account)->blocked;
+    while (blocked && !asks_more(job, blocked->job))
+        blocked = blocked->next;
+    return !blocked;
+}
+
+static void block(struct pass *pass, const struct job *job)
+{
     struct tally *user = pass_tally(pass, job->account);
-    for (const struct blocked *blocked = user->blocked; blocked; blocked = blocked->next)
-        if (asks_more(job, blocked->job))
-            return false;
+    struct blocked *blocked = ARENA_NEW(pass->arena, struct blocked, 1);
+    *blocked = (struct blocked){job, user->blocked};
+    user->blocked = blocked;
+}
+
+static bool preempt_allocated(struct pass *pass, const struct job *job)
+{
+    if (!may_preempt_allocated(pass, job))
+        return false;
     if ((grounds_by_rank_exist(pass, job) &&
          placement_preempt(pass, job, REACH_EXPOSED, ground_by_rank)) ||
         (debug_lane_is_open(pass, job) &&
          placement_preempt(pass, job, REACH_EXPOSED, ground_by_debug_lane)))
         return true;
-    struct blocked *blocked = ARENA_NEW(pass->arena, struct blocked, 1);
-    *blocked = (struct blocked){job, user->blocked};
-    user->blocked = blocked;
+    block(pass, job);
     return false;
 }
 
@@ -84,6 +97,25 @@ static bool find_any(struct pass *pass, const struct job *const *options, size_t
     return false;
 }
 
+/* The same for one, without the searches that the sieve knows will fail. */
+static bool find_sifted(struct pass *pass, const struct job *job)
+{
+    enum reach least = sieve_least_reach(pass, job);
+    if (least == REACH_FREE && (placement_take_free(pass, job) || preempt_unallocated(pass, job)))
+        return true;
+    bool may_preempt = may_preempt_allocated(pass, job);
+    if (least == REACH_COUNT && may_preempt) {
+        /* For when standings could next give it grounds. */
+        grounds_by_rank_exist(pass, job);
+        block(pass, job);
+    } else if (least != REACH_COUNT) {
+        if (preempt_allocated(pass, job))
+            return true;
+        sieve_note_failure(pass, job, may_preempt ? REACH_EXPOSED : REACH_UNALLOCATED);
+    }
+    return false;
+}
+
 bool placement_find(struct pass *pass, const struct job *job)
 {
     return find_any(pass, &job, 1);
@@ -95,7 +127,7 @@ bool placement_try_any(struct pass *pass, const struct job **options, size_t cou
     for (size_t i = 0; i < count; i++)
         if (!debug_lane_keeps_from(pass, options[i]))
             options[open++] = options[i];
-    if (find_any(pass, options, open))
+    if (open == 1 ? find_sifted(pass, options[0]) : find_any(pass, options, open))
         return true;
     if (open)
         promises_offer(pass, promises_soonest(pass, options, open));

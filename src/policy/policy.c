@@ -14,6 +14,7 @@
 #include "policy/pass.h"
 #include "policy/placement.h"
 #include "policy/promises.h"
+#include "policy/sieve.h"
 #include "policy/tending.h"
 
 void plan_close(struct plan *plan)
@@ -33,7 +34,7 @@ void pass_run(struct pass *pass)
     promises_keep(pass);
     if (guarantees_serve(pass))
         return;
-    order_serve(pass, true, placement_try);
+    order_serve(pass, true, placement_try, sieve_admits);
     fill_idle_gpus(pass);
 }
 

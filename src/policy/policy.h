@@ -55,6 +55,8 @@ struct plan {
     struct arena arena;
     VECTOR(struct bid) bids;
     VECTOR(int64_t) ceded; /* Given by policy/round.h: the jobs that other pools have. */
+    bool is_cut_short;     /* There may be more to decide once it has been applied. */
+    bool is_exhaustive;    /* Given by tests: it takes no shortcut, and so checks them. */
 };
 
 void plan_close(struct plan *plan);

@@ -22,6 +22,11 @@ enum promise_verdict {
     PROMISE_NO_NODES, /* Too few that it may claim. */
 };
 
+/* Both hold of a job that is due one: the first of its size, and the second of its top-level
+ * budget. */
+bool promises_suit(const struct pass *pass, const struct terms *terms);
+bool promises_turn_is_open(struct pass *pass, const struct account *top);
+
 /* Promises a blocked allocated job the nodes that come free soonest, if it is due a promise. */
 enum promise_verdict promises_offer(struct pass *pass, const struct job *job);
 

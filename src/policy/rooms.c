@@ -10,6 +10,8 @@
 #include "policy/filters.h"
 #include "policy/gaps.h"
 
+enum { NODES_PREFETCHED = 8 };
+
 struct taken {
     const struct job *job;
     int64_t settled_before_ms;
@@ -35,8 +37,13 @@ static void index_room(struct rooms *rooms, struct room *room, int64_t sign)
 {
     if (!room->open)
         return;
-    for (enum reach reach = REACH_FREE; reach < REACH_COUNT; reach++)
-        rooms->offering[reach][room_offer(room, reach) / WHOLE_GPU] += sign;
+    size_t word = (size_t)(room - rooms->all) / 64, bit = (size_t)(room - rooms->all) % 64;
+    for (enum reach reach = REACH_FREE; reach < REACH_COUNT; reach++) {
+        int64_t offer = room_offer(room, reach);
+        rooms->offering[reach][offer / WHOLE_GPU] += sign;
+        rooms->some[reach][word] ^= (uint64_t)(offer > 0) << bit;
+        rooms->most[reach][word] ^= (uint64_t)(offer / WHOLE_GPU == rooms->largest) << bit;
+    }
     if (room->sharing.count)
         gaps_index(rooms, room, sign);
     int64_t idle = offer_unshared(room, REACH_FREE);
@@ -45,6 +52,15 @@ static void index_room(struct rooms *rooms, struct room *room, int64_t sign)
         DL_APPEND(rooms->by_free[idle / WHOLE_GPU], room);
     else if (idle)
         DL_DELETE(rooms->by_free[idle / WHOLE_GPU], room);
+}
+
+static void prefetch_node(const struct node *node)
+{
+    __builtin_prefetch(&node->capacity);
+    __builtin_prefetch(&node->draining);
+    __builtin_prefetch(&node->removed);
+    for (const char *at = (const char *)&node->held; at < (const char *)(node + 1); at += 64)
+        __builtin_prefetch(at);
 }
 
 void rooms_init(struct rooms *rooms, struct arena *arena, const struct state *state,
@@ -63,11 +79,16 @@ void rooms_init(struct rooms *rooms, struct arena *arena, const struct state *st
         .by_free = ARENA_NEW(arena, struct room *, largest + 1),
     };
     filters_choose(rooms, pool);
-    for (enum reach reach = REACH_FREE; reach < REACH_COUNT; reach++)
+    for (enum reach reach = REACH_FREE; reach < REACH_COUNT; reach++) {
         rooms->offering[reach] = ARENA_NEW(arena, int64_t, largest + 1);
+        rooms->some[reach] = ARENA_NEW(arena, uint64_t, room_set_words(rooms));
+        rooms->most[reach] = ARENA_NEW(arena, uint64_t, room_set_words(rooms));
+    }
     for (size_t i = 0; i < rooms->count; i++) {
         const struct node *node = pool->nodes.items[i];
         struct room *room = &rooms->all[i];
+        if (i + NODES_PREFETCHED < rooms->count)
+            prefetch_node(pool->nodes.items[i + NODES_PREFETCHED]);
         room->node = node;
         room->unit = (enum unit)pool->unit;
         room->open = node_takes_work(node) &&
@@ -79,6 +100,8 @@ void rooms_init(struct rooms *rooms, struct arena *arena, const struct state *st
         room->soon = node_free_soon(node);
         room->unallocated = node->unallocated;
         room->exposed = node->exposed;
+        room->held_until_ms = node->held_until_ms;
+        room->holder = node->holder;
         room->promised = node->promised;
         room->due_ms = node->promised ? node->promised->pledge->due_ms : 0;
         if (node->sharing.count)

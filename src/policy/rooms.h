@@ -21,6 +21,8 @@ struct room {
     bool newly_allocated;         /* This pass has put an allocated job on it. */
     struct resources now, soon;   /* As node_free_now and node_free_soon. */
     int64_t unallocated, exposed; /* As the node's. */
+    int64_t held_until_ms;        /* These two likewise. */
+    const struct account *holder;
     const struct job *promised;
     int64_t due_ms;           /* Of that promise. */
     int64_t settled_ms;       /* The jobs that this pass stops have gone by then. */
@@ -48,7 +50,39 @@ struct rooms {
     struct gaps *gaps;              /* NULL until there is such a GPU. */
     enum placement placement;       /* The pool's. */
     struct keep *keep;              /* For policy/keep.h; NULL in a pool without guarantees. */
+    /* Sets of open rooms: those that could offer anything, and those that could offer at least
+     * `largest` GPUs. */
+    uint64_t *some[REACH_COUNT], *most[REACH_COUNT];
 };
+
+/* A set of rooms has a bit for each, by index. */
+static inline size_t room_set_words(const struct rooms *rooms)
+{
+    return rooms->count / 64 + 1;
+}
+
+static inline void room_set_add(const struct rooms *rooms, uint64_t *set, const struct room *room)
+{
+    size_t index = (size_t)(room - rooms->all);
+    set[index / 64] |= UINT64_C(1) << index % 64;
+}
+
+/* The first of the set whose index is at least `index`, or NULL. */
+static inline struct room *room_set_next(const struct rooms *rooms, const uint64_t *set,
+                                         size_t index)
+{
+    size_t word = index / 64;
+    uint64_t bits = set[word] & ~UINT64_C(0) << index % 64;
+    while (!bits && ++word < room_set_words(rooms))
+        bits = set[word];
+    return bits ? &rooms->all[word * 64 + (size_t)__builtin_ctzll(bits)] : NULL;
+}
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): `name` is declared. */
+#define FOR_ROOMS(name, rooms, set)                                                                \
+    for (struct room *name = room_set_next(rooms, set, 0); name;                                   \
+         name = room_set_next(rooms, set, (size_t)(name - (rooms)->all) + 1))
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 void rooms_init(struct rooms *rooms, struct arena *arena, const struct state *state,
                 const struct pool *pool, const struct outlook *outlook);
@@ -79,6 +113,14 @@ int64_t room_offer(const struct room *room, enum reach reach);
 /* How many open rooms could offer the GPUs of the job's largest member. Other resources, promises
  * and standings can only make it fewer. */
 int64_t rooms_offering(const struct rooms *rooms, const struct terms *terms, enum reach reach);
+
+/* A set that has all of those, and maybe others. */
+static inline const uint64_t *rooms_reaching(const struct rooms *rooms, const struct terms *terms,
+                                             enum reach reach)
+{
+    bool fills = terms_rate(terms) >= terms->nodes * rooms->largest * WHOLE_GPU;
+    return (fills ? rooms->most : rooms->some)[reach];
+}
 
 /* How many open rooms would have those GPUs when empty. */
 int64_t rooms_large_enough(const struct rooms *rooms, const struct terms *terms);

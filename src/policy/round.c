@@ -129,8 +129,9 @@ static bool awaits_another_pool(const struct round *round, const struct bid *bid
     const struct job_option *options = bid->job->choice->options;
     for (int64_t i = 0; i < bid->option; i++) {
         int64_t pool = options[i].pool;
+        const struct plan *plan = &round->plans[pool - 1];
         if (pool != options[bid->option].pool && round->due[pool - 1] &&
-            round->plans[pool - 1].decisions.count >= PLAN_DECISIONS_MAX)
+            (plan->decisions.count >= PLAN_DECISIONS_MAX || plan->is_cut_short))
             return true;
     }
     return false;
@@ -143,6 +144,7 @@ static void defer_to_full_plans(struct round *round, struct plan *plan)
     for (size_t i = 0; i < plan->bids.count; i++)
         if (awaits_another_pool(round, &plan->bids.items[i])) {
             plan->decisions.count = plan->bids.items[i].decision;
+            plan->is_cut_short = false;
             VECTOR_PUSH(&plan->ceded, plan->bids.items[i].job->id);
             return;
         }

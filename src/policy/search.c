@@ -1,12 +1,15 @@
 #include "policy/search.h"
 
 #include <stdlib.h>
+#include <string.h>
 
+#include "core/account.h"
 #include "core/job.h"
 #include "core/options.h"
 #include "core/promise.h"
 #include "policy/domains.h"
 #include "policy/filters.h"
+#include "policy/rivals.h"
 #include "policy/scoring.h"
 #include "policy/victims.h"
 
@@ -37,7 +40,10 @@ struct search {
         *candidates; /* The options' victims, and after them those of the room in hand. */
     size_t n_candidates, candidates_max;
     size_t most_members;    /* On any room weighed. */
-    struct option *options; /* By room; `room` is NULL in one that is no use. */
+    struct option *options; /* Of the rooms that were usable, by index; `room` may since be NULL. */
+    size_t n_options, options_max;
+    uint32_t *places; /* By room: where among those it is, if anywhere. */
+    uint64_t *wanted; /* The set of rooms to weigh. */
 };
 
 static double cost_of_stopping(const struct job *job, const struct job *victim)
@@ -87,6 +93,7 @@ static bool weigh_room(struct search *search, struct room *room, struct option *
     const struct job *job = search->job;
     if (!room->open || room_offer(room, search->reach) * job->terms.nodes < terms_rate(&job->terms))
         return false;
+    pass->effort += EFFORT_ROOM;
     struct resources need = terms_share(&job->terms, room->node->capacity, 0);
     bool is_free_soon = sharing_fits(&room->sharing, TENURE_LEAVING, need, room->soon);
     struct candidate *candidates = reserve_candidates(search, 2 * room->node->members.count);
@@ -133,23 +140,65 @@ static bool is_better(const struct option *a, const struct option *b)
                                       : a->latest_start_ms > b->latest_start_ms;
 }
 
-/* Weighs every room. Returns how many are usable, and when the slowest of them would be free. */
+static struct option *option_of(const struct search *search, const struct room *room)
+{
+    uint32_t place = search->places[room - search->pass->rooms.all];
+    return place < search->n_options && search->options[place].room == room
+               ? &search->options[place]
+               : NULL;
+}
+
+static void want_footholds(void *context, const struct footholds *footholds)
+{
+    struct search *search = context;
+    for (size_t i = 0; i < footholds->count; i++)
+        room_set_add(&search->pass->rooms, search->wanted, footholds->items[i].room);
+}
+
+/* Returns how many it wants. */
+static size_t choose_rooms(struct search *search)
+{
+    struct pass *pass = search->pass;
+    const struct rooms *rooms = &pass->rooms;
+    const struct job *job = search->job;
+    const uint64_t *reaching = rooms_reaching(rooms, &job->terms, search->reach);
+    bool by_rank = search->reach == REACH_EXPOSED && search->ground == ground_by_rank &&
+                   !job->pledge &&
+                   pass_tally(pass, account_top(job->account))->newly_promised != job &&
+                   !pass->plan->is_exhaustive;
+    size_t count = 0;
+    memcpy(search->wanted, by_rank ? rooms->some[REACH_UNALLOCATED] : reaching,
+           room_set_words(rooms) * sizeof *reaching);
+    if (by_rank)
+        rivals_visit(pass, job, want_footholds, search);
+    for (size_t i = 0; i < room_set_words(rooms); i++)
+        count += (size_t)__builtin_popcountll(search->wanted[i] &= reaching[i]);
+    return count;
+}
+
+/* Weighs the rooms. Returns how many are usable, and when the slowest of them would be free. */
 static int64_t survey(struct search *search, int64_t *latest_ms)
 {
     struct rooms *rooms = &search->pass->rooms;
+    size_t wanted = choose_rooms(search);
+    if (wanted > search->options_max) {
+        search->options_max = wanted + wanted / 2;
+        search->options = ARENA_NEW(rooms->arena, struct option, search->options_max);
+    }
     *latest_ms = rooms->now_ms;
-    for (size_t i = 0; i < rooms->count; i++) {
-        struct option *option = &search->options[i];
-        if (weigh_room(search, &rooms->all[i], option))
-            *latest_ms = max_i64(*latest_ms, option->ready_ms);
-        else
-            option->room = NULL;
+    search->n_options = 0;
+    FOR_ROOMS (room, rooms, search->wanted) {
+        struct option *option = &search->options[search->n_options];
+        if (!weigh_room(search, room, option))
+            continue;
+        *latest_ms = max_i64(*latest_ms, option->ready_ms);
+        search->places[room - rooms->all] = (uint32_t)search->n_options++;
     }
     int64_t usable = 0;
-    for (size_t i = 0; i < rooms->count; i++) {
+    for (size_t i = 0; i < search->n_options; i++) {
         struct option *option = &search->options[i];
         /* A gang holds each of its rooms until the slowest is free. */
-        if (option->room && search->job->terms.nodes > 1 &&
+        if (search->job->terms.nodes > 1 &&
             !room_allows(rooms, option->room, search->job, *latest_ms))
             option->room = NULL;
         usable += option->room != NULL;
@@ -162,7 +211,8 @@ static struct search *begin_search(struct pass *pass, const struct job *job, enu
 {
     if (!pass->search) {
         pass->search = ARENA_NEW(pass->arena, struct search, 1);
-        pass->search->options = ARENA_NEW(pass->arena, struct option, pass->rooms.count);
+        pass->search->places = ARENA_NEW(pass->arena, uint32_t, pass->rooms.count);
+        pass->search->wanted = ARENA_NEW(pass->arena, uint64_t, room_set_words(&pass->rooms));
     }
     pass->search->n_candidates = 0;
     pass->search->pass = pass;
@@ -175,7 +225,7 @@ static struct search *begin_search(struct pass *pass, const struct job *job, enu
 static struct option *cheapest(const struct search *search)
 {
     struct option *best = NULL;
-    for (size_t i = 0; i < search->pass->rooms.count; i++) {
+    for (size_t i = 0; i < search->n_options; i++) {
         struct option *option = &search->options[i];
         if (option->room && !option->chosen && (!best || is_better(option, best)))
             best = option;
@@ -189,8 +239,8 @@ static void reweigh_rooms_of(struct search *search, const struct job *victim, in
 {
     for (size_t rank = 0; rank < victim->attempt->n_members; rank++) {
         struct room *room = room_of(&search->pass->rooms, victim->attempt->members[rank].node);
-        struct option *option = &search->options[room->node->index], fresh;
-        if (option->room && !option->chosen && weigh_room(search, room, &fresh) &&
+        struct option *option = option_of(search, room), fresh;
+        if (option && !option->chosen && weigh_room(search, room, &fresh) &&
             fresh.ready_ms <= latest_ms && is_better(&fresh, option))
             *option = fresh;
     }
@@ -264,7 +314,7 @@ static struct room **choose_domains(struct search *search, size_t usable)
     struct spot *spots = must_alloc(usable * sizeof *spots);
     size_t *chosen = ARENA_NEW(rooms->arena, size_t, nodes);
     struct room **by_rank = NULL;
-    for (size_t i = 0; i < rooms->count; i++)
+    for (size_t i = 0; i < search->n_options; i++)
         if (search->options[i].room)
             options[count++] = search->options[i];
     qsort(options, count, sizeof *options, compare_options);
@@ -281,10 +331,10 @@ static struct room **choose_domains(struct search *search, size_t usable)
 
 static struct site *take_rooms(struct search *search, struct room **by_rank, int64_t latest_ms)
 {
-    for (size_t i = 0; i < search->pass->rooms.count; i++)
+    for (size_t i = 0; i < search->n_options; i++)
         search->options[i].chosen = true;
     for (int64_t rank = 0; rank < search->job->terms.nodes; rank++)
-        search->options[by_rank[rank]->node->index].chosen = false;
+        option_of(search, by_rank[rank])->chosen = false;
     struct site *site = take_site(search, latest_ms);
     site->rooms = by_rank;
     return site;
@@ -310,8 +360,9 @@ static struct site *take_tight_site(struct search *search, size_t usable, int64_
         return site;
     search_abandon(pass, site);
     survey(search, &latest_ms);
-    for (size_t i = 0; i < pass->rooms.count; i++)
-        if (!domains_share(&pass->rooms, search->job, tight[0], &pass->rooms.all[i]))
+    for (size_t i = 0; i < search->n_options; i++)
+        if (search->options[i].room &&
+            !domains_share(&pass->rooms, search->job, tight[0], search->options[i].room))
             search->options[i].room = NULL;
     site = take_site(search, latest_ms);
     if (harm_of(search, site) < harm) {

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "core/audit.h"
+#include "policy/cross_check.h"
 #include "policy/explain.h"
 #include "storage/solo.h"
 #include "tests/unit/core/reshape.h"
@@ -349,6 +350,16 @@ static void play_steady_demand(struct trial *trial)
         assert_false(trial->vows.items[i].owed_a_start);
 }
 
+static void plan_and_cross_check(const void *context, struct plan *plan, const struct state *state,
+                                 const struct pool *pool, const struct outlook *outlook)
+{
+    (void)context;
+    struct error error;
+    policy_plan(plan, state, pool, outlook);
+    if (!policy_cross_check(plan, state, pool, outlook, &error))
+        fail_msg("%s", error.message);
+}
+
 static int64_t failing_seed;
 
 static void for_each_seed(void (*play)(struct trial *trial), int64_t usual)
@@ -358,6 +369,7 @@ static void for_each_seed(void (*play)(struct trial *trial), int64_t usual)
     int64_t count = many ? strtoll(many, NULL, 10) : one ? 1 : usual;
     for (failing_seed = first; failing_seed < first + count; failing_seed++) {
         struct trial trial = {.dice = {(uint64_t)failing_seed}};
+        trial.lab.round.planner = failing_seed % 2 ? plan_and_cross_check : NULL;
         play(&trial);
         trial_close(&trial);
     }
