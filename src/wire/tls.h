@@ -4,7 +4,7 @@
 #ifndef ALLOT_WIRE_TLS_H
 #define ALLOT_WIRE_TLS_H
 
-#include <openssl/ssl.h>
+#include <openssl/types.h>
 
 #include "wire/keyring.h"
 #include "wire/keys.h"
