@@ -1,4 +1,4 @@
-"""Damaging an LMDB file, and telling without Allot's help whether that changed its data."""
+"""Damaging a replica's file, and telling without Allot's help whether that changed its data."""
 
 import os
 import random
@@ -8,6 +8,7 @@ from pathlib import Path
 PAGE = os.sysconf("SC_PAGESIZE")
 PAGE_HEAD = 32  # No checksum covers these bytes.
 DUMP_SECONDS = 20
+LOG_HEAD, LOG_EXTENT, LOG_COUNT_AT = 4096, 128 * 1024, 496
 
 
 def inflict(intact: bytes, dice: random.Random) -> tuple[bytes, str]:
@@ -59,3 +60,11 @@ def contents(data: bytes, scratch: Path) -> dict[str, list[str]] | None:
     live_set = dict(zip(meta[::2], meta[1::2])).get(f" {b'live-set'.hex()}", "")
     tables.pop("records-0" if live_set.startswith(f" {1:016x}") else "records-1", None)
     return tables
+
+
+def has_changed(name: str, intact: bytes, damaged: bytes, scratch: Path) -> bool:
+    if name != "log":
+        return contents(damaged, scratch) != contents(intact, scratch)
+    # A crash while it grew leaves extents that are not counted.
+    size = LOG_HEAD + LOG_EXTENT * int.from_bytes(intact[LOG_COUNT_AT:LOG_COUNT_AT + 8], "big")
+    return damaged[:size] != intact[:size]

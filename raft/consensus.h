@@ -56,6 +56,7 @@ struct records *consensus_records(const struct consensus *consensus);
 
 /* As in replica.h. The members are valid until the next call that may run a hook. */
 int64_t consensus_propose(struct consensus *consensus, struct bytes entry);
+void consensus_reassure(struct consensus *consensus);
 struct replica_status consensus_status(const struct consensus *consensus);
 const struct replica_member *consensus_members(const struct consensus *consensus, size_t *count);
 

@@ -81,7 +81,7 @@ struct consensus {
     struct dice dice;
     struct records *records;
     struct replica_status announced;
-    int64_t transfers;
+    int64_t transfers, reassured_ms;
     bool is_busy; /* A call is in progress, perhaps inside a hook. */
 
     /* The members. */

@@ -315,6 +315,33 @@ static void receive_timeout_now(struct consensus *consensus, int64_t from,
     core_deliver(consensus, &message, false);
 }
 
+void consensus_reassure(struct consensus *consensus)
+{
+    if (now_ms(consensus) - consensus->reassured_ms < core_heartbeat_ms(consensus))
+        return;
+    consensus->reassured_ms = now_ms(consensus);
+    for (size_t i = 0; i < consensus->membership.n_members; i++) {
+        int64_t id = consensus->membership.members[i].id;
+        if (id != consensus->id && (is_leading(consensus) || id == consensus->leader))
+            messages_send(consensus, id,
+                          &(struct packet){.kind = PACKET_BUSY, .term = term_of(consensus)});
+    }
+}
+
+static void receive_busy(struct consensus *consensus, int64_t from, const struct packet *packet)
+{
+    struct follower *follower = consensus_follower(consensus, from);
+    if (packet->term != term_of(consensus))
+        return;
+    if (follower) {
+        follower->heard_ms = now_ms(consensus);
+        deliver_result(consensus, from, &(struct packet){.term = packet->term}, false);
+    } else if (from == consensus->leader && packet->term == consensus->leader_term &&
+               !consensus->is_leader_lost) {
+        election_heard_leader(&consensus->election, now_ms(consensus));
+    }
+}
+
 void messages_receive(struct consensus *consensus, int64_t from, struct packet *packet)
 {
     switch ((enum packet_kind)packet->kind) {
@@ -342,6 +369,9 @@ void messages_receive(struct consensus *consensus, int64_t from, struct packet *
     case PACKET_PING:
     case PACKET_PONG:
         contacts_receive(consensus, from, packet);
+        break;
+    case PACKET_BUSY:
+        receive_busy(consensus, from, packet);
         break;
     }
 }

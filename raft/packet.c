@@ -55,7 +55,7 @@ static bool has_valid_numbers(const struct packet *packet)
         if (numbers[i] < 0 || numbers[i] > NUMBER_MAX)
             return false;
     bool names_entry = packet->kind == PACKET_APPEND || packet->kind == PACKET_COPY;
-    return packet->kind >= PACKET_APPEND && packet->kind <= PACKET_PONG && packet->term > 0 &&
+    return packet->kind >= PACKET_APPEND && packet->kind <= PACKET_BUSY && packet->term > 0 &&
            packet->from_disk > 0 && packet->index_term <= packet->term &&
            (!names_entry || (packet->index > 0) == (packet->index_term > 0));
 }

@@ -18,9 +18,10 @@ enum packet_kind {
     /* transfer, part, is_last, records; index, index_term and membership (of the checkpoint) */
     PACKET_COPY = 6,
     PACKET_COPIED =
-        7,           /* transfer, part (which is now durable), rejected (1 if a part was missed) */
-    PACKET_PING = 8, /* run, sent_ms */
-    PACKET_PONG = 9, /* The PING's run and sent_ms; founders, reach, leads */
+        7,            /* transfer, part (which is now durable), rejected (1 if a part was missed) */
+    PACKET_PING = 8,  /* run, sent_ms */
+    PACKET_PONG = 9,  /* The PING's run and sent_ms; founders, reach, leads */
+    PACKET_BUSY = 10, /* Between a leader and a follower: the sender is at work, not gone. */
 };
 
 struct packet_record {

@@ -198,6 +198,11 @@ int64_t replica_propose(struct replica *replica, struct bytes entry)
     return consensus_propose(replica->consensus, entry);
 }
 
+void replica_reassure(struct replica *replica)
+{
+    consensus_reassure(replica->consensus);
+}
+
 struct consensus *replica_consensus(const struct replica *replica)
 {
     return replica->consensus;

@@ -27,6 +27,10 @@ void replica_accept(struct replica *replica, struct channel *channel);
  * applied only once a majority has it on disk. The caller bounds how many are on their way. */
 int64_t replica_propose(struct replica *replica, struct bytes entry);
 
+/* For the `apply` hook to call often while an entry takes long, and then flush the network: it
+ * keeps the others from taking this replica for gone. */
+void replica_reassure(struct replica *replica);
+
 /* For steering the membership, and asking after the others. */
 struct consensus *replica_consensus(const struct replica *replica);
 struct store *replica_store(const struct replica *replica);

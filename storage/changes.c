@@ -10,8 +10,8 @@
 enum { SLOTS_MIN = 64, CHANGE_OVERHEAD_BYTES = 48 };
 
 struct slot {
-    uint64_t hash;
-    struct change *change; /* NULL if it is free. */
+    uint32_t hash;
+    uint32_t number; /* In `all`, from 1; or 0 if it is free. */
 };
 
 /* Finding is by hash. The order costs more to keep than all the rest, so it waits until someone
@@ -21,8 +21,7 @@ struct changes {
     size_t bytes;
     struct slot *slots; /* A power of two, and at most half full. */
     size_t n_slots;
-    VECTOR(struct change *) all;
-    size_t n_sorted; /* Of those, from the start. */
+    VECTOR(struct change *) all, sorted; /* The second lacks the latest. */
 };
 
 struct changes *changes_new(void)
@@ -40,21 +39,28 @@ void changes_free(struct changes *changes)
     arena_close(&changes->arena);
     free(changes->slots);
     free(changes->all.items);
+    free(changes->sorted.items);
     free(changes);
 }
 
 /* Users choose some keys. The seed, an address, keeps them from choosing collisions. */
-static uint64_t hash_of(const struct changes *changes, struct bytes key)
+static uint32_t hash_of(const struct changes *changes, struct bytes key)
 {
-    return XXH3_64bits_withSeed(key.data, key.size, (uintptr_t)changes);
+    return (uint32_t)XXH3_64bits_withSeed(key.data, key.size, (uintptr_t)changes);
+}
+
+static struct change *change_in(const struct changes *changes, const struct slot *slot)
+{
+    return slot->number ? changes->all.items[slot->number - 1] : NULL;
 }
 
 /* The key's slot, or the free one where it belongs. */
-static struct slot *slot_of(const struct changes *changes, struct bytes key, uint64_t hash)
+static struct slot *slot_of(const struct changes *changes, struct bytes key, uint32_t hash)
 {
     for (size_t at = hash;; at++) {
         struct slot *slot = &changes->slots[at & (changes->n_slots - 1)];
-        if (!slot->change || (slot->hash == hash && bytes_compare(slot->change->key, key) == 0))
+        if (!slot->number ||
+            (slot->hash == hash && bytes_compare(change_in(changes, slot)->key, key) == 0))
             return slot;
     }
 }
@@ -63,11 +69,16 @@ static void grow(struct changes *changes)
 {
     struct slot *old = changes->slots;
     size_t n_old = changes->n_slots;
-    changes->n_slots *= 4;
+    changes->n_slots *= 2;
     changes->slots = must_alloc(changes->n_slots * sizeof *old);
     for (size_t i = 0; i < n_old; i++)
-        if (old[i].change)
-            *slot_of(changes, old[i].change->key, old[i].hash) = old[i];
+        for (size_t at = old[i].hash; old[i].number; at++) {
+            struct slot *slot = &changes->slots[at & (changes->n_slots - 1)];
+            if (!slot->number) {
+                *slot = old[i];
+                break;
+            }
+        }
     free(old);
 }
 
@@ -81,15 +92,17 @@ void changes_set(struct changes *changes, struct bytes key, struct bytes value)
 {
     if (changes->all.count >= changes->n_slots / 2)
         grow(changes);
-    uint64_t hash = hash_of(changes, key);
+    uint32_t hash = hash_of(changes, key);
     struct slot *slot = slot_of(changes, key, hash);
-    if (!slot->change) {
-        *slot = (struct slot){hash, ARENA_NEW(&changes->arena, struct change, 1)};
-        slot->change->key = keep(changes, key);
-        changes->bytes += sizeof(struct change) + CHANGE_OVERHEAD_BYTES;
-        VECTOR_PUSH(&changes->all, slot->change);
+    if (!slot->number) {
+        struct change *change = ARENA_NEW(&changes->arena, struct change, 1);
+        change->key = keep(changes, key);
+        changes->bytes += sizeof *change + CHANGE_OVERHEAD_BYTES;
+        ALLOT_ASSERT(changes->all.count < INT32_MAX);
+        VECTOR_PUSH(&changes->all, change);
+        *slot = (struct slot){hash, (uint32_t)changes->all.count};
     }
-    struct bytes *old = &slot->change->value;
+    struct bytes *old = &change_in(changes, slot)->value;
     if (value.size > old->size) {
         *old = keep(changes, value);
         return;
@@ -101,7 +114,7 @@ void changes_set(struct changes *changes, struct bytes key, struct bytes value)
 
 const struct change *changes_find(const struct changes *changes, struct bytes key)
 {
-    return slot_of(changes, key, hash_of(changes, key))->change;
+    return change_in(changes, slot_of(changes, key, hash_of(changes, key)));
 }
 
 static bool precedes(const struct change *a, const struct change *b)
@@ -166,26 +179,26 @@ static void group_by_first_byte(struct change **items, size_t count, struct chan
 
 void changes_sort(struct changes *changes)
 {
-    struct change **all = changes->all.items;
-    size_t count = changes->all.count, added = count - changes->n_sorted;
+    size_t count = changes->all.count, before = changes->sorted.count, added = count - before;
     if (!added)
         return;
-    struct change **spare = must_alloc(added * sizeof(void *));
-    group_by_first_byte(all + changes->n_sorted, added, spare);
-    merge_sort(all + changes->n_sorted, added, spare);
-    if (changes->n_sorted)
-        merge(all, changes->n_sorted, added, spare);
+    for (size_t i = before; i < count; i++)
+        VECTOR_PUSH(&changes->sorted, changes->all.items[i]);
+    struct change **sorted = changes->sorted.items, **spare = must_alloc(added * sizeof(void *));
+    group_by_first_byte(sorted + before, added, spare);
+    merge_sort(sorted + before, added, spare);
+    if (before)
+        merge(sorted, before, added, spare);
     free(spare);
     for (size_t i = 0; i < count; i++)
-        all[i]->next = i + 1 < count ? all[i + 1] : NULL;
-    changes->n_sorted = count;
+        sorted[i]->next = i + 1 < count ? sorted[i + 1] : NULL;
 }
 
 const struct change *changes_from(const struct changes *changes, struct bytes key)
 {
-    ALLOT_ASSERT(changes->n_sorted == changes->all.count);
-    size_t rank = rank_of(changes->all.items, changes->n_sorted, key);
-    return rank < changes->n_sorted ? changes->all.items[rank] : NULL;
+    ALLOT_ASSERT(changes->sorted.count == changes->all.count);
+    size_t rank = rank_of(changes->sorted.items, changes->sorted.count, key);
+    return rank < changes->sorted.count ? changes->sorted.items[rank] : NULL;
 }
 
 size_t changes_count(const struct changes *changes)

@@ -95,8 +95,11 @@ def damaged_file(injection: Injection) -> None:
     fault = injection.begin([daemon])
     daemon.kill()
     path = cluster.data_file(daemon.name)
+    if injection.dice.random() < 0.3:
+        path = path.with_name("log")
     intact = path.read_bytes()
-    damaged, fault.detail = damage.inflict(intact, injection.dice)
+    damaged, how = damage.inflict(intact, injection.dice)
+    fault.detail = f"{path.name}: {how}"
     damage.put(path, damaged)
     with cluster.network.dropping(both_ways([daemon.name], cluster.replicas)):
         daemon.start()
@@ -104,7 +107,7 @@ def damaged_file(injection: Injection) -> None:
     fault.effect = "refused, and put back" if was_refused else "harmless"
     if was_refused:
         damage.put(path, intact)
-    elif damage.contents(damaged, daemon.directory) != damage.contents(intact, daemon.directory):
+    elif damage.has_changed(path.name, intact, damaged, daemon.directory):
         daemon.report(f"did not refuse a file whose data had changed: {fault.detail}")
         damage.put(path, intact)
     daemon.start()

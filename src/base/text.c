@@ -28,8 +28,10 @@ size_t utf8_decode(const char *text, uint32_t *code_point)
 }
 
 /* The length of the printable character that starts the text, or 0. */
-static size_t printable_size(const char *text)
+static inline size_t printable_size(const char *text)
 {
+    if (*text >= ' ' && *text <= '~')
+        return 1;
     uint32_t point = 0;
     size_t size = utf8_decode(text, &point);
     bool control = point < 0x20 || (point >= 0x7f && point < 0xa0);

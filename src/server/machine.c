@@ -6,6 +6,14 @@
 #include "wire/codec.h"
 #include "wire/entry.h"
 
+enum { TOIL_CHANGES = 2048 }; /* A few milliseconds' worth. */
+
+static void count_change(struct machine *machine)
+{
+    if (++machine->changes % TOIL_CHANGES == 0 && machine->toiled)
+        machine->toiled(machine);
+}
+
 static void archive_put(struct archive *archive, const struct record_key *key,
                         const struct schema *schema, const void *object)
 {
@@ -16,6 +24,7 @@ static void archive_put(struct archive *archive, const struct record_key *key,
     state_hash_change(&machine->hash, machine->records, record_key_bytes(key),
                       buffer_bytes(&machine->encoded));
     records_put(machine->records, record_key_bytes(key), buffer_bytes(&machine->encoded));
+    count_change(machine);
 }
 
 static bool archive_get(struct archive *archive, const struct record_key *key,
@@ -36,6 +45,7 @@ static void archive_remove(struct archive *archive, const struct record_key *key
     struct machine *machine = CONTAINER_OF(archive, struct machine, archive);
     state_hash_change(&machine->hash, machine->records, record_key_bytes(key), (struct bytes){0});
     records_remove(machine->records, record_key_bytes(key));
+    count_change(machine);
 }
 
 struct loading {

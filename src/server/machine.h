@@ -15,6 +15,9 @@ struct machine {
     struct buffer encoded;
     struct state_hash hash;
     struct pulse pulse;
+    /* Optional, and forgotten by a restore. Runs after every so many changes of records. */
+    void (*toiled)(struct machine *machine);
+    size_t changes;
 };
 
 /* Hears how each command of an entry went: `error` is NULL if it was accepted. */

@@ -309,6 +309,35 @@ static void a_vote_is_durable_before_it_is_sent_and_ends_the_old_leader(void **s
     assert_false(last_sent(2, PACKET_VOTE).granted);
 }
 
+static void hear_busy_for_a_while(int64_t from, int64_t busy_term)
+{
+    world_drop_packets(&world);
+    for (int64_t end_ms = world.now_ms + 3000; world.now_ms < end_ms; world.now_ms += 50) {
+        tell(from, (struct packet){.kind = PACKET_BUSY, .term = busy_term});
+        consensus_tick(node->consensus);
+    }
+}
+
+static void a_replica_at_work_is_not_taken_for_gone(void **state)
+{
+    (void)state;
+    append(2, 2, 1, 1, 0, 1);
+    hear_busy_for_a_while(2, 2);
+    assert_false(last_sent(2, PACKET_ASK_VOTE).kind);
+    consensus_reassure(node->consensus);
+    assert_int_equal(last_sent(2, PACKET_BUSY).term, 2);
+    hear_busy_for_a_while(3, 2);
+    assert_true(last_sent(2, PACKET_ASK_VOTE).kind);
+
+    elect();
+    hear_busy_for_a_while(3, term());
+    assert_int_equal(node->machine.status.role, ROLE_LEADER);
+    consensus_reassure(node->consensus);
+    assert_true(last_sent(2, PACKET_BUSY).kind && last_sent(3, PACKET_BUSY).kind);
+    hear_busy_for_a_while(3, term() - 1);
+    assert_int_not_equal(node->machine.status.role, ROLE_LEADER);
+}
+
 static void a_refused_pre_vote_reveals_the_later_term(void **state)
 {
     (void)state;
@@ -424,6 +453,7 @@ int main(void)
         TEST(a_copy_does_not_wait_for_a_checkpoint_that_is_written),
         TEST(a_leader_searches_back_without_waiting_for_heartbeats),
         TEST(a_vote_is_durable_before_it_is_sent_and_ends_the_old_leader),
+        TEST(a_replica_at_work_is_not_taken_for_gone),
         TEST(a_refused_pre_vote_reveals_the_later_term),
         TEST(a_candidate_that_is_cut_off_stays_in_its_term),
         TEST(compacted_entries_count_as_matching),
