@@ -16,7 +16,7 @@
 #include "bench/fleet_node.h"
 #include "client/client.h"
 
-enum { ENROLLERS = 16, SPARE_DESCRIPTORS = 64 };
+enum { ENROLLERS = 16, SPARE_DESCRIPTORS = 64, ARRIVING_MAX = 100 };
 
 static const char usage[] =
     "usage: allot-fleet CLIENT.YAML [--nodes N] [--gpus N] [--pool NAME] [--prefix TEXT]\n"
@@ -34,6 +34,8 @@ struct plan {
     atomic_int_fast64_t enrolled;
     struct fleet_setting setting;
     int64_t marked_ms;
+    int64_t started; /* Of the nodes. */
+    uv_timer_t starter;
     uv_poll_t input;
     struct buffer line;
 };
@@ -77,6 +79,21 @@ static void enrol_all(struct plan *plan)
         pthread_join(threads[i], NULL);
 }
 
+/* They all dial at once, unless they are meant for one replica: a crowd there would spill over. */
+static void start_nodes(uv_timer_t *starter)
+{
+    struct plan *plan = starter->data;
+    int64_t arriving = 0;
+    for (int64_t i = 0; i < plan->started; i++)
+        arriving += !plan->nodes[i].welcomed_ms;
+    for (; plan->started < plan->n_nodes &&
+           (!plan->setting.first_replica || arriving++ < ARRIVING_MAX);
+         plan->started++)
+        fleet_node_start(&plan->nodes[plan->started], &plan->setting);
+    if (plan->started == plan->n_nodes)
+        uv_timer_stop(starter);
+}
+
 /* By nearest rank. */
 static int64_t percentile(const struct histogram *histogram, int64_t percent)
 {
@@ -90,7 +107,7 @@ static void print_counts(const struct plan *plan)
     const struct fleet_setting *setting = &plan->setting;
     const struct fleet_counts *counts = &setting->counts;
     int64_t through[CONFIG_REPLICAS_MAX] = {0}, welcome = 0, back = 0;
-    for (int64_t i = 0; i < plan->n_nodes; i++) {
+    for (int64_t i = 0; i < plan->started; i++) {
         const char *address = uplink_address(plan->nodes[i].uplink);
         welcome += address != NULL;
         back += address && plan->nodes[i].welcomed_ms >= plan->marked_ms;
@@ -236,7 +253,8 @@ int main(int argc, char **argv)
     enrol_all(&plan);
     puts("enrolled");
     fflush(stdout);
-    for (int64_t i = 0; i < plan.n_nodes; i++)
-        fleet_node_start(&plan.nodes[i], setting);
+    uv_timer_init(setting->loop, &plan.starter);
+    plan.starter.data = &plan;
+    uv_timer_start(&plan.starter, start_nodes, 0, 10);
     return uv_run(setting->loop, UV_RUN_DEFAULT);
 }

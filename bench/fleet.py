@@ -140,6 +140,13 @@ def watch_idle(lab: Lab, nodes: Fleet, seconds: float, bare: list[int], targets:
         f"{(heap_bytes(pid) - was) / lab.nodes / 1000:.1f}" for pid, was in zip(pids, bare)))
 
 
+def widen_ports(lab: Lab) -> None:
+    """In this network namespace only. Real nodes each have ports of their own."""
+    taken = [one[key].rpartition(":")[2] for one in lab.replicas() for key in ("address", "http")]
+    Path("/proc/sys/net/ipv4/ip_local_reserved_ports").write_text(",".join(taken))
+    Path("/proc/sys/net/ipv4/ip_local_port_range").write_text("1024 65535")
+
+
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="bench/run fleet", description=__doc__)
     parser.add_argument("--nodes", type=int, default=10_000, help="(default: 10,000)")
@@ -158,10 +165,9 @@ def parse_options() -> argparse.Namespace:
 def main() -> int:
     options = parse_options()
     isolation.enter(keeps_cgroups=False)
-    # Real nodes each have ports of their own.
-    Path("/proc/sys/net/ipv4/ip_local_port_range").write_text("1024 65535")
     with state_directory() as directory:
         lab, targets = Lab(directory, options.nodes), Targets()
+        widen_ports(lab)
         if options.idle:
             bare = [heap_bytes(replica["pid"]) for replica in lab.replicas()]
             with lab.fleet(Case("idle", "spread", ""), options.attempts) as nodes:

@@ -230,13 +230,19 @@ static enum call_progress give_up(struct exchange *exchange)
     struct error *error = exchange->error;
     const struct error *trouble = &client->dialer.trouble;
     client->was_waiting = !seeking && exchange->now_ms >= exchange->troubled_until_ms;
-    error_set(error, ERROR_UNAVAILABLE, "no %s answered within %s (%s)",
-              exchange->request.stale ? "replica" : "quorum",
+    bool was_busy = trouble->code == ERROR_BUSY && exchange->now_ms < exchange->troubled_until_ms;
+    error_set(error, ERROR_UNAVAILABLE, "%s %s (%s)",
+              was_busy                  ? "the cluster was too busy for"
+              : exchange->request.stale ? "no replica answered within"
+                                        : "no quorum answered within",
               show_duration((exchange->now_ms - exchange->started_ms + 50) / 100 * 100).text,
               trouble->code ? trouble->message
               : seeking     ? "the replicas are silent"
                             : "a replica was reached, and may have no leader");
-    if (exchange->message.request_id)
+    if (exchange->message.request_id && was_busy && !exchange->unanswered)
+        error_set(error, ERROR_UNAVAILABLE, "%s, and did nothing: retry later with --request-id %s",
+                  error->message, exchange->message.request_id);
+    else if (exchange->message.request_id)
         leave_unsettled(exchange);
 
     /* Closing is the only way to withdraw a request that a replica is holding. */

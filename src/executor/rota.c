@@ -8,6 +8,7 @@
 enum {
     PATIENCE_MS = 250,
     PATIENCE_MAX_MS = 4000,
+    DIAL_MAX_MS = 2 * PATIENCE_MAX_MS,
     /* The pause before a dial, once a whole round has failed. */
     BACK_OFF_FIRST_MS = 10,
     BACK_OFF_MAX_MS = 200,
@@ -68,20 +69,38 @@ void rota_complain(struct rota *rota, const struct error *why)
 
 int64_t rota_patience_ms(const struct rota *rota)
 {
-    return doubled(rota, PATIENCE_MS, PATIENCE_MAX_MS);
+    return min_i64(doubled(rota, PATIENCE_MS, PATIENCE_MAX_MS) + rota->spread_ms / 2,
+                   PATIENCE_MAX_MS);
 }
 
-int64_t rota_advance(struct rota *rota, const struct error *why)
+int64_t rota_dial_ms(const struct rota *rota)
+{
+    return min_i64((2 * rota_patience_ms(rota) + rota->spread_ms) << min_i64(rota->slow_dials, 16),
+                   DIAL_MAX_MS);
+}
+
+void rota_settle(struct rota *rota)
+{
+    rota->failures = rota->slow_dials = 0;
+}
+
+int64_t rota_advance(struct rota *rota, const struct error *why, enum parting parting)
 {
     rota_complain(rota, why);
+    rota->slow_dials += parting == PARTING_SLOW_DIAL;
     /* An address that is no replica's any more is the last resort. */
     bool is_first_round = ++rota->failures < (int64_t)rota->book.n_current;
-    rota->replica =
-        (rota->replica + 1) % (is_first_round ? rota->book.n_current : rota->book.count);
+    size_t count = is_first_round ? rota->book.n_current : rota->book.count;
+    /* If all went the same way round, each outage would leave them more crowded together. */
+    if (rota->failures == 1)
+        rota->goes_backwards = dice_chance(&rota->dice, 50);
+    rota->replica = (rota->replica + (rota->goes_backwards ? count - 1 : 1)) % count;
     rota->address = rota->book.addresses[rota->replica];
+    bool is_in_step = parting == PARTING_ABRUPT && (rota->failures == 1 || !is_first_round);
+    int64_t stagger_ms = is_in_step ? dice_between(&rota->dice, 0, rota->spread_ms) : 0;
     if (is_first_round)
-        return 0;
-    return rota_jitter(rota, why->code == ERROR_DENIED
-                                 ? DENIED_PAUSE_MS
-                                 : doubled(rota, BACK_OFF_FIRST_MS, BACK_OFF_MAX_MS));
+        return stagger_ms;
+    return stagger_ms + rota_jitter(rota, why->code == ERROR_DENIED
+                                              ? DENIED_PAUSE_MS
+                                              : doubled(rota, BACK_OFF_FIRST_MS, BACK_OFF_MAX_MS));
 }

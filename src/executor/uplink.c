@@ -16,6 +16,8 @@ enum {
     /* A connection that fails sooner than this after its welcome does not end the back-off. */
     SETTLED_MS = 1000,
     HEARTBEAT_MIN_MS = 10,
+    SPREAD_MAX_MS = 20000,
+    TIMER_SLACK_MS = 10,           /* The loop's clock is coarser than monotonic_ms. */
     FAULTY_HEARTBEAT_MAX_MS = 500, /* Orders come in the replies. */
 };
 
@@ -84,7 +86,7 @@ static void send_call(struct uplink *uplink, int64_t kind, const struct schema *
 static void enter(struct uplink *uplink, enum phase phase, int64_t retry_at_ms)
 {
     if (uplink->phase == PHASE_WELCOME && monotonic_ms() - uplink->welcomed_ms >= SETTLED_MS)
-        uplink->rota.failures = 0;
+        rota_settle(&uplink->rota);
     uplink->phase = phase;
     uplink->retry_at_ms = retry_at_ms;
     uplink->vigil.calls.count = 0;
@@ -106,13 +108,18 @@ static void send_heartbeat(struct uplink *uplink, const struct heartbeat *heartb
     send_call(uplink, MESSAGE_HEARTBEAT, &heartbeat_schema, heartbeat);
 }
 
-static void move_on(struct uplink *uplink, const struct error *why)
+static void part(struct uplink *uplink, const struct error *why, enum parting parting)
 {
     if (uplink->channel)
         channel_close(uplink->channel);
     uplink->channel = NULL;
     enter(uplink, PHASE_RESTING, monotonic_ms());
-    uplink->retry_at_ms += rota_advance(&uplink->rota, why);
+    uplink->retry_at_ms += rota_advance(&uplink->rota, why, parting);
+}
+
+static void move_on(struct uplink *uplink, const struct error *why)
+{
+    part(uplink, why, PARTING_ABRUPT);
 }
 
 static void take_welcome(struct uplink *uplink, struct bytes body)
@@ -126,6 +133,8 @@ static void take_welcome(struct uplink *uplink, struct bytes body)
     enter(uplink, PHASE_WELCOME, NEVER);
     uplink->welcomed_ms = monotonic_ms();
     uplink->heartbeat_ms = min_i64(max_i64(welcome.heartbeat_ms, HEARTBEAT_MIN_MS), HOUR_MS);
+    uplink->rota.spread_ms = uplink->vigil.spread_ms =
+        min_i64(max_i64(welcome.spread_ms, 0), SPREAD_MAX_MS);
     uplink->heartbeat_at_ms =
         uplink->welcomed_ms + rota_jitter(&uplink->rota, uplink->heartbeat_ms);
     if (!uplink->options.hooks->welcomed(uplink->options.context, &welcome, &error)) {
@@ -245,7 +254,10 @@ static void on_closed(void *context, struct channel *channel, const struct error
     (void)channel;
     struct uplink *uplink = context;
     uplink->channel = NULL;
-    move_on(uplink, why);
+    bool is_slow =
+        uplink->phase == PHASE_DIALLING &&
+        monotonic_ms() - uplink->dialled_ms >= rota_dial_ms(&uplink->rota) - TIMER_SLACK_MS;
+    part(uplink, why, is_slow ? PARTING_SLOW_DIAL : PARTING_ABRUPT);
     set_timer(uplink);
 }
 
@@ -254,10 +266,11 @@ static void dial(struct uplink *uplink)
     static const struct channel_hooks hooks = {
         .opened = on_opened, .frame = on_frame, .closed = on_closed};
     enter(uplink, PHASE_DIALLING, NEVER);
+    uv_update_time(uplink->options.loop);
     uplink->dialled_ms = monotonic_ms();
     uplink->channel =
         channel_dial(uplink->options.network, uplink->rota.address, uplink->options.credential,
-                     PROTOCOL_CLIENT, 2 * rota_patience_ms(&uplink->rota));
+                     PROTOCOL_CLIENT, rota_dial_ms(&uplink->rota));
     channel_adopt(uplink->channel, &hooks, uplink, REPLY_BYTES_MAX);
 }
 
@@ -276,7 +289,7 @@ static void on_timer(uv_timer_t *timer)
     int64_t now_ms = monotonic_ms();
     struct error error;
     if (uplink->phase >= PHASE_REFUSED && !check_replica(uplink, now_ms, &error))
-        move_on(uplink, &error);
+        part(uplink, &error, PARTING_SILENT);
     if (now_ms >= uplink->heartbeat_at_ms)
         uplink_beat(uplink);
     if (now_ms >= uplink->retry_at_ms) {

@@ -51,11 +51,11 @@ int64_t vigil_due_ms(const struct vigil *vigil, int64_t patience_ms)
 {
     if (vigil->pinged)
         return vigil->pinged_ms + patience_ms;
-    int64_t idle_ms = vigil->heard_ms + QUIET_IDLE_MS;
+    int64_t idle_ms = vigil->heard_ms + QUIET_IDLE_MS + vigil->spread_ms;
     if (!vigil->calls.count)
         return idle_ms;
-    return min_i64(idle_ms,
-                   max_i64(vigil->heard_ms, vigil->calls.items[0].sent_ms) + QUIET_AWAITING_MS);
+    return min_i64(idle_ms, max_i64(vigil->heard_ms, vigil->calls.items[0].sent_ms) +
+                                QUIET_AWAITING_MS + vigil->spread_ms / 4);
 }
 
 bool vigil_check(const struct vigil *vigil, int64_t patience_ms, int64_t now_ms,

@@ -16,6 +16,7 @@ struct vigil {
     int64_t heard_ms;
     bool pinged; /* And nothing has been heard since. */
     int64_t pinged_ms;
+    int64_t spread_ms; /* From the last welcome: the nodes of a large cluster ping less often. */
 };
 
 void vigil_close(struct vigil *vigil);

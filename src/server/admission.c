@@ -2,7 +2,9 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 
+#include "base/log.h"
 #include "base/system.h"
 #include "core/identity.h"
 #include "core/quota.h"
@@ -16,6 +18,11 @@ enum {
     /* A key that this replica has never seen valid may be newer than its state. The holder has this
      * long to hear the leader's verdict. */
     DOUBT_MS = 5000,
+    /* Of the open files that it may have, a replica keeps a part for its disk and its peers, and
+     * users leave as much again to nodes. */
+    RESERVED_FILES_MAX = 1024,
+    RESERVED_FILES_PART = 8,
+    USER_CONNECTIONS_MAX = 65536,
 };
 
 /* The connections here of one key. Streams are not among them. */
@@ -31,12 +38,17 @@ struct admission {
     int64_t reviewed, swept; /* Values of the state's `oustings`. */
     int64_t rotation;        /* The cluster's, at the last review: its end retires a secret. */
     uv_timer_t timer;
+    int64_t files_max, users, warned_ms;
 };
 
 struct admission *admission_open(struct callers *callers)
 {
     struct admission *admission = must_alloc(sizeof *admission);
+    struct rlimit files;
     admission->callers = callers;
+    admission->files_max = getrlimit(RLIMIT_NOFILE, &files) || files.rlim_cur > INT32_MAX
+                               ? INT32_MAX
+                               : (int64_t)files.rlim_cur;
     uv_timer_init(callers->server->loop, &admission->timer);
     admission->timer.data = admission;
     return admission;
@@ -146,6 +158,27 @@ static bool count_stream(void *context, const struct principal *principal)
     return false;
 }
 
+static bool has_room(struct admission *admission, bool is_user, struct error *error)
+{
+    const struct server *server = admission->callers->server;
+    int64_t reserved = min_i64(admission->files_max / RESERVED_FILES_PART, RESERVED_FILES_MAX);
+    if (is_user && admission->users > USER_CONNECTIONS_MAX)
+        return FAIL(error, ERROR_UNAVAILABLE, "%s has its limit of %d users' connections",
+                    server->self->name, USER_CONNECTIONS_MAX);
+    if ((int64_t)network_count_channels(server->network) + (is_user ? 2 : 1) * reserved <=
+        admission->files_max)
+        return true;
+    error_set(error, ERROR_UNAVAILABLE,
+              "%s has no room for another connection within its limit of %" PRId64
+              " open files: raise its LimitNOFILE, or `ulimit -Hn`",
+              server->self->name, admission->files_max);
+    if (!admission->warned_ms || monotonic_ms() - admission->warned_ms >= MINUTE_MS) {
+        admission->warned_ms = monotonic_ms();
+        log_warning("%s", error->message);
+    }
+    return false;
+}
+
 bool admission_enter(struct admission *admission, struct caller *caller, struct error *error)
 {
     const struct principal *principal = &caller->session->principal;
@@ -155,8 +188,11 @@ bool admission_enter(struct admission *admission, struct caller *caller, struct 
         sweep_soon(admission);
     }
     if (!caller->channel || principal->kind != IDENTITY_USER)
-        return true;
+        return !caller->channel || has_room(admission, false, error);
     struct census census = {principal, ++tally_of(admission, principal)->connections};
+    admission->users++;
+    if (!has_room(admission, true, error))
+        return false;
     int64_t limit = quota_of(state_of(admission), holder).connections;
     if (limit)
         relay_end_if(admission->callers, count_stream, &census);
@@ -172,6 +208,7 @@ void admission_leave(struct admission *admission, struct caller *caller)
     if (!caller->channel || caller->session->principal.kind != IDENTITY_USER)
         return;
     struct tally *tally = tally_of(admission, &caller->session->principal);
+    admission->users--;
     if (--tally->connections)
         return;
     HASH_DEL(admission->tallies, tally);

@@ -18,8 +18,14 @@ enum {
     HOLD_MIN_MS = 100,
     HOLD_CHECK_MS = 20,
     HELD_BYTES_MAX = 2 * REQUEST_BYTES_MAX,
-    FORWARD_BACKLOG_MAX = 32 << 20,
-    CALLER_BACKLOG_MAX = 4 * REPLY_BYTES_MAX,
+    ALL_HELD_BYTES_MAX = 32 << 20, /* Beyond it, only nodes' requests are held. */
+    /* The leader says how much it has taken of what is forwarded, since the kernel's buffers would
+     * hide a queue of tens of thousands. A request weighs its size, and this much more. */
+    REQUEST_WEIGHT = 2 << 10,
+    WEIGHT_TO_TELL = 256 << 10,
+    BACKED_UP_WEIGHT = 2 << 20,
+    FORWARDED_WEIGHT_MAX = 16 << 20, /* For users; and half of it for their large requests. */
+    NODE_BACKLOG_MAX = 2 * UNREAD_BYTES_MAX,
 };
 
 struct held {
@@ -37,6 +43,7 @@ struct callers *callers_open(struct server *server)
     uv_timer_init(server->loop, &callers->timer);
     callers->timer.data = callers;
     callers->admission = admission_open(callers);
+    callers->intake = intake_open(callers);
     return callers;
 }
 
@@ -52,15 +59,27 @@ static void look_again_soon(struct callers *callers)
     callers->holding = true;
 }
 
+void caller_overrun(struct caller *caller)
+{
+    caller->overrun = true;
+    look_again_soon(caller->callers);
+}
+
+static bool is_node(const struct caller *caller)
+{
+    return caller->session->principal.kind == IDENTITY_NODE;
+}
+
 static void send_frame(void *owner, struct bytes frame)
 {
     struct caller *caller = owner;
     struct channel *channel = caller->channel ? caller->channel : caller->peer->in;
-    /* The leader may be in the middle of using the session, so it is dropped later. */
-    if (channel_backlog(channel) > CALLER_BACKLOG_MAX) {
-        caller->overrun = true;
-        look_again_soon(caller->callers);
-    }
+    /* The leader may be in the middle of using the session, so it is dropped later. On a link to
+     * another replica, users go long before nodes do. */
+    if (channel_backlog(channel) > (is_node(caller) ? NODE_BACKLOG_MAX : UNREAD_BYTES_MAX))
+        caller_overrun(caller);
+    if (caller->channel && !is_node(caller) && !caller->overrun)
+        unread_add(&caller->callers->unread, caller, frame.size);
     if (caller->overrun)
         return;
     if (caller->channel)
@@ -100,6 +119,9 @@ struct channel *caller_detach(struct caller *caller)
         stop_forwarding(caller);
     relay_forget(caller);
     admission_leave(callers->admission, caller);
+    intake_leave(caller);
+    unread_forget(&callers->unread, caller);
+    callers->held_bytes -= caller->held_bytes;
     for (struct held *held = caller->held, *next; held; held = next) {
         next = held->next;
         free(held);
@@ -138,6 +160,7 @@ void callers_close(struct callers *callers)
     }
     relay_close_all(callers);
     admission_close(callers->admission);
+    intake_close(callers->intake);
     throttle_close(&callers->stale_reads);
     uv_close((uv_handle_t *)&callers->timer, on_timer_closed);
 }
@@ -155,11 +178,12 @@ static void forward(struct caller *caller, struct peer *leader, const struct mes
     struct callers *callers = caller->callers;
     struct peer_message wrapped = {PEER_FORWARD, .frame = frame};
     struct principal_text principal;
-    if (caller->session->principal.kind != IDENTITY_NODE &&
-        channel_backlog(leader->out) > FORWARD_BACKLOG_MAX) {
+    if (!is_node(caller) && leader->sent - leader->acknowledged >
+                                FORWARDED_WEIGHT_MAX / (frame.size > LARGE_REQUEST_BYTES ? 2 : 1)) {
         refuse(caller, message->call, ERROR_BUSY, "has more requests than it can forward; retry");
         return;
     }
+    leader->sent += (int64_t)frame.size + REQUEST_WEIGHT;
     if (!caller->peer) {
         caller->peer = leader;
         caller->number = ++callers->last_number;
@@ -169,6 +193,12 @@ static void forward(struct caller *caller, struct peer *leader, const struct mes
     }
     wrapped.caller = caller->number;
     mesh_send(leader, leader->out, &wrapped);
+}
+
+bool callers_are_backed_up(const struct callers *callers)
+{
+    const struct peer *leader = mesh_find(callers->server->mesh, callers->server->status.leader);
+    return leader && leader->sent - leader->acknowledged > BACKED_UP_WEIGHT;
 }
 
 /* False if there is no way to the leader now. */
@@ -196,6 +226,10 @@ void caller_route(struct caller *caller, const struct message *message, struct b
         refuse(caller, message->call, ERROR_UNAVAILABLE, "has no leader");
         return;
     }
+    if (!is_node(caller) && callers->held_bytes > ALL_HELD_BYTES_MAX) {
+        refuse(caller, message->call, ERROR_BUSY, "is holding all that it can for a leader");
+        return;
+    }
     int64_t now_ms = monotonic_ms(),
             since_ms = callers->leaderless_ms ? callers->leaderless_ms : now_ms;
     struct held *held = must_alloc(sizeof *held + frame.size);
@@ -204,6 +238,7 @@ void caller_route(struct caller *caller, const struct message *message, struct b
     memcpy(held->frame, frame.data, frame.size);
     DL_APPEND(caller->held, held);
     caller->held_bytes += sizeof *held + frame.size;
+    callers->held_bytes += sizeof *held + frame.size;
     look_again_soon(callers);
 }
 
@@ -223,6 +258,7 @@ static void release_held(struct caller *caller, struct arena *arena, int64_t now
         }
         DL_DELETE(caller->held, held);
         caller->held_bytes -= sizeof *held + held->size;
+        caller->callers->held_bytes -= sizeof *held + held->size;
         free(held);
     }
 }
@@ -267,14 +303,25 @@ void callers_leader_changed(struct callers *callers)
 
 void callers_link_lost(struct callers *callers, struct peer *peer)
 {
+    peer->sent = peer->acknowledged = 0;
     reset_forwarded(callers, peer);
 }
 
 void callers_drop_remote(struct peer *peer)
 {
     struct caller *caller, *next;
+    peer->taken = peer->taken_told = 0;
     HASH_ITER (hh, peer->callers, caller, next)
         drop(caller);
+}
+
+static void acknowledge(struct peer *peer, struct bytes frame)
+{
+    peer->taken += (int64_t)frame.size + REQUEST_WEIGHT;
+    if (peer->taken - peer->taken_told < WEIGHT_TO_TELL)
+        return;
+    peer->taken_told = peer->taken;
+    mesh_send(peer, peer->in, &(struct peer_message){PEER_TAKEN, .index = peer->taken});
 }
 
 void callers_take_remote(struct callers *callers, struct peer *peer,
@@ -289,6 +336,7 @@ void callers_take_remote(struct callers *callers, struct peer *peer,
         drop(caller);
     if (message->kind != PEER_FORWARD)
         return;
+    acknowledge(peer, message->frame);
     if (!caller && principal_parse(message->principal, &principal, &error)) {
         caller = add_caller(callers, &principal);
         caller->peer = peer;
@@ -306,9 +354,11 @@ void callers_take_remote(struct callers *callers, struct peer *peer,
         refuse(caller, 0, ERROR_MALFORMED, "cannot read a request that was forwarded to it");
 }
 
-void callers_deliver(struct callers *callers, const struct peer_message *message)
+void callers_deliver(struct callers *callers, struct peer *peer, const struct peer_message *message)
 {
     struct caller *caller;
+    if (message->kind == PEER_TAKEN)
+        peer->acknowledged = min_i64(max_i64(message->index, 0), peer->sent);
     HASH_FIND(hh, callers->forwarded, &message->caller, sizeof message->caller, caller);
     if (caller && message->kind == PEER_DELIVER)
         send_frame(caller, message->frame);
@@ -321,6 +371,7 @@ void callers_accept(struct callers *callers, struct channel *channel)
     struct caller *caller = add_caller(callers, channel_principal(channel));
     caller->channel = channel;
     channel_adopt(channel, &local_hooks, caller, REQUEST_BYTES_MAX);
+    intake_enter(caller);
     struct error error;
     if (!admission_enter(callers->admission, caller, &error)) {
         session_refuse(caller->session, 0, &error);

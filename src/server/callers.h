@@ -5,7 +5,9 @@
 #ifndef ALLOT_SERVER_CALLERS_H
 #define ALLOT_SERVER_CALLERS_H
 
+#include "server/intake.h"
 #include "server/mesh.h"
+#include "server/unread.h"
 
 struct caller {
     struct callers *callers;
@@ -21,6 +23,8 @@ struct caller {
     int64_t replicas_ms; /* As in its requests, or of the list that it was last sent. */
     struct caller *prev, *next;
     UT_hash_handle hh; /* By number, while it has a peer. */
+    struct intake_place intake;
+    struct unread_place unread;
 };
 
 struct callers {
@@ -35,6 +39,9 @@ struct callers {
     struct splice *splices; /* Those that have them. */
     struct admission *admission;
     struct throttle stale_reads;
+    struct intake *intake;
+    struct unread unread;
+    size_t held_bytes; /* Of them all. */
 };
 
 struct callers *callers_open(struct server *server);
@@ -50,6 +57,9 @@ void callers_leader_changed(struct callers *callers);
 /* The link that this replica dialled to the peer has gone. */
 void callers_link_lost(struct callers *callers, struct peer *peer);
 
+/* Whether the leader has a good deal still to take of what this replica has forwarded. */
+bool callers_are_backed_up(const struct callers *callers);
+
 /* The link that the peer dialled has gone, and its callers with it. */
 void callers_drop_remote(struct peer *peer);
 
@@ -57,8 +67,9 @@ void callers_drop_remote(struct peer *peer);
 void callers_take_remote(struct callers *callers, struct peer *peer,
                          const struct peer_message *message);
 
-/* A PEER_DELIVER or PEER_HANG_UP, from the leader. */
-void callers_deliver(struct callers *callers, const struct peer_message *message);
+/* A PEER_DELIVER, PEER_HANG_UP or PEER_TAKEN, from the leader. */
+void callers_deliver(struct callers *callers, struct peer *peer,
+                     const struct peer_message *message);
 
 /* Sends a request on its way. `frame` is its encoding. */
 void caller_route(struct caller *caller, const struct message *message, struct bytes frame);
@@ -66,6 +77,9 @@ void caller_route(struct caller *caller, const struct message *message, struct b
 /* Ends a caller's connection, here or on the replica that forwards for it. Not while the leader is
  * at work. */
 void caller_expel(struct caller *caller);
+
+/* The same a moment from now, so at any time. It is sent nothing more. */
+void caller_overrun(struct caller *caller);
 
 /* Forgets a caller that is connected here, and hands over its channel. */
 struct channel *caller_detach(struct caller *caller);

@@ -16,6 +16,10 @@ enum {
     HEARTBEATS_TO_DOUBT = 3,
     GATHERING_MS = 1500, /* How long the executors get to find a new leader. */
     STRIKES_MAX = 5,
+    ARRIVALS_PER_MS = 5, /* A handshake takes a quarter of a millisecond, on one of two replicas. */
+    SPREADS_PER_SILENCE = 10,
+    SPREADS_TO_GATHER = 3,
+    RECOUNT_MS = 1000,
 };
 
 struct launching {
@@ -33,6 +37,20 @@ static int64_t heartbeat_ms(const struct leader *leader)
 {
     return min_i64(state_of(leader)->cluster.settings.node_silence_ms / HEARTBEATS_PER_SILENCE,
                    HEARTBEAT_MAX_MS);
+}
+
+static int64_t spread_ms(struct leader *leader)
+{
+    const struct state *state = state_of(leader);
+    struct fleet *fleet = &leader->fleet;
+    int64_t mono_ms = leader_monotonic_ms(leader), nodes = 0;
+    if (!fleet->counted_ms || mono_ms - fleet->counted_ms >= RECOUNT_MS) {
+        for (size_t i = 0; i < state->nodes.count; i++)
+            nodes += !state->nodes.items[i]->removed;
+        fleet->spread_ms = nodes / ARRIVALS_PER_MS;
+        fleet->counted_ms = mono_ms;
+    }
+    return min_i64(fleet->spread_ms, fleet->silence_ms / SPREADS_PER_SILENCE);
 }
 
 struct contact *fleet_contact(const struct fleet *fleet, int64_t node)
@@ -82,6 +100,8 @@ void fleet_open(struct leader *leader)
 {
     const struct state *state = state_of(leader);
     leader->fleet.silence_ms = state->cluster.settings.node_silence_ms;
+    leader->fleet.gathered_ms =
+        leader->since_ms + GATHERING_MS + SPREADS_TO_GATHER * spread_ms(leader);
     for (size_t i = 0; i < state->nodes.count; i++) {
         const struct node *node = state->nodes.items[i];
         if (node->joined && !node->lost) {
@@ -135,8 +155,9 @@ void fleet_welcome(struct leader *leader, struct pending pending, int64_t node)
         if (attempt_assigns(member->job->attempt, rank))
             assignment_send(contact->session, leader->machine, member->job, rank, &leader->scratch);
     }
-    session_reply(contact->session, pending.call, &welcome_schema,
-                  &(struct welcome){leader->machine->index, heartbeat_ms(leader)});
+    session_reply(
+        contact->session, pending.call, &welcome_schema,
+        &(struct welcome){leader->machine->index, heartbeat_ms(leader), spread_ms(leader)});
     scheduler_reconsider(&leader->scheduler, welcomed->pool);
 }
 
@@ -306,7 +327,7 @@ int64_t fleet_work(struct leader *leader, int64_t mono_ms)
 
 bool fleet_is_gathering(const struct leader *leader)
 {
-    return leader->fleet.awaited && leader_monotonic_ms(leader) - leader->since_ms < GATHERING_MS;
+    return leader->fleet.awaited && leader_monotonic_ms(leader) < leader->fleet.gathered_ms;
 }
 
 void fleet_restart_timers(struct fleet *fleet, int64_t mono_ms)

@@ -35,6 +35,9 @@ struct fleet {
     struct contact *excused; /* Overdue, and not lost yet. */
     int64_t review_ms;
     bool suspicious;
+
+    int64_t spread_ms, counted_ms; /* For welcomes, and when the nodes were counted for it. */
+    int64_t gathered_ms;           /* When the nodes that are `awaited` have had their time. */
 };
 
 void fleet_open(struct leader *leader);

@@ -66,6 +66,7 @@ static void on_frame(void *context, struct channel *channel, struct bytes frame)
     struct message message;
     struct error error;
     bool ok = true;
+    intake_count_frame(caller);
     arena_reset(scratch);
     bool is_readable = read_request(frame, &message, scratch, &error);
     if (is_readable)
@@ -112,5 +113,20 @@ static void on_closed(void *context, struct channel *channel, const struct error
     caller_detach(context);
 }
 
-const struct channel_hooks local_hooks = {
-    .frame = on_frame, .oversized = on_oversized, .closed = on_closed};
+static void on_arrived(void *context, struct channel *channel, size_t size)
+{
+    (void)channel;
+    intake_count_bytes(context, size);
+}
+
+static bool on_announced(void *context, struct channel *channel, struct bytes head, size_t size)
+{
+    (void)channel;
+    return intake_make_room(context, head, size);
+}
+
+const struct channel_hooks local_hooks = {.frame = on_frame,
+                                          .oversized = on_oversized,
+                                          .closed = on_closed,
+                                          .arrived = on_arrived,
+                                          .announced = on_announced};

@@ -17,6 +17,8 @@
 enum {
     DOWN_AFTER_MS = 1500,
     STATUS_BACKLOG_MAX = 1 << 20,
+    /* libuv reads 32 times in a row, and a turn of the loop must not be all forwarded requests. */
+    REQUESTS_READ_BYTES = 16 * 1024,
     PEER_FRAME_BYTES_MAX = REPLY_BYTES_MAX + 4096,
 };
 
@@ -164,7 +166,7 @@ static void on_frame(void *context, struct channel *channel, struct bytes frame)
     } else if (channel == peer->in) {
         callers_take_remote(server->callers, peer, &message);
     } else {
-        callers_deliver(server->callers, &message);
+        callers_deliver(server->callers, peer, &message);
     }
 }
 
@@ -264,6 +266,7 @@ void mesh_accept(struct mesh *mesh, struct channel *channel)
     peer->in = channel;
     channel_adopt(channel, &hooks, peer, PEER_FRAME_BYTES_MAX);
     channel_limit_unanswered(channel, unanswered_ms(mesh->server));
+    channel_limit_reads(channel, REQUESTS_READ_BYTES);
     mesh_dial(peer);
 }
 

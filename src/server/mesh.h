@@ -18,6 +18,8 @@ struct peer {
     struct arena status_arena;
     int64_t heard_ms;     /* When that came; 0 for never. */
     int64_t probed_index; /* It waits to hear when this has been applied here. */
+    /* Forwarded requests, as server/callers.c weighs them: on `out`, and then on `in`. */
+    int64_t sent, acknowledged, taken, taken_told;
 };
 
 struct mesh {

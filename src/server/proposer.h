@@ -20,6 +20,7 @@ struct waiter {
     int64_t kind;
     struct bytes body; /* The proposer keeps a copy. */
     int64_t user;      /* That it counts against, or 0. */
+    int64_t jobs;      /* That it makes or names, as counted against the user. */
 };
 
 /* Zero is an idle proposer. */

@@ -89,6 +89,7 @@ static void end_wait(struct leader *leader, const struct waiter *waiter)
 {
     if (waiter->user)
         throttle_count_waiting(&leader->throttle, waiter->user, waiter->body.size, -1);
+    throttle_end_jobs(&leader->throttle, waiter->user, waiter->jobs);
 }
 
 static void command_done(struct leader *leader, struct waiter *waiter,
@@ -177,10 +178,14 @@ static bool take_command(struct leader *leader, struct session *session,
         refuse_by_log(leader, session, actor, message, encoded.fingerprint, error);
         return true;
     }
+    int64_t jobs = throttle_jobs_in(&command);
+    if (!throttle_admit_jobs(&leader->throttle, actor, jobs, leader_monotonic_ms(leader), error))
+        return false;
     if (rule->needs_entropy)
         encoded.entropy = leader->host->random(leader->host->context);
-    proposer_add_command(&leader->proposer, encoded,
-                         open_waiter(leader, session, actor, message, command_done));
+    struct waiter waiter = open_waiter(leader, session, actor, message, command_done);
+    waiter.jobs = jobs;
+    proposer_add_command(&leader->proposer, encoded, waiter);
     return true;
 }
 

@@ -106,6 +106,7 @@ struct channel *channel_new(struct network *network, SSL *session, int64_t timeo
     channel->network = network;
     network->holds++;
     channel->holds = 1;
+    channel->read_bytes = NETWORK_READ_BYTES;
     channel->session = session;
     BIO *bio = network_new_bio(network);
     SSL_set_bio(session, bio, bio);
@@ -261,15 +262,28 @@ static void refuse_frame(struct channel *channel, size_t size)
     hooks->closed(channel->context, channel, &why);
 }
 
+static size_t announce_frame(struct channel *channel, struct bytes bytes, size_t at, size_t size)
+{
+    struct bytes head = {bytes.data + at + FRAME_HEADER_BYTES,
+                         bytes.size - at - FRAME_HEADER_BYTES};
+    if (channel->hooks->announced(channel->context, channel, head, size))
+        return at;
+    channel->unwanted = size - head.size;
+    return bytes.size;
+}
+
 /* Returns how many of the bytes are dealt with. */
 static size_t deliver_frames(struct channel *channel, struct bytes bytes)
 {
-    size_t at = 0;
+    size_t at = channel->unwanted < bytes.size ? channel->unwanted : bytes.size;
+    channel->unwanted -= at;
     while (channel->hooks && !channel->paused) {
         struct bytes frame;
         enum frame_status status = frame_next(bytes, &at, channel->frame_bytes_max, &frame);
         if (status == FRAME_OVERSIZED)
             refuse_frame(channel, frame.size);
+        else if (status == FRAME_INCOMPLETE && frame.size && channel->hooks->announced)
+            at = announce_frame(channel, bytes, at, frame.size);
         if (status != FRAME_WHOLE)
             break;
         channel->hooks->frame(channel->context, channel, frame);
@@ -279,9 +293,16 @@ static size_t deliver_frames(struct channel *channel, struct bytes bytes)
 
 static void deliver_input(struct channel *channel)
 {
-    buffer_consume(&channel->input, deliver_frames(channel, buffer_bytes(&channel->input)));
-    if (!channel->input.size)
-        buffer_close(&channel->input);
+    struct buffer *input = &channel->input, rest = {0};
+    size_t used = deliver_frames(channel, buffer_bytes(input));
+    /* The start of the next frame must not keep the memory of a large one. */
+    if (used >= input->size - used) {
+        buffer_add(&rest, input->size ? input->data + used : NULL, input->size - used);
+        buffer_close(input);
+        *input = rest;
+    } else {
+        buffer_consume(input, used);
+    }
 }
 
 void channel_notify(struct channel *channel)
@@ -341,13 +362,15 @@ static void receive(struct channel *channel, struct bytes arrived)
         size_t used = deliver_frames(channel, buffer_bytes(shared));
         buffer_add(&channel->input, shared->data + used, shared->size - used);
     }
+    if (channel->hooks && channel->hooks->arrived)
+        channel->hooks->arrived(channel->context, channel, arrived.size);
 }
 
 static void lend_buffer(uv_handle_t *socket, size_t suggested, uv_buf_t *buffer)
 {
     (void)suggested;
     struct channel *channel = socket->data;
-    *buffer = uv_buf_init(channel->network->read_buffer, NETWORK_READ_BYTES);
+    *buffer = uv_buf_init(channel->network->read_buffer, (unsigned)channel->read_bytes);
 }
 
 static void on_read(uv_stream_t *socket, ssize_t size, const uv_buf_t *buffer)
@@ -388,6 +411,11 @@ void channel_limit_unanswered(struct channel *channel, int64_t limit_ms)
     channel->unanswered_ms_max = (unsigned)limit_ms;
     if (limit_ms && channel->state != CHANNEL_CONNECTING && channel->socket)
         set_tcp_option(channel, TCP_USER_TIMEOUT, channel->unanswered_ms_max);
+}
+
+void channel_limit_reads(struct channel *channel, size_t size)
+{
+    channel->read_bytes = size && size < NETWORK_READ_BYTES ? size : NETWORK_READ_BYTES;
 }
 
 void channel_pause(struct channel *channel, bool paused)

@@ -8,7 +8,7 @@
 #include "wire/tls.h"
 
 /* For each listener. Further connections wait in the kernel's queue. */
-enum { HANDSHAKES_MAX = 512 };
+enum { HANDSHAKES_MAX = 512, ADMISSIONS_PER_TURN = 32 /* Of the loop, which Raft shares. */ };
 
 /* What the channels of one loop share: TLS, a read buffer, and the flush before the loop sleeps. */
 struct network;
@@ -27,6 +27,11 @@ struct channel_hooks {
     void (*drained)(void *context, struct channel *channel);
     /* The connection failed or ended. The channel is freed after the call. */
     void (*closed)(void *context, struct channel *channel, const struct error *why);
+    /* Optional. This much was read, and its whole frames have been delivered. */
+    void (*arrived)(void *context, struct channel *channel, size_t size);
+    /* Optional, after each read that ends inside a frame of this size, with as much of it as has
+     * come. If it returns false, that frame is thrown away and takes no memory. */
+    bool (*announced)(void *context, struct channel *channel, struct bytes head, size_t size);
 };
 
 /* `secret` is NULL in a process that only dials. */
@@ -36,6 +41,9 @@ struct network *network_open(uv_loop_t *loop, const struct digest *secret, struc
 void network_close(struct network *network);
 
 struct tls *network_tls(struct network *network);
+
+/* Each has a descriptor, or is about to. */
+size_t network_count_channels(const struct network *network);
 
 /* Writes what was sent on every channel now. It otherwise happens just before the loop sleeps,
  * after every uv_idle, uv_check and uv_timer callback of that turn. */
@@ -71,6 +79,9 @@ size_t channel_backlog(const struct channel *channel);
 /* Fails the channel when the other end has taken nothing that was sent for this long. Without it,
  * TCP's retries grow so far apart that a healed network goes unnoticed for many seconds. */
 void channel_limit_unanswered(struct channel *channel, int64_t limit_ms);
+
+/* Reads no more than this at a time, which bounds what a pause leaves in memory. 0 is the most. */
+void channel_limit_reads(struct channel *channel, size_t size);
 
 /* While paused, no frame is delivered and the socket is not read. */
 void channel_pause(struct channel *channel, bool paused);

@@ -75,7 +75,8 @@ struct channel {
     SSL *session;
     const struct channel_hooks *hooks;
     void *context;
-    size_t frame_bytes_max;
+    size_t frame_bytes_max, read_bytes;
+    size_t unwanted; /* What is still to come of a frame that is being thrown away. */
     struct buffer input, output;
     size_t output_sealed; /* How much of `output` has been written. */
     unsigned unanswered_ms_max;

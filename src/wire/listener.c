@@ -1,3 +1,4 @@
+#include <poll.h>
 #include <stdlib.h>
 
 #include "wire/address.h"
@@ -17,6 +18,9 @@ struct listener {
     struct link handshakes; /* The oldest first. */
     size_t n_handshakes;
     bool has_waiting; /* libuv holds one connection, and takes no more until it is accepted. */
+    bool has_queue;   /* One has had to wait since the last turn that had room to spare. */
+    size_t admitted;  /* In this turn. */
+    uv_idle_t next_turn;
 };
 
 struct handshake {
@@ -54,21 +58,45 @@ static void on_closed(void *context, struct channel *channel, const struct error
 
 static const struct channel_hooks handshake_hooks = {.opened = on_opened, .closed = on_closed};
 
+static void on_next_turn(uv_idle_t *next_turn)
+{
+    struct listener *listener = next_turn->data;
+    uv_idle_stop(next_turn);
+    listener->admitted = 0;
+    listener->has_queue = listener->has_waiting;
+    if (listener->has_waiting)
+        admit(listener);
+}
+
+/* Its first message would still be answered, at the cost of a key exchange. */
+static bool has_given_up(const struct channel *channel)
+{
+    struct pollfd watched = {.fd = -1, .events = POLLRDHUP};
+    (void)uv_fileno((const uv_handle_t *)channel->socket, &watched.fd);
+    return poll(&watched, 1, 0) > 0;
+}
+
 /* When full, the oldest gets only a short time, so silent connections cannot keep others out. */
 static void admit(struct listener *listener)
 {
     int64_t now_ms = (int64_t)uv_now(listener->network->loop);
-    listener->has_waiting = listener->n_handshakes >= HANDSHAKES_MAX;
-    if (listener->has_waiting) {
+    bool is_full = listener->n_handshakes >= HANDSHAKES_MAX;
+    listener->has_waiting = is_full || listener->admitted >= ADMISSIONS_PER_TURN;
+    listener->has_queue |= listener->has_waiting;
+    if (is_full) {
         struct handshake *oldest = CONTAINER_OF(listener->handshakes.next, struct handshake, link);
         channel_hurry(oldest->channel,
                       max_i64(oldest->started_ms + CROWDED_HANDSHAKE_MS_MAX - now_ms, 0));
-        return;
     }
+    if (listener->has_waiting)
+        return;
+    listener->admitted++;
+    uv_idle_start(&listener->next_turn, on_next_turn);
     struct channel *channel =
         channel_new(listener->network, tls_accept(listener->network->tls), HANDSHAKE_MS_MAX);
     channel_new_socket(channel);
-    if (uv_accept((uv_stream_t *)&listener->socket, (uv_stream_t *)channel->socket) < 0) {
+    if (uv_accept((uv_stream_t *)&listener->socket, (uv_stream_t *)channel->socket) < 0 ||
+        (listener->has_queue && has_given_up(channel))) {
         channel_close(channel);
         return;
     }
@@ -98,7 +126,8 @@ struct listener *listener_open(struct network *network, const char *address,
     *listener = (struct listener){.network = network, .accepted = accepted, .context = context};
     link_init(&listener->handshakes);
     ALLOT_ASSERT(uv_tcp_init(network->loop, &listener->socket) == 0);
-    listener->socket.data = listener;
+    uv_idle_init(network->loop, &listener->next_turn);
+    listener->socket.data = listener->next_turn.data = listener;
 
     /* libuv sets SO_REUSEADDR, and lets [::] take IPv4 as well. */
     struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV | AI_PASSIVE};
@@ -118,9 +147,14 @@ struct listener *listener_open(struct network *network, const char *address,
     return listener;
 }
 
-static void free_listener(uv_handle_t *socket)
+static void free_listener(uv_handle_t *next_turn)
 {
-    free(socket->data);
+    free(next_turn->data);
+}
+
+static void close_last_handle(uv_handle_t *socket)
+{
+    uv_close((uv_handle_t *)&((struct listener *)socket->data)->next_turn, free_listener);
 }
 
 void listener_close(struct listener *listener)
@@ -133,5 +167,6 @@ void listener_close(struct listener *listener)
         channel_close(handshake->channel);
         free(handshake);
     }
-    uv_close((uv_handle_t *)&listener->socket, free_listener);
+    uv_idle_stop(&listener->next_turn);
+    uv_close((uv_handle_t *)&listener->socket, close_last_handle);
 }

@@ -65,6 +65,7 @@ SCHEMA(assignment);
 static const struct field welcome_fields[] = {
     FIELD(1, welcome, index),
     FIELD(2, welcome, heartbeat_ms),
+    FIELD(3, welcome, spread_ms),
 };
 SCHEMA(welcome);
 
@@ -127,4 +128,29 @@ void message_encode(struct buffer *out, struct message message, const struct sch
     }
     codec_encode(out, &message_schema, &message);
     buffer_close(&encoded);
+}
+
+/* Moves past a field's number and a value of 0 or more. -1 if they are not there. */
+static int64_t peek_field(const uint8_t **at, uint8_t number)
+{
+    enum { FIXED_MAX = 0x7f, UINT_8 = 0xcc, UINT_64 = 0xcf };
+    uint8_t found = *(*at)++, form = *(*at)++;
+    if (found != number || (form > FIXED_MAX && (form < UINT_8 || form > UINT_64)))
+        return -1;
+    if (form <= FIXED_MAX)
+        return form;
+    uint64_t value = 0;
+    for (int left = 1 << (form - UINT_8); left; left--)
+        value = value << 8 | *(*at)++;
+    return value > INT64_MAX ? -1 : (int64_t)value;
+}
+
+int64_t message_peek_call(struct bytes head)
+{
+    enum { SMALL_MAP = 0x80 };
+    ALLOT_ASSERT(head.size >= MESSAGE_HEAD_BYTES);
+    const uint8_t *at = head.data + 1;
+    if ((head.data[0] & 0xf0) != SMALL_MAP || peek_field(&at, 1) < 0)
+        return 0;
+    return max_i64(peek_field(&at, 2), 0);
 }

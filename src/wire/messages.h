@@ -137,6 +137,9 @@ struct assignment {
 struct welcome {
     int64_t index;
     int64_t heartbeat_ms;
+    /* How long the replicas need to let all the cluster's nodes back in. An executor spreads its
+     * dials over this, and is that much more patient. */
+    int64_t spread_ms;
 };
 
 struct gpu_sample {
@@ -201,5 +204,11 @@ extern const struct schema message_schema, assignment_schema, welcome_schema, st
  */
 void message_encode(struct buffer *out, struct message message, const struct schema *schema,
                     const void *body);
+
+enum { MESSAGE_HEAD_BYTES = 32 };
+
+/* The `call` of a message of which at least that much has come, or 0 unless it begins with its
+ * `kind` and `call`, as the encoder's do. */
+int64_t message_peek_call(struct bytes head);
 
 #endif

@@ -116,6 +116,11 @@ struct tls *network_tls(struct network *network)
     return network->tls;
 }
 
+size_t network_count_channels(const struct network *network)
+{
+    return network->holds - 1;
+}
+
 static void free_network(uv_handle_t *handle)
 {
     struct network *network = handle->data;

@@ -14,6 +14,7 @@ enum peer_kind {
     PEER_DELIVER = 4,     /* A `frame` for `caller`. */
     PEER_HANG_UP = 5,     /* `caller` has gone, or must go. */
     PEER_RETIRED = 6,     /* You have been removed from the cluster. */
+    PEER_TAKEN = 7,       /* How much has been taken of what was forwarded on this link: `index`. */
     PEER_FOR_OTHERS = 16, /* This and later kinds go to server_take_peer_message. */
     PEER_SECRET = 17,     /* From the leader: a new secret in `frame`, with its id in `index`. */
 };

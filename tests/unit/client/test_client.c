@@ -176,6 +176,21 @@ static void test_the_deadline_gives_the_id_to_retry_with(void **state)
     assert_contains(world.error.message, "--request-id mine");
 }
 
+static void test_a_busy_cluster_is_not_called_absent(void **state)
+{
+    (void)state;
+    START("b");
+    /* The deadline may also fall while a copy is on its way. */
+    int64_t end_ms = monotonic_ms() + PATIENT_MS;
+    do {
+        assert_true(monotonic_ms() < end_ms);
+        assert_false(submit_bytes(1, NULL, BRIEF_MS / 3));
+    } while (strstr(world.error.message, "the outcome is unknown"));
+    assert_int_equal(world.error.code, ERROR_UNAVAILABLE);
+    assert_contains(world.error.message, "the cluster was too busy for");
+    assert_contains(world.error.message, "busy), and did nothing: retry later with --request-id");
+}
+
 static void test_a_rejected_key_is_not_an_outage(void **state)
 {
     (void)state;
@@ -219,6 +234,7 @@ int main(void)
         cmocka_unit_test_teardown(test_a_hangup_during_a_long_write_raises_no_signal, stop),
         cmocka_unit_test_teardown(test_requests_have_a_limit, stop),
         cmocka_unit_test_teardown(test_the_deadline_gives_the_id_to_retry_with, stop),
+        cmocka_unit_test_teardown(test_a_busy_cluster_is_not_called_absent, stop),
         cmocka_unit_test_teardown(test_a_rejected_key_is_not_an_outage, stop),
         cmocka_unit_test_teardown(test_an_interrupt_ends_a_wait, stop),
         cmocka_unit_test_teardown(test_a_host_name_is_looked_up, stop),

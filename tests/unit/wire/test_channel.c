@@ -7,6 +7,7 @@
 #include "base/system.h"
 #include "tests/unit/scratch.h"
 #include "wire/channel.h"
+#include "wire/messages.h"
 
 enum { PATIENCE_MS = 60 * 1000, FRAME_LIMIT = 8 << 20 };
 
@@ -14,6 +15,7 @@ struct end {
     struct channel *channel;
     bool opened, closed, pause_after_frame, close_after_frame;
     size_t frames, drains, oversized;
+    size_t unwanted_size, largest_read;
     struct buffer received;
     struct error why;
 };
@@ -81,8 +83,22 @@ static void on_closed(void *context, struct channel *channel, const struct error
     end->channel = NULL;
 }
 
-static const struct channel_hooks hooks = {on_opened, on_frame, on_oversized, on_drained,
-                                           on_closed};
+static void on_arrived(void *context, struct channel *channel, size_t size)
+{
+    (void)channel;
+    struct end *end = context;
+    end->largest_read = size > end->largest_read ? size : end->largest_read;
+}
+
+static bool on_announced(void *context, struct channel *channel, struct bytes head, size_t size)
+{
+    (void)channel;
+    assert_true(head.size < size);
+    return size != ((struct end *)context)->unwanted_size;
+}
+
+static const struct channel_hooks hooks = {on_opened, on_frame,   on_oversized, on_drained,
+                                           on_closed, on_arrived, on_announced};
 
 static void on_accepted(void *context, struct channel *channel)
 {
@@ -348,6 +364,57 @@ static void an_oversized_frame_gets_a_last_word(void **state)
     assert_string_equal(buffer_text(&rig.client.received), "too large");
 }
 
+static void an_unwanted_frame_is_passed_over_in_small_reads(void **state)
+{
+    (void)state;
+    enum { UNWANTED_BYTES = 100000, READ_BYTES = 5000 };
+    connect_both();
+    rig.server.unwanted_size = UNWANTED_BYTES;
+    rig.server.largest_read = 0;
+    channel_limit_reads(rig.server.channel, READ_BYTES);
+    uint8_t *zeros = must_alloc(UNWANTED_BYTES);
+    channel_send(rig.client.channel, bytes_of_text("before, "));
+    channel_send(rig.client.channel, (struct bytes){zeros, UNWANTED_BYTES});
+    channel_send(rig.client.channel, (struct bytes){zeros, UNWANTED_BYTES});
+    channel_send(rig.client.channel, bytes_of_text("after"));
+    free(zeros);
+    RUN_UNTIL(rig.server.frames >= 2);
+    assert_string_equal(buffer_text(&rig.server.received), "before, after");
+    assert_in_range(rig.server.largest_read, 1, READ_BYTES);
+}
+
+static void the_call_is_found_in_the_head_of_a_message(void **state)
+{
+    (void)state;
+    static const uint8_t body[MESSAGE_HEAD_BYTES];
+    static const int64_t numbers[] = {1, 127, 128, 256, 65536, INT64_C(1) << 32, INT64_MAX, 0, -1};
+    for (size_t i = 0; i < COUNT_OF(numbers); i++) {
+        struct buffer frame = {0};
+        message_encode(&frame, (struct message){INT64_MAX, numbers[i], .body = {body, sizeof body}},
+                       NULL, NULL);
+        assert_int_equal(message_peek_call((struct bytes){frame.data, MESSAGE_HEAD_BYTES}),
+                         max_i64(numbers[i], 0));
+        buffer_close(&frame);
+    }
+    assert_int_equal(message_peek_call((struct bytes){body, sizeof body}), 0);
+}
+
+static void a_crowd_is_let_in_over_many_turns(void **state)
+{
+    (void)state;
+    int crowd[4 * ADMISSIONS_PER_TURN];
+    for (size_t i = 0; i < COUNT_OF(crowd); i++)
+        crowd[i] = connect_plain();
+    for (size_t before = 0; before < COUNT_OF(crowd);) {
+        RUN_UNTIL(network_count_channels(rig.network) > before);
+        size_t now = network_count_channels(rig.network);
+        assert_true(now - before <= ADMISSIONS_PER_TURN);
+        before = now;
+    }
+    for (size_t i = 0; i < COUNT_OF(crowd); i++)
+        close(crowd[i]);
+}
+
 static void plain_text_is_hung_up_on(void **state)
 {
     (void)state;
@@ -394,6 +461,9 @@ int main(void)
         TEST(finishing_writes_the_backlog),
         TEST(no_hook_runs_after_closing_from_a_hook),
         TEST(an_oversized_frame_gets_a_last_word),
+        TEST(an_unwanted_frame_is_passed_over_in_small_reads),
+        TEST(the_call_is_found_in_the_head_of_a_message),
+        TEST(a_crowd_is_let_in_over_many_turns),
         TEST(plain_text_is_hung_up_on),
         TEST(silent_connections_do_not_keep_others_out),
     };
