@@ -14,7 +14,7 @@ import tarfile
 import pytest
 import yaml
 
-from harness import commands
+from harness import commands, wait_until
 from harness.commands import BIN, ROOT
 
 SAMPLES = ROOT / "tests/formats"
@@ -24,7 +24,10 @@ KEPT = {
     ("queue", "--all"): ("id", "name", "state", "budget", "user", "gpus"),
     ("budget", "tree"): ("budget", "weight", "share", "guarantee", "limit"),
     ("node", "list"): ("name", "pool", "gpus", "labels"),
+    ("token", "list"): ("id", "user", "kind", "name", "read_only", "created_ms", "expires_ms"),
 }
+SCALING = ("provider", "min_nodes", "max_nodes", "spare_nodes", "node_gpus", "node_labels",
+           "shrink_after_ms", "deadline_ms", "retry_after_ms", "grow_for", "interruptible")
 
 
 def observe(config, ledger_lines=None):
@@ -34,11 +37,23 @@ def observe(config, ledger_lines=None):
 
     seen = {" ".join(words): [{key: row[key] for key in keys} for row in ask(*words)]
             for words, keys in KEPT.items()}
+    # The node that was ordered goes when its deadline has passed.
+    seen["node list"] = [node for node in seen["node list"] if node["pool"] == "default"]
     seen["attempts"] = [
         [[one[key] for key in ("attempt", "nodes", "start_ms", "end_ms", "outcome")]
          for one in ask("status", job["id"])["attempts"]] for job in seen["queue --all"]]
-    seen["ledger"] = commands.allot("ledger", "export", config=config).stdout.splitlines()[
-        :ledger_lines]
+    seen["scaling"] = {pool["name"]: {key: pool["scaling"][key] for key in SCALING}
+                       for pool in ask("pool", "list")}
+    listed = ask("reserve", "list")
+    ledger = commands.allot("ledger", "export", config=config).stdout.splitlines()
+    # A year on, the booking is over. Its end is then in the ledger, written from the same record.
+    ended = [line for line in map(json.loads, ledger)
+             if (line["kind"], line.get("event")) == ("booking", "ended")]
+    seen["bookings"] = [
+        [one["booking"], one["budget"], one["milli_gpus"] // 1000, one["from_ms"], one["to_ms"]]
+        for one in ended
+    ] or [[row[key] for key in ("id", "budget", "gpus", "from_ms", "until_ms")] for row in listed]
+    seen["ledger"] = ledger[:ledger_lines]
     return seen
 
 
@@ -50,12 +65,21 @@ def anonymous(member):
 
 @pytest.mark.skipif(not REWRITE, reason="only tests/formats/remake runs this")
 def test_remake(make_cluster):
-    cluster = make_cluster(replicas=1, nodes=1, checkpoint_entries=16, trailing_entries=4)
+    cluster = make_cluster(replicas=1, nodes=2, checkpoint_entries=16, trailing_entries=4)
+    cluster.kill("r1", signum=signal.SIGTERM)
+    with open(cluster.server_config("r1"), "a") as file:
+        yaml.safe_dump({"providers": [{"name": "none", "grow": "true", "shrink": "true"}]}, file)
+    cluster.up()
     cluster.allot("cluster", "set", "--job-retention=3650d")
     cluster.budgets(**{"team": 1, "nlp/olmo": 2.5})
     ada = cluster.add_user("ada", "nlp")
     cluster.allot("budget", "set", "nlp", "--guarantee=2", "--limit=6")
     cluster.allot("node", "label", "n1", "rack=a")
+    cluster.allot("token", "create", "nightly", "--read-only", "--expires=3650d")
+    cluster.allot("pool", "set", "cloud")
+    cluster.allot("pool", "scale", "cloud", "--provider=none", "--node-gpus=4", "--min=1",
+                  "--max=3", "--node-label=gpu=h100", "--shrink-after=1h", "--retry-after=1m")
+    wait_until(lambda: cluster.json("pool", "list")[1]["scaling"]["coming"], "an order")
 
     def submit(*command, **options):
         words = [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
@@ -69,6 +93,7 @@ def test_remake(make_cluster):
     submit("/bin/true", after=running, array="1-2")
     submit("/bin/true", after=running, gpus="4,0.5", require="rack=a", placement="spread")
     cluster.submit("true", budget="nlp/olmo", hold=True, clean_env=True, chdir="/", config=ada)
+    cluster.allot("reserve", "--budget=team", "--gpus=8", "--from=+365d", "--for=1h", "--name=run")
 
     folder = SAMPLES / f"level-{cluster.json('upgrade', 'status')['level']}"
     folder.mkdir(exist_ok=True)
