@@ -185,8 +185,8 @@ static bool check_cluster(struct cli *cli, struct verifying *verifying)
 static void print_verdict(const struct verdict *verdict, const struct verify_options *options,
                           bool of_file)
 {
-    print_line("Verified %" PRId64 " lines, %" PRId64 " of them usage. The head is %s",
-               verdict->lines, verdict->usage_lines, verdict->head);
+    print_line("Verified %" PRId64 " line%s, %" PRId64 " of them usage. The head is %s",
+               verdict->lines, verdict->lines == 1 ? "" : "s", verdict->usage_lines, verdict->head);
     if (verdict->first_seq > 1)
         print_line("This is part of a ledger, from seq %" PRId64 " on.", verdict->first_seq);
     for (size_t i = 0; i < options->heads.count; i++)

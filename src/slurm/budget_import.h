@@ -1,4 +1,4 @@
-/* Slurm's associations as budgets and users. docs/slurm-import.md gives the rules. */
+/* Slurm's associations as budgets and users. docs/slurm-accounts.md gives the rules. */
 #ifndef ALLOT_SLURM_BUDGET_IMPORT_H
 #define ALLOT_SLURM_BUDGET_IMPORT_H
 

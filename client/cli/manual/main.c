@@ -173,8 +173,8 @@ static bool write_overview(struct manual *manual)
         roff_item(page, arena_printf(&manual->arena, "`%s`", command->name),
                   arena_printf(&manual->arena, "%s.", command->summary));
     if (!add_section(manual, "CONVENTIONS", "commands.md", "Conventions") ||
-        !add_section(manual, "DESCRIBING A JOB", "commands.md", "Describing a job") ||
-        !add_section(manual, "A JOB'S ENVIRONMENT", "executor.md", "A job's environment"))
+        !add_section(manual, "DESCRIBING A JOB", "jobs.md", "Describing a job") ||
+        !add_section(manual, "A JOB'S ENVIRONMENT", "jobs.md", "A job's environment"))
         return false;
     return finish(manual, "`allot-client.yaml`(5), `allot-server`(8), `allot-executor`(8)");
 }
