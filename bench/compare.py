@@ -25,11 +25,15 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
     parser.add_argument("--only", nargs="+", choices=MEASUREMENTS, default=list(MEASUREMENTS))
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS))
-    parser.add_argument("--seconds", type=float, default=10, help="of each timed loop (10)")
-    parser.add_argument("--trials", type=int, default=3, help="of each kind of failover (3)")
-    parser.add_argument("--jobs", type=int, default=1000, help="to run to completion (1,000)")
-    parser.add_argument("--queued", type=int, default=100_000, help="in the backlog (100,000)")
-    parser.add_argument("--sync-ms", type=int, default=0, help="add this to every sync (0)")
+    for name, kind, default, meaning in [
+        ("seconds", float, Effort.seconds, "of each timed loop"),
+        ("trials", int, Effort.trials, "of each kind of failover"),
+        ("jobs", int, Effort.jobs, "to run to completion"),
+        ("queued", int, Effort.queued, "jobs in the backlog"),
+        ("sync-ms", int, 0, "added to every sync; no target is then judged"),
+    ]:
+        parser.add_argument(f"--{name}", type=kind, default=default, metavar="N",
+                            help=f"{meaning} ({default:,})")
     parser.add_argument("--cgroups", action="store_true", help="let jobs be put in cgroups")
     options = parser.parse_args()
     if not 0 < options.seconds <= 600 or options.trials < 1:
@@ -49,11 +53,11 @@ def hardware() -> str:
 
 def measure(names: list[str], systems: list[System], effort: Effort) -> table.Results:
     """A machine's speed drifts, so each peer that a target names is measured next to Allot."""
-    turns = ["slurm", "allot", "etcd", "nomad"]
+    turns = {Slurm.name: 0, Allot.name: 1, Etcd.name: 2}
     results: table.Results = {}
     for name in names:
         take, kind = MEASUREMENTS[name]
-        for system in sorted(systems, key=lambda system: turns.index(system.name)):
+        for system in sorted(systems, key=lambda system: turns.get(system.name, len(turns))):
             began = time.monotonic()
             figures = take(system, effort) if isinstance(system, kind) else {}
             results.setdefault(name, {})[system.name] = figures
@@ -76,8 +80,8 @@ def main() -> int:
     results = measure(options.only, systems, effort)
     foreign = (isolation.foreign_cpu_seconds() - foreign) / (time.monotonic() - began)
 
-    print(table.markdown(results, [system.name for system in systems]), end="\n\n")
-    are_met = table.judge(results, Allot.name)
+    print(table.markdown(results, [system.name for system in systems]))
+    are_met = options.sync_ms or table.judge(results, Allot.name)
     print(f"\n{', '.join(system.version() for system in systems)};",
           f"`{shlex.join(['bench/run', *sys.argv[1:]])}`.")
     print(f"{hardware()}; a sync takes {sync_ms:.2f} ms;",

@@ -62,6 +62,12 @@ def enter(keeps_cgroups: bool, syncs_ms: Sequence[int] = (0,)) -> int:
     return int(os.environ.pop(SYNC_VARIABLE, 0))
 
 
+def busy_cpu_seconds() -> float:
+    """Of the whole machine, interrupts included."""
+    ticks = list(map(int, Path("/proc/stat").read_text().split()[1:8]))
+    return (sum(ticks[:3]) + sum(ticks[5:])) / os.sysconf("SC_CLK_TCK")
+
+
 def foreign_cpu_seconds() -> float:
     """The machine's busy time, less that of this benchmark's finished processes."""
     user, nice, system = map(int, Path("/proc/stat").read_text().split()[1:4])

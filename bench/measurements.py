@@ -25,10 +25,10 @@ OUTAGE_MAX_S = 300
 
 @dataclass(frozen=True)
 class Effort:
-    seconds: float  # Of each timed loop.
-    trials: int  # Of each kind of failover.
-    jobs: int  # That run to completion.
-    queued: int  # In the backlog.
+    seconds: float = 10  # Of each timed loop.
+    trials: int = 3  # Of each kind of failover.
+    jobs: int = 1000  # That run to completion.
+    queued: int = 100_000  # In the backlog.
 
 
 @contextlib.contextmanager
@@ -86,11 +86,17 @@ def command(system: System, effort: Effort) -> Figures:
             effort.seconds, lambda: _time_command(system.write_command(leader, fresh_name())))
 
 
+def _warm_up(system: Scheduler) -> None:
+    """One untimed job, since a scheduler's first pass may come seconds after its start."""
+    system.launch("true")
+
+
 def _start(system: Scheduler, effort: Effort, is_attached: bool) -> Figures:
     """From just before the command line until the job's shell writes to a pipe, on an idle node."""
     fifo = Path(fresh_name()).resolve()
     os.mkfifo(fifo)
     with fresh_cluster(system, idle=True), fifo.open("r+b", buffering=0) as started:
+        _warm_up(system)
         times = [0.0]
 
         def launch_one() -> float:
@@ -124,11 +130,12 @@ def batch_start(system: Scheduler, effort: Effort) -> Figures:
 def _complete(system: Scheduler, submit: Callable[[int], None], count: int) -> Figures:
     """From the first submission until the last job has ended."""
     with fresh_cluster(system, idle=True, slots=COMPLETION_SLOTS):
+        _warm_up(system)
         began, cpu = time.monotonic(), generator_cpu_seconds()
         submit(count)
         system.await_idle()
         elapsed, cpu = time.monotonic() - began, generator_cpu_seconds() - cpu
-        if (succeeded := system.succeeded()) != count:
+        if (succeeded := system.succeeded() - 1) != count:
             raise OSError(f"{succeeded} of {count} jobs succeeded")
         return {"per_s": count / elapsed, "generator_cores": cpu / elapsed}
 
@@ -211,9 +218,9 @@ def _first_write(system: System, target: str) -> float:
 def _failover(system: System, effort: Effort, fault: signal.Signals) -> Figures:
     outages, acknowledged, lost = [], 0, 0
     for _ in range(effort.trials):
-        with fresh_cluster(system) as replicas:
-            leader, survivor, *_ = replicas
+        with fresh_cluster(system):
             system.await_standby()
+            leader, survivor, *_ = replicas = system.replicas()
             names: set[str] = set()
             # At random, so that the fault falls anywhere between two heartbeats.
             deadline = time.monotonic() + random.uniform(0.1, 0.3) * effort.seconds

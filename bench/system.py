@@ -51,7 +51,7 @@ class System(ABC):
         """The process id of each replica by its target, with the leader first."""
 
     def await_standby(self) -> None:
-        """Return once another replica is ready to take over."""
+        """Return once another replica is ready to take over. Only failovers call it."""
 
     @abstractmethod
     def write_command(self, target: str, name: str) -> Command:

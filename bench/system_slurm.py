@@ -22,6 +22,7 @@ from system import PAYLOAD, SLOTS, Figures, Scheduler, fresh_name
 CONTROLLERS = ("primary", "backup")
 HOSTS = "127.0.0.1 localhost node\n127.0.0.2 primary\n127.0.0.3 backup\n"
 SPLIT_JOBS = 5000
+BACKUP_WATCHES_AFTER_S = 5
 
 CONFIG = """\
 ClusterName=bench
@@ -53,13 +54,15 @@ SchedulerType=sched/builtin
 SchedulerParameters=batch_sched_delay=0,default_queue_depth={slots}
 SlurmctldTimeout=1
 """
+BACKUP_PROFILE = "MessageTimeout=1\n"  # How long it waits for a frozen primary to answer.
 
 SBATCH = ["sbatch", "--parsable", "--output=/dev/null"]
 
 
 def _plugins() -> Path:
     prefix = Path(str(shutil.which("slurmctld"))).parent.parent
-    return next(prefix.glob("lib*/**/libslurmfull.so")).parent
+    folders = [*prefix.glob("lib*/slurm*"), *prefix.glob("lib/*/slurm*")]
+    return next(folder for folder in folders if (folder / "libslurmfull.so").exists())
 
 
 @contextlib.contextmanager
@@ -73,6 +76,10 @@ def _libraries() -> Iterator[None]:
         os.environ.pop("SLURM_CONF", None)
 
 
+def _node_is_idle() -> bool:
+    return run("sinfo", "-h", "-o%t").strip() == "idle"
+
+
 class Slurm(Scheduler):
     name = "slurm"
     probe_interval_s = 0.1
@@ -80,7 +87,7 @@ class Slurm(Scheduler):
     def __init__(self) -> None:
         self._home = Path()
         self._pids: dict[str, int] = {}
-        self._started = 0.0
+        self._cleanup = contextlib.ExitStack()
 
     def obstacle(self) -> str:
         for program in ("slurmctld", "slurmd", "slurmstepd", "sbatch", "munged"):
@@ -96,8 +103,10 @@ class Slurm(Scheduler):
         home = self._home
         (home / "hosts").write_text(HOSTS)
         run("mount", "--bind", str(home / "hosts"), "/etc/hosts")
+        self._cleanup.callback(run, "umount", "/etc/hosts")
         # Slurm resolves with AI_ADDRCONFIG, which fails if 127.0.0.1 is the only address.
         run("ip", "address", "replace", "127.0.0.2/8", "dev", "lo")
+        self._cleanup.callback(socket.sethostname, socket.gethostname())
         socket.sethostname("node")
         # Cgroups are unused, but slurmd exits if it has to detect their version and cannot.
         (home / "cgroup.conf").write_text("CgroupPlugin=cgroup/v1\n")
@@ -106,46 +115,52 @@ class Slurm(Scheduler):
         (home / "slurm.conf").write_text(both)
         for host in CONTROLLERS:
             # A controller stops any other that shares its pid file.
-            (home / f"{host}.conf").write_text(f"{both}SlurmctldPidFile={home}/{host}.pid\n")
-            (home / f"to-{host}.conf").write_text(f"{common}SlurmctldHost={host}\n")
+            own = f"SlurmctldPidFile={home}/{host}.pid\n" + BACKUP_PROFILE * (host == "backup")
+            (home / f"{host}.conf").write_text(both + own)
+            Path(self._target(host)).write_text(f"{common}SlurmctldHost={host}\n")
         (home / "state").mkdir()
         (home / "spool").mkdir()
         os.environ["SLURM_CONF"] = str(home / "slurm.conf")
 
+    def _start(self, name: str, *argv: str) -> None:
+        self._pids[name] = self._cleanup.enter_context(daemon(self._home / f"{name}.log", *argv))
+
+    def _start_controller(self, host: str) -> None:
+        """It takes its role from its host name."""
+        self._start(host, "unshare", "--uts", "sh", "-c", 'hostname "$0" && exec "$@"', host,
+                    "slurmctld", "-D", "-f", f"{self._home}/{host}.conf")
+        wait_for(f"the {host}", lambda: run("env", f"SLURM_CONF={self._target(host)}",
+                                            "scontrol", "ping").count("UP"))
+
+    def _target(self, host: str) -> str:
+        return str(self._home / f"to-{host}.conf")
+
     @contextlib.contextmanager
     def cluster(self, directory: Path, idle: bool = False, slots: int = SLOTS) -> Iterator[None]:
-        self._home = home = directory
-        with _libraries(), contextlib.ExitStack() as stack:
-            def start(name: str, *argv: str) -> None:
-                self._pids[name] = stack.enter_context(daemon(home / f"{name}.log", *argv))
-
-            stack.callback(socket.sethostname, socket.gethostname())
+        self._home, self._pids = directory, {}
+        with _libraries(), self._cleanup:
             self._configure(slots)
-            stack.callback(run, "umount", "/etc/hosts")
-            run("mungekey", "--create", f"--keyfile={home}/munge.key")
+            run("mungekey", "--create", f"--keyfile={directory}/munge.key")
             # --force, or it wants every folder above its socket to be open to all users.
-            start("munged", "munged", "--foreground", "--force", "--num-threads=10",
-                  f"--socket={home}/munge.socket",
-                  *(f"--{kind}-file={home}/munge.{kind}" for kind in ("key", "pid", "seed")))
-            wait_for("munged", (home / "munge.socket").exists)
-            for host in CONTROLLERS:
-                # A controller takes its role from its host name.
-                start(host, "unshare", "--uts", "sh", "-c", 'hostname "$0" && exec "$@"', host,
-                      "slurmctld", "-D", "-f", f"{home}/{host}.conf")
-            wait_for("the controllers", lambda: run("scontrol", "ping").count("UP") == 2)
-            self._started = time.monotonic()
-            start("node", "slurmd", "-D", "-d", str(shutil.which("slurmstepd")))
-            wait_for("the node", lambda: run("sinfo", "-h", "-o%t").strip() == "idle")
+            self._start(
+                "munged", "munged", "--foreground", "--force", "--num-threads=10",
+                f"--socket={directory}/munge.socket",
+                *(f"--{kind}-file={directory}/munge.{kind}" for kind in ("key", "pid", "seed")))
+            wait_for("munged", (directory / "munge.socket").exists)
+            self._start_controller("primary")
+            self._start("node", "slurmd", "-D", "-d", str(shutil.which("slurmstepd")))
+            wait_for("the node", _node_is_idle)
             if not idle:
                 run("salloc", "--no-shell", f"--cpus-per-task={slots}")
             yield
 
     def replicas(self) -> dict[str, int]:
-        return {str(self._home / f"to-{host}.conf"): self._pids[host] for host in CONTROLLERS}
+        return {self._target(host): self._pids[host] for host in CONTROLLERS if host in self._pids}
 
     def await_standby(self) -> None:
-        """The backup begins to watch the primary 5 s after it starts."""
-        time.sleep(max(0, self._started + 5 - time.monotonic()))
+        """The backup runs only from now on: it is so eager that it might depose a busy primary."""
+        self._start_controller("backup")
+        time.sleep(BACKUP_WATCHES_AFTER_S)
 
     def write_command(self, target: str, name: str) -> Command:
         os.environ["SLURM_CONF"] = target
@@ -167,8 +182,8 @@ class Slurm(Scheduler):
 
     def await_idle(self) -> None:
         # The node's state is cheaper to ask for than the queue.
-        wait_for("an idle Slurm", lambda: run("sinfo", "-h", "-o%t").strip() == "idle"
-                 and not run("squeue", "--noheader"), limit=600, pause=0.1)
+        wait_for("an idle Slurm", lambda: _node_is_idle() and not run("squeue", "--noheader"),
+                 limit=600, pause=0.1)
 
     def succeeded(self) -> int:
         counters = dict(re.findall(r"Jobs (\w+): +(\d+)", run("sdiag")))

@@ -20,7 +20,8 @@ class Row(NamedTuple):
 ROWS = [
     Row("Write latency, one connection, median (ms)", "latency", "p50_ms"),
     Row("Write latency, one connection, p99 (ms)", "latency", "p99_ms"),
-    Row("Writes per second, 64 connections", "throughput", "per_s"),
+    Row("Writes per second, 64 connections (Slurm's by its command, and not synced)",
+        "throughput", "per_s"),
     Row("Latency at that rate, p99 (ms)", "throughput", "p99_ms"),
     Row("Load generator's CPU at that rate (cores)", "throughput", "generator_cores", False),
     Row("Submit command, whole process, median (ms)", "command", "p50_ms"),
@@ -111,16 +112,19 @@ def markdown(results: Results, systems: list[str]) -> str:
 
 def judge(results: Results, ours: str) -> bool:
     """Print each target beside its ratio, and return whether none was missed."""
+    targets = [target for target in TARGETS if target.measurement in results]
+    if not targets:
+        return True
+    print()
     table = Targets()
-    for target in TARGETS:
-        if target.measurement not in results:
-            continue
-        theirs = results.get(target.peer_measurement or target.measurement, {}).get(target.peer, {})
+    for target in targets:
+        compared = target.peer_measurement or target.measurement
+        theirs = results.get(compared, {}).get(target.peer, {})
         ratio = _ratio(results[target.measurement][ours], theirs, target.figure)
         bound = f"at least {target.at_least}" if target.at_least else f"at most {target.at_most}"
         bound += f" times {target.peer_title}"
         if ratio is None:
-            table.row(target.title, "not measured", bound)
+            table.row(target.title, f"needs {target.peer}'s `{compared}`", bound)
         else:
             is_met = target.at_least <= ratio <= target.at_most
             table.row(target.title, number(ratio), bound + ":" + " met" * is_met, is_met)
