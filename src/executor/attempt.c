@@ -39,14 +39,20 @@ static void free_data(uv_handle_t *handle)
     free(handle->data);
 }
 
-static void disconnect(struct attempt *attempt)
+/* Unless its shim has offered to take another attempt, this closes the connection. */
+static void disconnect(struct attempt *attempt, bool offered)
 {
     if (!attempt->control)
         return;
     int socket = control_socket(attempt);
     attempt->control->data = attempt->control;
     uv_close((uv_handle_t *)attempt->control, free_data);
-    close(socket);
+    if (offered && attempt->unix_user)
+        spares_add(attempt->setting->spares, socket, attempt->unix_user);
+    else
+        close(socket);
+    free(attempt->unix_user);
+    attempt->unix_user = NULL;
     attempt->control = NULL;
 }
 
@@ -151,8 +157,8 @@ static void on_control(uv_poll_t *poll, int status, int events)
             attempt->setting->console_wanted(attempt->setting->context, attempt, caller.rank,
                                              caller.socket);
     } while (result == CONTROL_RECEIVED);
-    if (result == CONTROL_CLOSED || status < 0) {
-        disconnect(attempt);
+    if (result != CONTROL_NOTHING || status < 0) {
+        disconnect(attempt, result == CONTROL_OFFERED);
         if (!attempt_has_ended(attempt))
             attempt->recover_at_ms = monotonic_ms();
     }
@@ -212,7 +218,7 @@ static bool recover(struct attempt *attempt, struct error *error)
             .assignment = {.job = attempt->id.job, .attempt = attempt->id.attempt}};
         log_warning(ATTEMPT_FORMAT " has lost its shim; killing its processes",
                     ATTEMPT_ARGUMENTS(attempt->id));
-        socket = nursery_spawn(attempt->setting->nursery, &task, error);
+        socket = nursery_spawn(attempt->setting->nursery, attempt->setting->spares, &task, error);
         if (socket < 0)
             return false;
         attempt->swept = true;
@@ -263,7 +269,7 @@ struct attempt *attempt_open(const struct attempt_setting *setting, struct attem
 
 void attempt_close(struct attempt *attempt)
 {
-    disconnect(attempt);
+    disconnect(attempt, false);
     buffer_close(&attempt->unlaunched);
     arena_close(&attempt->text);
     uv_close((uv_handle_t *)&attempt->timer, free_data);
@@ -285,7 +291,7 @@ bool attempt_launch(struct attempt *attempt, const struct assignment *assignment
         output_create(task.root, attempt->id, error) &&
                 enclosure_create(&task.enclosure, task.root, assignment, attempt->setting->cgroups,
                                  task.gpus, task.n_gpus, &arena, error)
-            ? nursery_spawn(attempt->setting->nursery, &task, error)
+            ? nursery_spawn(attempt->setting->nursery, attempt->setting->spares, &task, error)
             : -1;
     arena_close(&arena);
     if (socket < 0) {
@@ -295,6 +301,7 @@ bool attempt_launch(struct attempt *attempt, const struct assignment *assignment
         return false;
     }
     attach(attempt, socket);
+    attempt->unix_user = must_copy_text(assignment->unix_user);
     return true;
 }
 

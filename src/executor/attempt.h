@@ -17,6 +17,7 @@ struct attempt_setting {
     uv_loop_t *loop;
     const struct spool *spool;
     struct nursery *nursery;
+    struct spares *spares;
     bool allow_root;
     const struct cgroups *cgroups;
     const struct gpu *gpus; /* All that the machine has, by number; none if they are pretend. */
@@ -47,6 +48,7 @@ struct attempt {
     const struct attempt_setting *setting;
     struct arena text;
     uv_poll_t *control; /* NULL without a shim. */
+    char *unix_user; /* Whose spare its shim may become: only while it has its first connection. */
     uv_timer_t timer;
     int64_t min_runtime_ms, stop;
     int64_t confirmed_ms;  /* Its age when a report last fell due. */

@@ -15,6 +15,10 @@
 
 enum { BACKLOG = 16, QUEUED_BYTES_MAX = 32 << 10 };
 
+/* A shim's packet that is no record starts with this byte, which msgpack never uses. Alone it is an
+ * offer. */
+enum { NOT_A_RECORD = 0xc1 };
+
 /* A socket's address holds 108 bytes, so it goes through a descriptor of its directory. */
 static int open_socket(const char *root, struct attempt_id id, bool listens, struct error *error)
 {
@@ -88,44 +92,62 @@ bool control_send_record(int socket, const struct record *record)
     return sent;
 }
 
-/* A packet with room for one descriptor. */
-struct parcel {
+/* A packet with room for a parcel. */
+struct envelope {
     struct msghdr header;
     struct iovec part;
-    _Alignas(struct cmsghdr) char rights[CMSG_SPACE(sizeof(int))];
+    _Alignas(struct cmsghdr) char rights[CMSG_SPACE(sizeof(struct parcel))];
 };
 
-static void parcel_init(struct parcel *parcel, void *data, size_t size)
+static void envelope_init(struct envelope *envelope, void *data, size_t size, size_t passed_bytes)
 {
-    *parcel = (struct parcel){.header = {.msg_iov = &parcel->part,
-                                         .msg_iovlen = 1,
-                                         .msg_control = parcel->rights,
-                                         .msg_controllen = CMSG_LEN(sizeof(int))},
-                              .part = {data, size}};
+    *envelope = (struct envelope){.header = {.msg_iov = &envelope->part,
+                                             .msg_iovlen = 1,
+                                             .msg_control = envelope->rights,
+                                             .msg_controllen = CMSG_LEN(passed_bytes)},
+                                  .part = {data, size}};
 }
 
-static bool send_with(int socket, void *data, size_t size, int descriptor)
+static bool send_with(int socket, void *data, size_t size, struct parcel parcel)
 {
-    struct parcel parcel;
-    parcel_init(&parcel, data, size);
-    struct cmsghdr *rights = CMSG_FIRSTHDR(&parcel.header);
+    struct envelope envelope;
+    size_t passed_bytes = parcel.file < 0 ? sizeof parcel.socket : sizeof parcel;
+    envelope_init(&envelope, data, size, passed_bytes);
+    struct cmsghdr *rights = CMSG_FIRSTHDR(&envelope.header);
     *rights = (struct cmsghdr){
-        .cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
-    memcpy(CMSG_DATA(rights), &descriptor, sizeof(int));
-    return sendmsg(socket, &parcel.header, MSG_NOSIGNAL) > 0;
+        .cmsg_len = CMSG_LEN(passed_bytes), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+    memcpy(CMSG_DATA(rights), &parcel, passed_bytes);
+    return sendmsg(socket, &envelope.header, MSG_DONTWAIT | MSG_NOSIGNAL) > 0;
 }
 
-/* `passed` is -1 if no descriptor came. */
-static ssize_t receive_with(int socket, void *data, size_t size, int *passed)
+static ssize_t receive_with(int socket, void *data, size_t size, struct parcel *parcel)
 {
-    struct parcel parcel;
-    parcel_init(&parcel, data, size);
-    ssize_t got = recvmsg(socket, &parcel.header, MSG_CMSG_CLOEXEC);
-    const struct cmsghdr *rights = got > 0 ? CMSG_FIRSTHDR(&parcel.header) : NULL;
-    *passed = -1;
-    if (rights && rights->cmsg_len == CMSG_LEN(sizeof(int)))
-        memcpy(passed, CMSG_DATA(rights), sizeof(int));
+    struct envelope envelope;
+    envelope_init(&envelope, data, size, sizeof *parcel);
+    ssize_t got = recvmsg(socket, &envelope.header, MSG_CMSG_CLOEXEC);
+    const struct cmsghdr *rights = got > 0 ? CMSG_FIRSTHDR(&envelope.header) : NULL;
+    *parcel = (struct parcel){-1, -1};
+    if (rights && rights->cmsg_type == SCM_RIGHTS)
+        memcpy(parcel, CMSG_DATA(rights), rights->cmsg_len - CMSG_LEN(0));
     return got;
+}
+
+void parcel_close(struct parcel parcel)
+{
+    if (parcel.socket >= 0)
+        close(parcel.socket);
+    if (parcel.file >= 0)
+        close(parcel.file);
+}
+
+bool control_send_task(int socket, struct parcel task)
+{
+    return send_with(socket, &(uint8_t){ORDER_TASK}, 1, task);
+}
+
+bool control_send_offer(int socket)
+{
+    return send(socket, &(uint8_t){NOT_A_RECORD}, 1, MSG_NOSIGNAL) == 1;
 }
 
 int control_open_console(int socket)
@@ -133,21 +155,20 @@ int control_open_console(int socket)
     int pair[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, pair) != 0)
         return -1;
-    bool sent = send_with(socket, &(uint8_t){ORDER_CONSOLE}, 1, pair[1]);
+    bool sent = send_with(socket, &(uint8_t){ORDER_CONSOLE}, 1, (struct parcel){pair[1], -1});
     close(pair[1]);
     if (!sent)
         close(pair[0]);
     return sent ? pair[0] : -1;
 }
 
-/* The first byte is one that msgpack never uses, so this cannot be taken for a record. */
 bool control_send_caller(int socket, int caller, int64_t rank)
 {
-    uint8_t packet[1 + sizeof rank] = {0xc1};
+    uint8_t packet[1 + sizeof rank] = {NOT_A_RECORD};
     int queued;
     memcpy(packet + 1, &rank, sizeof rank);
     return ioctl(socket, SIOCOUTQ, &queued) == 0 && queued < QUEUED_BYTES_MAX &&
-           send_with(socket, packet, sizeof packet, caller);
+           send_with(socket, packet, sizeof packet, (struct parcel){caller, -1});
 }
 
 static enum control_result result_of(ssize_t got)
@@ -159,10 +180,10 @@ static enum control_result result_of(ssize_t got)
                                                                                  : CONTROL_CLOSED;
 }
 
-enum control_result control_receive_order(int socket, enum order *order, int *passed)
+enum control_result control_receive_order(int socket, enum order *order, struct parcel *parcel)
 {
     uint8_t byte = 0;
-    enum control_result result = result_of(receive_with(socket, &byte, 1, passed));
+    enum control_result result = result_of(receive_with(socket, &byte, 1, parcel));
     *order = byte;
     return result;
 }
@@ -171,10 +192,14 @@ enum control_result control_receive_record(int socket, struct record *record, st
                                            struct passed_caller *caller)
 {
     uint8_t packet[RECORD_BYTES] = {0};
-    ssize_t got = receive_with(socket, packet, sizeof packet, &caller->socket);
+    struct parcel parcel;
+    ssize_t got = receive_with(socket, packet, sizeof packet, &parcel);
+    caller->socket = parcel.socket;
     memcpy(&caller->rank, packet + 1, sizeof caller->rank);
     if (got <= 0 || caller->socket >= 0)
         return result_of(got);
+    if (got == 1 && *packet == NOT_A_RECORD)
+        return CONTROL_OFFERED;
     struct arena fresh = {0};
     struct record received;
     struct error ignored;

@@ -161,9 +161,10 @@ bool enclosure_create(struct enclosure *enclosure, const char *root,
     struct directories directories = directories_of(enclosure);
     bool ok = write_note(enclosure, spool_live_path(root, id, LIVE_CGROUPS).text, error);
     /* A job may read its limits, whatever the executor's umask. */
+    mode_t mask = umask(0);
     for (size_t i = 0; ok && i < directories.count; i++)
-        ok = (mkdir(directories.paths[i], 0755) == 0 && chmod(directories.paths[i], 0755) == 0) ||
-             fail_in("make", directories.paths[i], error);
+        ok = mkdir(directories.paths[i], 0755) == 0 || fail_in("make", directories.paths[i], error);
+    umask(mask);
     ok = ok && enclosure_limit(enclosure, error) &&
          (!*own->devices || device_filter_deny(own->version, own->devices, denied, n_denied) ||
           fail_in("deny devices to", own->devices, error));
@@ -205,8 +206,13 @@ struct enclosure enclosure_load(const char *root, struct attempt_id id, struct a
  * Being born in a v2 cgroup does not, and nor does a thread that moves itself in v1. */
 static bool born_inside;
 
+/* An executor may be shielded from the out-of-memory killer, and a job must not inherit that. */
+static bool is_shielded;
+
 pid_t enclosure_fork(const struct enclosure *enclosure)
 {
+    /* Here, since the child pays for each page of code and heap that it touches. */
+    is_shielded = cgroup_number("/proc/self", "oom_score_adj", "") < 0;
     int cgroup = enclosure->cgroups.version == 2
                      ? cgroup_open(enclosure->cgroups.freezer, ".", O_RDONLY | O_DIRECTORY)
                      : -1;
@@ -222,9 +228,7 @@ pid_t enclosure_fork(const struct enclosure *enclosure)
 
 bool enclosure_enter(const struct enclosure *enclosure, struct error *error)
 {
-    /* An executor may be shielded from the out-of-memory killer, and a job must not inherit that.
-     */
-    if (cgroup_number("/proc/self", "oom_score_adj", "") < 0)
+    if (is_shielded)
         cgroup_write("/proc/self", "oom_score_adj", "0");
     const char *members = enclosure->cgroups.version == 1 ? "tasks" : "cgroup.procs";
     struct directories directories = directories_of(enclosure);
@@ -308,6 +312,18 @@ void enclosure_remove_known(const struct enclosure *enclosure, const char *root,
     }
     if (removed == directories.count)
         unlink(spool_live_path(root, id, LIVE_CGROUPS).text);
+}
+
+bool enclosure_remove_if_empty(const struct enclosure *enclosure, const char *root,
+                               struct attempt_id id)
+{
+    struct directories directories = directories_of(enclosure);
+    for (size_t i = directories.count; i-- > 0;)
+        if (rmdir(directories.paths[i]) != 0 && errno != ENOENT)
+            return false;
+    if (directories.count)
+        unlink(spool_live_path(root, id, LIVE_CGROUPS).text);
+    return true;
 }
 
 void enclosure_remove(const char *root, struct attempt_id id)

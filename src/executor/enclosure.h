@@ -53,4 +53,9 @@ void enclosure_remove(const char *root, struct attempt_id id);
 void enclosure_remove_known(const struct enclosure *enclosure, const char *root,
                             struct attempt_id id);
 
+/* One try, for all of them, that waits for nothing. The freezer goes last, so that whatever it
+ * fails on can still be killed. */
+bool enclosure_remove_if_empty(const struct enclosure *enclosure, const char *root,
+                               struct attempt_id id);
+
 #endif

@@ -40,7 +40,7 @@ static struct entry_head head_of(struct bytes encoded)
 }
 
 /* Returns the file's size afterwards. */
-static off_t append(const char *path, const struct journal_entry *entry)
+static off_t append(const char *path, int flags, const struct journal_entry *entry)
 {
     struct buffer bytes = {0};
     struct entry_head head = {0};
@@ -49,7 +49,7 @@ static off_t append(const char *path, const struct journal_entry *entry)
     head = head_of((struct bytes){bytes.data + sizeof head, bytes.size - sizeof head});
     memcpy(bytes.data, &head, sizeof head);
     off_t size = 0;
-    int file = open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
+    int file = open(path, O_WRONLY | O_APPEND | O_CLOEXEC | O_NOFOLLOW | flags, 0600);
     if (file >= 0) {
         write_all(file, buffer_bytes(&bytes));
         size = lseek(file, 0, SEEK_CUR);
@@ -62,13 +62,13 @@ static off_t append(const char *path, const struct journal_entry *entry)
 typedef VECTOR(struct journal_entry) entry_list;
 
 /* What a crash or a full disk cut short is skipped. */
-static void read_entries(const char *path, entry_list *entries, struct arena *arena)
+static void read_entries(const char *path, size_t start, entry_list *entries, struct arena *arena)
 {
     struct buffer file = {0};
     struct error error;
     struct entry_head head;
     file_read(path, JOURNAL_BYTES + ENTRY_BYTES_MAX, &file, &error);
-    for (size_t at = 0; at + sizeof head <= file.size; at++) {
+    for (size_t at = start; at + sizeof head <= file.size; at++) {
         memcpy(&head, file.data + at, sizeof head);
         struct bytes encoded = {file.data + at + sizeof head, be32toh(head.size)};
         if (encoded.size > ENTRY_BYTES_MAX || encoded.size > file.size - at - sizeof head)
@@ -89,7 +89,7 @@ static bool describe(const struct spool *spool, struct attempt_id id, struct cla
                      struct arena *arena)
 {
     entry_list entries = {0};
-    read_entries(spool_live_path(spool->root, id, LIVE_CLAIM).text, &entries, arena);
+    read_entries(spool_live_path(spool->root, id, LIVE_RECORD).text, RECORD_BYTES, &entries, arena);
     *claim = entries.count ? entries.items[entries.count - 1].claim : (struct claim){0};
     free(entries.items);
     return entries.count;
@@ -114,7 +114,7 @@ void journal_note_launch(const struct spool *spool, const struct assignment *ass
         .user = assignment->user,
         .runs_once = assignment->launch.launcher == LAUNCHER_ONCE,
     };
-    append(spool_live_path(spool->root, id, LIVE_CLAIM).text,
+    append(spool_live_path(spool->root, id, LIVE_RECORD).text, 0,
            &(struct journal_entry){.claim = claim});
 }
 
@@ -124,7 +124,7 @@ void journal_note_stop(const struct spool *spool, struct attempt_id id, int64_t 
     struct journal_entry entry = {0};
     if (stop && describe(spool, id, &entry.claim, &arena) && entry.claim.stop != stop) {
         entry.claim.stop = stop;
-        append(spool_live_path(spool->root, id, LIVE_CLAIM).text, &entry);
+        append(spool_live_path(spool->root, id, LIVE_RECORD).text, 0, &entry);
     }
     arena_close(&arena);
 }
@@ -146,7 +146,7 @@ void journal_note_release(const struct spool *spool, const struct attempt *attem
     if (describe(spool, attempt->id, &entry.claim, &arena)) {
         entry.claim.report = report_on(spool, attempt);
         entry.start_wall_ms = wall_ms() - entry.claim.report.age_ms;
-        if (append(journal_path(spool, false, &arena), &entry) >= JOURNAL_BYTES)
+        if (append(journal_path(spool, false, &arena), O_CREAT, &entry) >= JOURNAL_BYTES)
             (void)rename(journal_path(spool, false, &arena), journal_path(spool, true, &arena));
     }
     arena_close(&arena);
@@ -156,8 +156,8 @@ struct census journal_census(const struct spool *spool, const struct attempt *at
                              struct arena *arena)
 {
     entry_list past = {0};
-    read_entries(journal_path(spool, true, arena), &past, arena);
-    read_entries(journal_path(spool, false, arena), &past, arena);
+    read_entries(journal_path(spool, true, arena), 0, &past, arena);
+    read_entries(journal_path(spool, false, arena), 0, &past, arena);
     struct claim *claims = ARENA_NEW(arena, struct claim, past.count + HASH_COUNT(attempts));
     size_t count = 0;
     for (; count < past.count; count++) {

@@ -1,7 +1,7 @@
 /* What the node has run, for a cluster that is restored from a backup and has forgotten. Each live
- * attempt has a file that describes it. When it is released that is added, with its end, to the
- * spool's `journal`, of which the last 1 to 2 MiB are kept. None of it is synced, and a failure to
- * write it costs only this knowledge. */
+ * attempt is described in its record's file, after the record. When it is released that is added,
+ * with its end, to the spool's `journal`, of which the last 1 to 2 MiB are kept. None of it is
+ * synced, and a failure to write it costs only this knowledge. */
 #ifndef ALLOT_EXECUTOR_JOURNAL_H
 #define ALLOT_EXECUTOR_JOURNAL_H
 

@@ -63,19 +63,39 @@ static void kill_children(void)
         processes_kill_descendants();
 }
 
+static bool has_children(void)
+{
+    siginfo_t child;
+    return waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0;
+}
+
+/* A call of `reap` must follow. With no child left, that sees to the cgroups. */
 static void begin_kill(struct shim *shim)
 {
     if (shim->killing)
         return;
     shim->killing = true;
-    enclosure_kill(&shim->task.enclosure);
+    if (has_children())
+        enclosure_kill(&shim->task.enclosure);
     shim->kill_again_ms = KILL_AGAIN_FIRST_MS;
     shim->kill_at_ms = monotonic_ms() + shim->kill_again_ms;
 }
 
+/* False if they still hold a process. Only an empty cgroup can be removed, so trying that first
+ * usually saves listing them. */
+static bool remove_cgroups(const struct shim *shim)
+{
+    const struct enclosure *enclosure = &shim->task.enclosure;
+    if (enclosure_remove_if_empty(enclosure, shim->task.root, shim->id))
+        return true;
+    if (enclosure_kill(enclosure))
+        return false;
+    enclosure_remove_known(enclosure, shim->task.root, shim->id);
+    return true;
+}
+
 static void finish(struct shim *shim)
 {
-    enclosure_remove_known(&shim->task.enclosure, shim->task.root, shim->id);
     shim->record.ran_ms = record_age_ms(&shim->record, monotonic_ms());
     capture_finish(shim);
 
@@ -126,7 +146,7 @@ static void reap(struct shim *shim)
         note_exit(shim, status);
         begin_kill(shim);
     }
-    if (pid < 0 && !enclosure_kill(&shim->task.enclosure))
+    if (pid < 0 && remove_cgroups(shim))
         finish(shim);
     else if (shim->killing)
         kill_children();
@@ -313,9 +333,11 @@ void lifespan_begin(struct shim *shim)
         shim_watch(shim, shim->program.failure);
         shim_watch(shim, shim->program.out);
         shim_watch(shim, shim->program.err);
+        shim->memory_look_at_ms = monotonic_ms() + MEMORY_LOOK_MS;
     } else {
         shim_set_ending(shim, ENDING_CANNOT_RUN, error.message);
         shim->record.exit_code = EXIT_CANNOT_RUN;
+        enclosure_remove_known(&task->enclosure, task->root, shim->id);
         finish(shim);
     }
 }

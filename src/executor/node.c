@@ -92,6 +92,7 @@ struct node *node_open(uv_loop_t *loop, const struct executor_config *config, st
         .loop = loop,
         .spool = spool,
         .nursery = &node->nursery,
+        .spares = spares_open(loop),
         .allow_root = config->allow_root,
         .cgroups = &node->cgroups,
         .gpus = gpus_at(config->gpu_devices, config->n_gpu_devices, &node->arena, error),
@@ -175,6 +176,7 @@ void node_close(struct node *node)
         uplink_close(node->uplink);
     while (node->attempts)
         workload_drop(node, node->attempts);
+    spares_close(node->setting.spares);
     nursery_close(&node->nursery);
     if (node->retention)
         retention_close(node->retention);

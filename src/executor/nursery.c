@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -22,27 +23,8 @@
 /* Beside this, the process starts with only /dev/null as its standard descriptors. */
 enum { EXECUTOR_FD = 3 };
 
-/* A request is one byte that carries these descriptors. */
-enum { PASSED_LISTENER, PASSED_TASK, PASSED };
-
-struct request {
-    struct msghdr header;
-    struct iovec part;
-    char byte;
-    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int[PASSED]))];
-};
-
 /* All that a shim gets of the executor's environment: what the binary may need in order to run. */
 static const char *const inherited[] = {"LD_LIBRARY_PATH", "ASAN_OPTIONS", "UBSAN_OPTIONS"};
-
-static void request_init(struct request *request)
-{
-    *request = (struct request){.header = {.msg_iov = &request->part,
-                                           .msg_iovlen = 1,
-                                           .msg_control = request->control,
-                                           .msg_controllen = sizeof request->control},
-                                .part = {&request->byte, 1}};
-}
 
 /* Returns 0 or the reason for failing. */
 static int execute_self(struct nursery *nursery, int socket)
@@ -130,45 +112,58 @@ static int store_task(const struct shim_task *task, struct error *error)
     return file;
 }
 
-static bool send_request(struct nursery *nursery, const int passed[PASSED], struct error *error)
+static bool send_request(struct nursery *nursery, struct parcel task, struct error *error)
 {
-    struct request request;
-    request_init(&request);
-    struct cmsghdr *rights = CMSG_FIRSTHDR(&request.header);
-    rights->cmsg_level = SOL_SOCKET;
-    rights->cmsg_type = SCM_RIGHTS;
-    rights->cmsg_len = CMSG_LEN(sizeof(int[PASSED]));
-    memcpy(CMSG_DATA(rights), passed, sizeof(int[PASSED]));
-
     for (bool is_fresh = false;; nursery_close(nursery)) {
         if (!nursery->pid) {
             if (!nursery_init(nursery, nursery->root, nursery->cgroups, error))
                 return false;
             is_fresh = true;
         }
-        if (sendmsg(nursery->socket, &request.header, MSG_DONTWAIT | MSG_NOSIGNAL) == 1)
+        if (control_send_task(nursery->socket, task))
             return true;
         if (is_fresh || (errno != EPIPE && errno != ECONNRESET))
             return FAIL(error, ERROR_SYSTEM, "cannot ask for a shim: %s", strerror(errno));
     }
 }
 
-int nursery_spawn(struct nursery *nursery, const struct shim_task *task, struct error *error)
+/* A spare that fails to take it has died, and has not seen it. */
+static int give_to_spare(struct spares *spares, const char *unix_user, struct parcel task)
+{
+    int control;
+    while ((control = spares_take(spares, unix_user)) >= 0 && !control_send_task(control, task))
+        close(control);
+    return control;
+}
+
+int nursery_spawn(struct nursery *nursery, struct spares *spares, const struct shim_task *task,
+                  struct error *error)
 {
     struct attempt_id id = {task->assignment.job, task->assignment.attempt};
-    int file = store_task(task, error);
-    int listener = file < 0 ? -1 : control_listen(task->root, id, error);
-    int control = listener < 0 ? -1 : control_connect(task->root, id, error);
-    const int passed[PASSED] = {[PASSED_LISTENER] = listener, [PASSED_TASK] = file};
-    if (control >= 0 && !send_request(nursery, passed, error)) {
-        close(control);
-        control = -1;
+    struct parcel parcel = {.file = store_task(task, error)};
+    parcel.socket = parcel.file < 0 ? -1 : control_listen(task->root, id, error);
+    int control = parcel.socket < 0 || task->sweep
+                      ? -1
+                      : give_to_spare(spares, task->assignment.unix_user, parcel);
+    if (parcel.socket >= 0 && control < 0) {
+        control = control_connect(task->root, id, error);
+        if (control >= 0 && !send_request(nursery, parcel, error)) {
+            close(control);
+            control = -1;
+        }
     }
-    if (listener >= 0)
-        close(listener);
-    if (file >= 0)
-        close(file);
+    parcel_close(parcel);
     return control;
+}
+
+/* Running the libraries' destructors would page in each of them. The leak check needs an exit. */
+static _Noreturn void end_shim(int status)
+{
+#if defined(ALLOT_SANITIZE)
+    exit(status);
+#else
+    _exit(status);
+#endif
 }
 
 int nursery_main(void)
@@ -176,26 +171,24 @@ int nursery_main(void)
     prctl(PR_SET_NAME, PROCESS_NAME);
     /* The kernel reaps the shims: their statuses say nothing that their records do not. */
     signal(SIGCHLD, SIG_IGN);
+    /* So that a shim does not grow and shrink its heap for each file that it reads. */
+    heap_keep_spare();
     for (;;) {
-        struct request request;
-        request_init(&request);
-        ssize_t got = recvmsg(EXECUTOR_FD, &request.header, MSG_CMSG_CLOEXEC);
-        if (got == 0)
+        enum order order;
+        struct parcel task;
+        errno = 0;
+        if (control_receive_order(EXECUTOR_FD, &order, &task) == CONTROL_CLOSED && !errno)
             return 0;
-        const struct cmsghdr *rights = got > 0 ? CMSG_FIRSTHDR(&request.header) : NULL;
-        if (!rights || rights->cmsg_len != CMSG_LEN(sizeof(int[PASSED]))) {
+        if (order != ORDER_TASK || task.file < 0) {
             fputs("allot-executor: " NURSERY_FLAG " is only for the executor's own use\n", stderr);
             return 1;
         }
-        int passed[PASSED];
-        memcpy(passed, CMSG_DATA(rights), sizeof passed);
         if (fork() == 0) {
             close(EXECUTOR_FD);
             setsid();
             signal(SIGCHLD, SIG_DFL);
-            return shim_main(passed[PASSED_LISTENER], passed[PASSED_TASK]);
+            end_shim(shim_main(task));
         }
-        close(passed[PASSED_LISTENER]);
-        close(passed[PASSED_TASK]);
+        parcel_close(task);
     }
 }

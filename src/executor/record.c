@@ -8,8 +8,8 @@
 #include "base/system.h"
 #include "wire/codec.h"
 
-/* The file is a big-endian length of this size, the msgpack, and padding. */
-enum { LENGTH_BYTES = 2 };
+/* On disk it is a big-endian length of this size, the msgpack, and padding. */
+enum { LENGTH_BYTES = 2, FILE_BYTES_MAX = 1 << 20 };
 
 static const struct field process_fields[] = {
     FIELD(1, process, pid),
@@ -98,9 +98,9 @@ bool record_load(const char *root, struct attempt_id id, struct record *record, 
     struct spool_path path = spool_live_path(root, id, LIVE_RECORD);
     struct buffer page = {0};
     struct record loaded;
-    bool ok = file_read(path.text, RECORD_BYTES, &page, error);
+    bool ok = file_read(path.text, FILE_BYTES_MAX, &page, error);
     if (ok) {
-        size_t size = page.size == RECORD_BYTES ? (size_t)page.data[0] << 8 | page.data[1] : 0;
+        size_t size = page.size >= RECORD_BYTES ? (size_t)page.data[0] << 8 | page.data[1] : 0;
         ok = size && size <= RECORD_BYTES - LENGTH_BYTES &&
              codec_decode((struct bytes){page.data + LENGTH_BYTES, size}, &record_schema,
                           CODEC_LENIENT, &loaded, arena, error) &&

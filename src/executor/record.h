@@ -1,5 +1,6 @@
 /* What the node knows of one attempt. The executor creates it before the launch, and from then on
- * only the attempt's shim writes it, for as long as there is one. */
+ * only the attempt's shim writes it, for as long as there is one. The rest of its file is
+ * journal.h's. */
 #ifndef ALLOT_EXECUTOR_RECORD_H
 #define ALLOT_EXECUTOR_RECORD_H
 
@@ -8,7 +9,7 @@
 #include "executor/processes.h"
 #include "executor/spool.h"
 
-/* The file has this size from the start and is overwritten in place, so that an exit can be
+/* It has this size from the start and is overwritten in place, so that an exit can be
  * recorded on a disk that has filled up since. */
 enum { RECORD_BYTES = 2048 };
 

@@ -1,10 +1,10 @@
 #include "executor/shim.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/epoll.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/stat.h>
@@ -50,10 +50,10 @@ static void take_orders(struct shim *shim)
 {
     enum order order;
     enum control_result result;
-    for (int passed;
-         (result = control_receive_order(shim->executor, &order, &passed)) == CONTROL_RECEIVED;) {
-        if (passed >= 0)
-            consoles_accept(&shim->consoles, passed);
+    for (struct parcel parcel;
+         (result = control_receive_order(shim->executor, &order, &parcel)) == CONTROL_RECEIVED;) {
+        if (parcel.socket >= 0)
+            consoles_accept(&shim->consoles, parcel.socket);
         obey(shim, order);
     }
     if (result == CONTROL_CLOSED)
@@ -67,6 +67,7 @@ static void accept_executor(struct shim *shim)
         return;
     shim_unwatch(shim, &shim->executor);
     shim->executor = executor;
+    shim->is_spent = true;
     if (shim->record.started && shim->record.ending == ENDING_NONE)
         enclosure_limit(&shim->task.enclosure, &(struct error){0});
     shim->output_is_news = true;
@@ -128,15 +129,15 @@ static void serve(struct shim *shim)
 
 static bool read_task(struct shim *shim, int file, struct error *error)
 {
-    struct stat status;
-    void *task = fstat(file, &status) == 0
-                     ? mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, file, 0)
-                     : MAP_FAILED;
-    if (task == MAP_FAILED)
-        return FAIL(error, ERROR_SYSTEM, "cannot read the task: %s", strerror(errno));
+    struct stat status = {0};
+    bool ok = fstat(file, &status) == 0;
+    size_t size = (size_t)status.st_size;
+    uint8_t *task = arena_alloc(&shim->arena, size);
+    ok = (ok && pread(file, task, size, 0) == status.st_size) ||
+         FAIL(error, ERROR_SYSTEM, "cannot read the task: %s", strerror(errno));
     close(file);
-    if (!codec_decode((struct bytes){task, (size_t)status.st_size}, &shim_task_schema, CODEC_STRICT,
-                      &shim->task, &shim->arena, error))
+    if (!ok || !codec_decode((struct bytes){task, size}, &shim_task_schema, CODEC_STRICT,
+                             &shim->task, &shim->arena, error))
         return false;
     shim->id = (struct attempt_id){shim->task.assignment.job, shim->task.assignment.attempt};
     return record_load(shim->task.root, shim->id, &shim->record, &shim->arena, error);
@@ -155,6 +156,7 @@ static bool prepare(struct shim *shim, struct error *error)
         return FAIL(error, ERROR_SYSTEM, "cannot watch for events: %s", strerror(errno));
     shim_watch(shim, shim->signals);
     shim_watch(shim, shim->listener);
+    shim_watch(shim, shim->executor);
     output_writer_init(&shim->output, shim->task.root, shim->id, OUTPUT_SEGMENT_BYTES);
     shim->scribes = (struct scribes){.output = &shim->output, .epoll = shim->epoll};
     shim->consoles = (struct consoles){shim->epoll,    &shim->record,    &shim->program,
@@ -162,37 +164,79 @@ static bool prepare(struct shim *shim, struct error *error)
     return true;
 }
 
-int shim_main(int listener, int task_file)
+static bool see_through(struct shim *shim, int task_file)
 {
-    struct shim shim = {.listener = listener,
-                        .executor = -1,
-                        .program = {.failure = -1, .out = -1, .err = -1},
-                        .ending = ENDING_EXITED,
-                        .kill_at_ms = NEVER};
     struct error error;
-    bool ok = read_task(&shim, task_file, &error) && prepare(&shim, &error);
-    if (ok) {
-        accept_executor(&shim);
-        if (shim.task.sweep) {
-            shim.killing = true;
-            shim.record.kill_ms = monotonic_ms();
-            shim_tell_executor(&shim);
-            sweep_attempt(shim.task.root, shim.id, &shim.record);
-            shim_publish(&shim);
-        } else {
-            lifespan_begin(&shim);
-        }
-        serve(&shim);
-        consoles_close(&shim.consoles);
-        scribes_close(&shim.scribes, shim.ending != ENDING_LOST);
-    } else if (shim.task.root && !shim.task.sweep) {
+    if (!read_task(shim, task_file, &error) || !prepare(shim, &error)) {
         /* Nothing was launched, and the fault is the node's. */
-        shim_set_ending(&shim, ENDING_LOST, error.message);
-        shim.record.ending = ENDING_LOST;
-        shim.record.detail = shim.detail;
-        shim.executor = control_accept(listener);
-        shim_tell_executor(&shim);
+        shim_set_ending(shim, ENDING_LOST, error.message);
+        shim->record.ending = ENDING_LOST;
+        shim->record.detail = shim->detail;
+        if (shim->task.root && !shim->task.sweep)
+            shim_tell_executor(shim);
+        return false;
     }
-    arena_close(&shim.arena);
-    return ok ? 0 : 1;
+    if (shim->task.sweep) {
+        shim->killing = true;
+        shim->record.kill_ms = monotonic_ms();
+        shim_tell_executor(shim);
+        sweep_attempt(shim->task.root, shim->id, &shim->record);
+        shim_publish(shim);
+    } else {
+        lifespan_begin(shim);
+    }
+    serve(shim);
+    /* Only a plain attempt that ran to its end leaves a shim that is as good as new. */
+    shim->is_spent |= shim->record.ending != ENDING_EXITED || shim->dismissed ||
+                      shim->executor < 0 || shim->desk.is_open || shim->consoles.is_open;
+    consoles_close(&shim->consoles);
+    scribes_close(&shim->scribes, shim->ending != ENDING_LOST);
+    return true;
+}
+
+static bool is_told_to_terminate(const struct shim *shim)
+{
+    struct signalfd_siginfo signal;
+    while (read(shim->signals, &signal, sizeof signal) > 0)
+        if (signal.ssi_signo == SIGTERM)
+            return true;
+    return false;
+}
+
+/* Orders that were meant for the last attempt may come first. */
+static bool await_task(struct shim *shim, struct parcel *task)
+{
+    struct pollfd watched[] = {{shim->executor, POLLIN, 0}, {shim->signals, POLLIN, 0}};
+    shim_unwatch(shim, &shim->listener);
+    shim_unwatch(shim, &shim->program.failure);
+    close(shim->epoll);
+    bool willing = !is_told_to_terminate(shim) && control_send_offer(shim->executor);
+    for (enum order order = 0; willing && order != ORDER_TASK;) {
+        poll(watched, COUNT_OF(watched), -1);
+        willing = !(watched[1].revents && is_told_to_terminate(shim)) &&
+                  control_receive_order(shim->executor, &order, task) != CONTROL_CLOSED;
+        if (willing && order != ORDER_TASK)
+            parcel_close(*task);
+    }
+    close(shim->signals);
+    return willing;
+}
+
+int shim_main(struct parcel task)
+{
+    /* The executor connected before it asked for a shim. */
+    int executor = control_accept(task.socket);
+    for (;;) {
+        struct shim shim = {.listener = task.socket,
+                            .executor = executor,
+                            .program = {.failure = -1, .out = -1, .err = -1},
+                            .output_is_news = true,
+                            .ending = ENDING_EXITED,
+                            .kill_at_ms = NEVER,
+                            .memory_look_at_ms = NEVER};
+        bool ok = see_through(&shim, task.file);
+        arena_close(&shim.arena);
+        if (!ok || shim.is_spent || !await_task(&shim, &task))
+            return ok ? 0 : 1;
+    }
 }

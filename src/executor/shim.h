@@ -1,9 +1,10 @@
-/* The shim: one small process for each attempt, which owns the job's processes, output, time limit
- * and exit status, and needs no executor to finish. executor/control.h has what the two say to each
- * other. */
+/* The shim: a small process that has one attempt at a time. It owns the job's processes, output,
+ * time limit and exit status, and needs no executor to finish. executor/control.h has what the two
+ * say to each other. */
 #ifndef ALLOT_EXECUTOR_SHIM_H
 #define ALLOT_EXECUTOR_SHIM_H
 
+#include "executor/control.h"
 #include "executor/enclosure.h"
 #include "executor/spool.h"
 #include "wire/messages.h"
@@ -21,8 +22,8 @@ struct shim_task {
 
 extern const struct schema shim_task_schema;
 
-/* The shim's whole life, given its control socket and a file that holds its task. Every signal must
- * be blocked. Returns its exit status. */
-int shim_main(int listener, int task_file);
+/* The shim's whole life, given its first attempt's listener and a file that holds its task. Every
+ * signal must be blocked. Returns its exit status. */
+int shim_main(struct parcel task);
 
 #endif

@@ -21,6 +21,7 @@ struct shim {
 
     int epoll, signals, listener, executor; /* The last is -1 while none is connected. */
     bool dismissed;                         /* Nobody will ask for the record any more. */
+    bool is_spent;                          /* It takes no attempt after this one. */
 
     struct program program; /* Each pipe is -1 once closed, and the pid 0 once reaped. */
     struct output_writer output;

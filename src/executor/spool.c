@@ -16,9 +16,8 @@
 enum { SMALL_FILE_BYTES_MAX = 4096 };
 
 static const char *const live_suffixes[] = {
-    [LIVE_SOCKET] = "socket",   [LIVE_STOP] = "stop",   [LIVE_SCRIPT] = "script",
-    [LIVE_CGROUPS] = "cgroups", [LIVE_CLAIM] = "claim", [LIVE_RECORD] = "record",
-    [LIVE_KIT] = "kit",
+    [LIVE_SOCKET] = "socket",   [LIVE_STOP] = "stop",     [LIVE_SCRIPT] = "script",
+    [LIVE_CGROUPS] = "cgroups", [LIVE_RECORD] = "record", [LIVE_KIT] = "kit",
 };
 
 static struct spool_path path_in(const char *root, const char *name)

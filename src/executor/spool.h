@@ -50,15 +50,7 @@ void spool_close(struct spool *spool);
 /* Call once every attempt that was assigned before the reboot has a record. */
 bool spool_confirm_boot(struct spool *spool, struct error *error);
 
-enum live_file {
-    LIVE_SOCKET,
-    LIVE_STOP,
-    LIVE_SCRIPT,
-    LIVE_CGROUPS,
-    LIVE_CLAIM,
-    LIVE_KIT,
-    LIVE_RECORD
-};
+enum live_file { LIVE_SOCKET, LIVE_STOP, LIVE_SCRIPT, LIVE_CGROUPS, LIVE_KIT, LIVE_RECORD };
 
 struct spool_path {
     char text[SPOOL_ROOT_BYTES_MAX + 128];

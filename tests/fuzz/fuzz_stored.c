@@ -54,7 +54,7 @@ static void seed_file(size_t choice, const char *path, size_t size_max)
 {
     struct buffer contents = {0};
     struct error error;
-    ALLOT_ASSERT(file_read(path, RECORD_BYTES, &contents, &error));
+    ALLOT_ASSERT(file_read(path, 2 * RECORD_BYTES, &contents, &error));
     contents.size = contents.size < size_max ? contents.size : size_max;
     fuzz_seed_choice(choice, buffer_bytes(&contents));
     buffer_close(&contents);
@@ -95,7 +95,7 @@ void fuzz_make_seeds(struct arena *arena)
     seed_backup(arena);
     journal_note_launch(&(struct spool){.root = (char *)root},
                         &(struct assignment){1, 1, .nodes = 1});
-    seed_file(JOURNAL, spool_live_path(root, attempt, LIVE_CLAIM).text, RECORD_BYTES);
+    seed_file(JOURNAL, spool_live_path(root, attempt, LIVE_RECORD).text, 2 * RECORD_BYTES);
     fuzz_seed_choice(SPOOL, bytes_of_text("1 2\n"));
     seed_file(ATTEMPT, spool_live_path(root, attempt, LIVE_RECORD).text, 64);
     fuzz_seed_choice(OUTPUT, (struct bytes){(const uint8_t *)output, sizeof output - 1});
