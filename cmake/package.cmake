@@ -12,7 +12,7 @@ set(CPACK_PACKAGE_DESCRIPTION
     "Allot hands out GPU time down a tree of budgets, and keeps its queue and its
 ledger on three or five replicas. This package holds the allot command, the
 server, the executor, their systemd units, and liballot with its header.")
-set(CPACK_PRE_BUILD_SCRIPTS ${PROJECT_SOURCE_DIR}/cmake/compress_manuals.cmake)
+set(CPACK_PRE_BUILD_SCRIPTS ${PROJECT_SOURCE_DIR}/deploy/debian/stage.cmake)
 
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_RELEASE ${ALLOT_PACKAGE_RELEASE})

@@ -98,7 +98,8 @@ def test_the_package_holds_everything_and_names_its_libraries(tmp_path):
     run("dpkg-deb", "--extract", package, root)
     assert [path.name for path in root.iterdir()] == ["usr"]
     for pattern in ("bin/allot", "include/allot.h", "lib/**/liballot.so.0", "lib/sysusers.d/*",
-                    "share/man/man1/allot.1.gz", "share/bash-completion/completions/allot"):
+                    "share/man/man1/allot.1.gz", "share/bash-completion/completions/allot",
+                    "share/doc/allot/copyright", "share/doc/allot/changelog.Debian.gz"):
         assert list(root.glob(f"usr/{pattern}")), pattern
     for name in UNITS:
         for program in re.findall(r'^Exec\w+="(.*?)"',
