@@ -58,8 +58,8 @@ def contents(data: bytes, scratch: Path) -> dict[str, list[str]] | None:
               for part in dump.split("\ndatabase=")[1:]}
     meta = tables.get("meta", [])
     live_set = dict(zip(meta[::2], meta[1::2])).get(f" {b'live-set'.hex()}", "")
-    tables.pop("records-0" if live_set.startswith(f" {1:016x}") else "records-1", None)
-    return tables
+    spare = "records-0" if live_set.startswith(f" {1:016x}") else "records-1"
+    return {name: lines for name, lines in tables.items() if not name.startswith(spare)}
 
 
 def has_changed(name: str, intact: bytes, damaged: bytes, scratch: Path) -> bool:

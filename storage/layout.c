@@ -212,6 +212,6 @@ struct disk_view *layout_open_view(const struct tables *tables)
                                     view_get,
                                     view_scan,
                                     view_close,
-                                    (int64_t)table_count(&view->transaction, view->set)};
+                                    get_meta(&view->transaction, tally_key(view->set)).first};
     return &view->face;
 }

@@ -22,6 +22,16 @@ enum { MAP_BYTES_MIN = 64 << 20, CHECKED_AT_ONCE_BYTES = 256 << 20, CHECKSUM_BYT
 
 static const char *const table_names[] = {"meta", "records-0", "records-1"};
 
+static size_t count_shards(enum table table)
+{
+    return table == TABLE_META ? 1 : TABLE_SHARDS;
+}
+
+static size_t shard_of(enum table table, struct bytes key)
+{
+    return key.size ? (size_t)min_i64(key.data[0], (int64_t)count_shards(table) - 1) : 0;
+}
+
 /* A signal's handler can format nothing. */
 static char fault_message[ERROR_MESSAGE_MAX];
 
@@ -73,7 +83,7 @@ static int open_environment(struct tables *tables, size_t map_bytes)
         return status;
     mdb_env_set_userctx(tables->environment, tables);
     mdb_env_set_assert(tables->environment, on_lmdb_assertion);
-    mdb_env_set_maxdbs(tables->environment, TABLE_COUNT);
+    mdb_env_set_maxdbs(tables->environment, 1 + 2 * TABLE_SHARDS);
     mdb_env_set_mapsize(tables->environment, map_bytes);
     status = mdb_env_open(tables->environment, tables->directory, MDB_NOTLS, 0600);
     if (status != MDB_SUCCESS) {
@@ -138,9 +148,15 @@ bool tables_open(struct tables *tables, const char *directory, struct error *err
     /* A table whose name is damaged must not be made again, empty. */
     unsigned flags = all.ms_entries ? 0 : MDB_CREATE;
     struct transaction transaction = transaction_write(tables);
-    for (size_t i = 0; i < TABLE_COUNT; i++)
-        check(tables, "open",
-              mdb_dbi_open(transaction.handle, table_names[i], flags, &tables->handles[i]));
+    for (enum table table = 0; table < TABLE_COUNT; table++) {
+        for (size_t shard = 0; shard < count_shards(table); shard++) {
+            char name[32];
+            snprintf(name, sizeof name, table == TABLE_META ? "%s" : "%s-%zu", table_names[table],
+                     shard);
+            check(tables, "open",
+                  mdb_dbi_open(transaction.handle, name, flags, &tables->handles[table][shard]));
+        }
+    }
     transaction_commit(&transaction);
     return true;
 }
@@ -200,9 +216,9 @@ static struct bytes from_lmdb(MDB_val value)
     return (struct bytes){value.mv_data, value.mv_size};
 }
 
-static MDB_dbi handle_of(const struct transaction *transaction, enum table table)
+static MDB_dbi handle_of(const struct transaction *transaction, enum table table, size_t shard)
 {
-    return transaction->tables->handles[table];
+    return transaction->tables->handles[table][shard];
 }
 
 static bool was_found(const struct transaction *transaction, int status)
@@ -228,11 +244,10 @@ static struct bytes verified(const struct transaction *transaction, MDB_val key,
     return value;
 }
 
-static MDB_cursor *open_cursor(struct transaction *transaction, enum table table)
+static MDB_cursor *open_cursor(struct transaction *transaction, MDB_dbi handle)
 {
     MDB_cursor *cursor;
-    check(transaction->tables, "read",
-          mdb_cursor_open(transaction->handle, handle_of(transaction, table), &cursor));
+    check(transaction->tables, "read", mdb_cursor_open(transaction->handle, handle, &cursor));
     return cursor;
 }
 
@@ -241,11 +256,12 @@ static MDB_cursor *cursor_near(struct transaction *transaction, enum table table
     /* Writes come in order of key, so one cursor does, and no change moves a page under another. */
     MDB_cursor **cursor =
         &transaction->cursors[transaction->writes ? 0 : key.data[0] % TRANSACTION_CURSORS];
-    if (*cursor && mdb_cursor_dbi(*cursor) == handle_of(transaction, table))
+    MDB_dbi handle = handle_of(transaction, table, shard_of(table, key));
+    if (*cursor && mdb_cursor_dbi(*cursor) == handle)
         return *cursor;
     if (*cursor)
         mdb_cursor_close(*cursor);
-    return *cursor = open_cursor(transaction, table);
+    return *cursor = open_cursor(transaction, handle);
 }
 
 bool table_get(struct transaction *transaction, enum table table, struct bytes key,
@@ -262,13 +278,16 @@ bool table_get(struct transaction *transaction, enum table table, struct bytes k
 void table_scan(struct transaction *transaction, enum table table, struct bytes from,
                 record_visitor *visit, void *context)
 {
-    MDB_cursor *cursor = open_cursor(transaction, table);
-    MDB_val key = to_lmdb(from), stored;
-    MDB_cursor_op step = from.size ? MDB_SET_RANGE : MDB_FIRST;
-    while (was_found(transaction, mdb_cursor_get(cursor, &key, &stored, step)) &&
-           visit(context, from_lmdb(key), verified(transaction, key, stored)))
-        step = MDB_NEXT;
-    mdb_cursor_close(cursor);
+    bool goes_on = true;
+    for (size_t shard = shard_of(table, from); goes_on && shard < count_shards(table); shard++) {
+        MDB_cursor *cursor = open_cursor(transaction, handle_of(transaction, table, shard));
+        MDB_val key = to_lmdb(from), stored;
+        for (MDB_cursor_op step = from.size ? MDB_SET_RANGE : MDB_FIRST;
+             goes_on && was_found(transaction, mdb_cursor_get(cursor, &key, &stored, step));
+             step = MDB_NEXT)
+            goes_on = visit(context, from_lmdb(key), verified(transaction, key, stored));
+        mdb_cursor_close(cursor);
+    }
 }
 
 uint32_t table_put(struct transaction *transaction, enum table table, struct bytes key,
@@ -299,14 +318,19 @@ void table_remove(struct transaction *transaction, enum table table, struct byte
 void table_clear(struct transaction *transaction, enum table table)
 {
     close_cursors(transaction);
-    check(transaction->tables, "write",
-          mdb_drop(transaction->handle, handle_of(transaction, table), 0));
+    for (size_t shard = 0; shard < count_shards(table); shard++)
+        check(transaction->tables, "write",
+              mdb_drop(transaction->handle, handle_of(transaction, table, shard), 0));
 }
 
 size_t table_count(struct transaction *transaction, enum table table)
 {
-    MDB_stat status;
-    check(transaction->tables, "read",
-          mdb_stat(transaction->handle, handle_of(transaction, table), &status));
-    return status.ms_entries;
+    size_t count = 0;
+    for (size_t shard = 0; shard < count_shards(table); shard++) {
+        MDB_stat status;
+        check(transaction->tables, "read",
+              mdb_stat(transaction->handle, handle_of(transaction, table, shard), &status));
+        count += status.ms_entries;
+    }
+    return count;
 }

@@ -10,10 +10,14 @@
 
 enum table { TABLE_META, TABLE_RECORDS_0, TABLE_RECORDS_1, TABLE_COUNT };
 
+/* A set of records is one of LMDB's trees for each first byte of a key, the last being shared. LMDB
+ * fills a page only when keys are added at its end, and otherwise leaves it half empty. */
+enum { TABLE_SHARDS = 128 };
+
 struct tables {
     char *directory;
     MDB_env *environment;
-    MDB_dbi handles[TABLE_COUNT];
+    MDB_dbi handles[TABLE_COUNT][TABLE_SHARDS];
     bool defers_records; /* Opening checks every page but theirs. It sets this for a large file. */
 };
 
