@@ -332,12 +332,15 @@ static bool decrypt(struct channel *channel, struct bytes arrived, struct buffer
         result = SSL_do_handshake(channel->session);
         completed = result == 1;
     }
-    while (result > 0) {
+    /* Asking OpenSSL once more, only to hear that it has nothing, costs half as much as a record.
+     */
+    while (result > 0 && (channel->network->arrived.size || SSL_has_pending(channel->session))) {
         result = SSL_read(channel->session, buffer_reserve(plain, RECORD_BYTES), RECORD_BYTES);
         plain->size += result > 0 ? (size_t)result : 0;
     }
     channel->network->arrived = (struct bytes){0};
-    fail_unless_waiting(channel, result);
+    if (result <= 0)
+        fail_unless_waiting(channel, result);
     transmit(channel);
     return completed;
 }
