@@ -47,20 +47,18 @@ static void check(int status)
         log_fatal("%s", mdb_strerror(status));
 }
 
-static size_t pages_of(struct census *census, MDB_dbi table)
-{
-    MDB_stat stat;
-    check(mdb_stat(census->transaction, table, &stat));
-    return stat.ms_branch_pages + stat.ms_leaf_pages + stat.ms_overflow_pages;
-}
-
 /* Keys and values point into the map, so their addresses say which pages they are on. A leaf counts
  * for the kind of its first record. */
-static void count_records(struct census *census, MDB_dbi table)
+static void count_records(struct census *census, const char *table_name)
 {
+    MDB_dbi table;
+    MDB_stat stat;
     MDB_cursor *cursor;
     MDB_val key, value;
     uintptr_t last_leaf = 0;
+    check(mdb_dbi_open(census->transaction, table_name, 0, &table));
+    check(mdb_stat(census->transaction, table, &stat));
+    census->used_pages += stat.ms_branch_pages + stat.ms_leaf_pages + stat.ms_overflow_pages;
     check(mdb_cursor_open(census->transaction, table, &cursor));
     while (mdb_cursor_get(cursor, &key, &value, MDB_NEXT) == MDB_SUCCESS) {
         uint8_t kind = *(const uint8_t *)key.mv_data;
@@ -72,14 +70,6 @@ static void count_records(struct census *census, MDB_dbi table)
             census->pages[kind] += (PAGE_HEADER_BYTES + value.mv_size - 1) / census->page_bytes + 1;
     }
     mdb_cursor_close(cursor);
-}
-
-static MDB_dbi open_table(struct census *census, const char *name)
-{
-    MDB_dbi table;
-    check(mdb_dbi_open(census->transaction, name, 0, &table));
-    census->used_pages += pages_of(census, table);
-    return table;
 }
 
 static void print_part(const struct census *census, const char *name, size_t pages, char end)
@@ -98,15 +88,15 @@ int main(int argc, char **argv)
         return 2;
     }
     check(mdb_env_create(&environment));
-    check(mdb_env_set_maxdbs(environment, 3));
+    check(mdb_env_set_maxdbs(environment, 2));
     check(mdb_env_open(environment, argv[1], MDB_RDONLY, 0));
     check(mdb_txn_begin(environment, NULL, MDB_RDONLY, &census.transaction));
     check(mdb_env_info(environment, &info));
     check(mdb_env_stat(environment, &stat));
     census.page_bytes = stat.ms_psize;
-    count_records(&census, open_table(&census, "records-0"));
-    count_records(&census, open_table(&census, "records-1"));
-    size_t branches = census.used_pages, log = pages_of(&census, open_table(&census, "log"));
+    count_records(&census, "records-0");
+    count_records(&census, "records-1");
+    size_t branches = census.used_pages;
 
     printf("{\"ended_jobs\": %zu, \"request_ids\": %zu, \"bytes\": [",
            census.records[RECORD_ENDED_JOB], census.records[RECORD_REQUEST]);
@@ -117,7 +107,6 @@ int main(int argc, char **argv)
                        census.pages[kind], ',');
     }
     print_part(&census, "branch pages", branches, ',');
-    print_part(&census, "Raft log", log, ',');
     print_part(&census, "free pages", info.me_last_pgno + 1 - census.used_pages, ']');
     puts("}");
     mdb_txn_abort(census.transaction);

@@ -26,7 +26,7 @@ class Sample(NamedTuple):
     per_s: float
     heap: int
     disk: int
-    parts: Counter[str]  # Bytes of the data file.
+    parts: Counter[str]  # Bytes of the directory.
     ended_jobs: int
     request_ids: int
 
@@ -36,7 +36,7 @@ def run_round(lab: Path, users: list[str], nodes: Fleet, jobs: int, before: int)
     per_s = fill(users, jobs, f"--window={WINDOW}")["per_s"]
     nodes.wait(lambda counts: not counts["unreleased"] and not ask("queue"))
     census = json.loads(run("allot-census", str(lab / "r1/data"), timeout=600))
-    parts: Counter[str] = Counter()
+    parts = Counter({"Raft log": disk_bytes(lab / "r1/data", "log*")})
     for name, size in census["bytes"]:
         parts[name] += size
     heap = max(heap_bytes(replica["pid"])

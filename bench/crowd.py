@@ -32,5 +32,5 @@ def fill(users: list[str], jobs: int, *options: str) -> Figures:
     return figures
 
 
-def disk_bytes(data: Path) -> int:
-    return sum(512 * path.stat().st_blocks for path in data.rglob("*"))
+def disk_bytes(data: Path, files: str = "*") -> int:
+    return sum(512 * path.stat().st_blocks for path in data.rglob(files))

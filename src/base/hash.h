@@ -12,4 +12,8 @@ uint32_t hash_bytes(const void *data, size_t size, uint64_t seed);
 #undef HASH_FUNCTION
 #define HASH_FUNCTION(key, size, hash) ((hash) = hash_bytes(key, size, 0))
 
+/* A table grows when a chain is this long. Each step along one is likely to miss the cache. */
+#undef HASH_BKT_CAPACITY_THRESH
+#define HASH_BKT_CAPACITY_THRESH 6U
+
 #endif

@@ -39,8 +39,8 @@ struct job *job_insert(struct state *state, const struct job *record)
 {
     struct job *job = must_copy(record, sizeof *record);
     schema_adopt(&job_schema, job);
+    namesakes_expect(state, job);
     job_table_add(&state->jobs, job->id, job);
-    namesakes_add(state, job);
     job_count(state, job, 1);
     if (job->attempt)
         occupancy_add(state, job);
@@ -48,6 +48,7 @@ struct job *job_insert(struct state *state, const struct job *record)
     if (job->pledge)
         promise_index(state, job);
     dependencies_index(state, job);
+    namesakes_add(state, job);
     return job;
 }
 

@@ -55,6 +55,12 @@ static void resize(struct state *state, size_t slots)
     state->namesakes = table;
 }
 
+void namesakes_expect(const struct state *state, const struct job *job)
+{
+    if (state->namesakes)
+        __builtin_prefetch(&state->namesakes->slots[hash_of(job) & state->namesakes->mask]);
+}
+
 void namesakes_add(struct state *state, struct job *job)
 {
     if (!state->namesakes)

@@ -4,6 +4,9 @@
 
 #include "core/state.h"
 
+/* Begins to fetch the memory that adding the job will read, to hide that wait behind other work. */
+void namesakes_expect(const struct state *state, const struct job *job);
+
 /* A job must be out while its name changes. */
 void namesakes_add(struct state *state, struct job *job);
 void namesakes_remove(struct state *state, struct job *job);

@@ -1,5 +1,6 @@
 #include "server/machine.h"
 
+#include "base/huge_heap.h"
 #include "base/log.h"
 #include "core/level.h"
 #include "core/upkeep.h"
@@ -53,6 +54,7 @@ struct loading {
     struct arena arena;
     struct error *error;
     bool failed;
+    struct huge_heap heap;
 };
 
 static bool load_record(void *context, struct bytes key, struct bytes value)
@@ -71,6 +73,7 @@ static bool load_record(void *context, struct bytes key, struct bytes value)
     if (!codec_decode(value, schema, CODEC_STRICT, record, &loading->arena, loading->error))
         return false;
     state_restore(loading->state, (enum record_kind)kind, record);
+    huge_heap_step(&loading->heap);
     loading->failed =
         !level_check_supported(loading->state->cluster.level, "the state", loading->error);
     return !loading->failed;
@@ -85,6 +88,7 @@ bool machine_restore(struct machine *machine, struct records *records, struct er
     state_init(&machine->state, &machine->archive);
     struct loading loading = {.state = &machine->state, .error = error};
     records_scan(records, (struct bytes){&first_kind, 1}, 0, load_record, &loading);
+    huge_heap_end(&loading.heap);
     arena_close(&loading.arena);
     if (loading.failed)
         error_wrap(error, "the stored state is damaged or is from a newer version");
