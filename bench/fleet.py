@@ -49,7 +49,7 @@ class Lab:
         """The leader first."""
         leader = ask("cluster", "status")["leader"]
         replicas = ask("dev", "status", "--dir", str(self.directory))["replicas"]
-        return sorted(replicas, key=lambda replica: replica["name"] != leader)
+        return sorted(replicas, key=lambda replica: bool(replica["name"] != leader))
 
     def count_up(self) -> int:
         return sum(node["state"] == "up" for node in ask("node", "list"))
@@ -92,13 +92,16 @@ def fail_over(lab: Lab, nodes: Fleet, case: Case, calm: float, targets: Targets)
     replicas = lab.replicas()
     victims = [replica["pid"] for replica in replicas[:3 if case.fault == "restart" else 1]]
     term, before = position()[0], nodes.mark()
-    began = time.monotonic()
+    survivors = [replica["pid"] for replica in replicas[len(victims):]]
+    began, cpu = time.monotonic(), {pid: cpu_seconds(pid) for pid in [nodes.pid, *survivors]}
     for pid in victims:
         os.kill(pid, signal.SIGSTOP if case.fault == "freeze" else signal.SIGKILL)
     if case.fault == "restart":
         wait_for("the replicas to end", lambda: all(map(is_gone, victims)))
         lab.start()
     nodes.wait(all_back)
+    generator, *used = (cpu_seconds(pid) - was for pid, was in cpu.items())
+    used = used or [cpu_seconds(replica["pid"]) for replica in lab.replicas()]
     time.sleep(calm)  # A node that is back and drops out again was not back.
     after = nodes.wait(all_back)
     seconds = after["last_welcome_ms"] / 1000 - began
@@ -109,7 +112,8 @@ def fail_over(lab: Lab, nodes: Fleet, case: Case, calm: float, targets: Targets)
     targets.row(
         f"{FAULTS[case.fault]}, with {on_leader:,} nodes on it and {before['running']:,} attempts",
         f"{up:,} back in {seconds:.1f} s; {elections} election{'s' * (elections != 1)}, "
-        f"{after['hellos']:,} hellos, {disturbed} attempts disturbed",
+        f"{after['hellos']:,} hellos, {disturbed} attempts disturbed; "
+        f"CPU {sum(used):.1f} s in the replicas, {generator:.1f} s in the generator",
         f"all in {BACK_SECONDS} s, none disturbed",
         all_back(after) and up == lab.nodes and seconds <= BACK_SECONDS and not disturbed)
     if case.fault == "freeze":

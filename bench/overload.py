@@ -119,7 +119,8 @@ def report(outcome: Outcome, nodes: Counts, stored: int, targets: Targets) -> No
                 f"{outcome.bystander_failures}", "no failure", not outcome.bystander_failures)
     targets.row("An exit, until it is on record: median, 99th percentile",
                 f"{nodes['exit_p50_ms']:,} ms, {nodes['exit_p99_ms']:,} ms",
-                f"at most {EXIT_MS:,} ms", nodes["released"] > 0 and nodes["exit_p99_ms"] <= EXIT_MS)
+                f"at most {EXIT_MS:,} ms",
+                nodes["released"] > 0 and nodes["exit_p99_ms"] <= EXIT_MS)
     bound = HEAP_BYTES + JOB_BYTES * stored
     targets.row(f"Growth of the largest heap, with {stored:,} new jobs",
                 f"{outcome.heap_growth / 1e6:,.0f} MB", f"at most {bound / 1e6:,.0f} MB",

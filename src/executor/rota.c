@@ -79,6 +79,14 @@ int64_t rota_dial_ms(const struct rota *rota)
                    DIAL_MAX_MS);
 }
 
+int64_t rota_stay_ms(struct rota *rota, int64_t now_ms)
+{
+    if (!rota->leaderless_ms)
+        rota->leaderless_ms = now_ms;
+    return now_ms - rota->leaderless_ms < rota->spread_ms ? rota_jitter(rota, rota->spread_ms / 2)
+                                                          : 0;
+}
+
 void rota_settle(struct rota *rota)
 {
     rota->failures = rota->slow_dials = 0;
@@ -87,6 +95,7 @@ void rota_settle(struct rota *rota)
 int64_t rota_advance(struct rota *rota, const struct error *why, enum parting parting)
 {
     rota_complain(rota, why);
+    rota->leaderless_ms = 0;
     rota->slow_dials += parting == PARTING_SLOW_DIAL;
     /* An address that is no replica's any more is the last resort. */
     bool is_first_round = ++rota->failures < (int64_t)rota->book.n_current;

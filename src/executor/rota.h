@@ -12,6 +12,7 @@ struct rota {
     int64_t failures;          /* In a row. */
     enum error_code complaint; /* The cause last logged; ERROR_NONE between outages. */
     int64_t spread_ms;         /* From the last welcome. */
+    int64_t leaderless_ms;     /* Since when this replica has had no leader, or 0. */
 
     /* Private. */
     const struct principal *principal;
@@ -41,6 +42,10 @@ enum parting {
 
 /* Complains, and turns to the next replica. Returns the pause before it should be dialled. */
 int64_t rota_advance(struct rota *rota, const struct error *why, enum parting parting);
+
+/* The replica has no leader. Returns the pause before it should be asked again, or 0 to leave it.
+ * A large cluster's nodes wait out a slow election, which their handshakes would only slow more. */
+int64_t rota_stay_ms(struct rota *rota, int64_t now_ms);
 
 /* A connection has lasted, so the back-off starts afresh. */
 void rota_settle(struct rota *rota);

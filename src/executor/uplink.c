@@ -39,7 +39,8 @@ struct uplink {
     struct channel *channel;
     struct rota rota;
     int64_t retry_at_ms, dialled_ms, welcomed_ms, heartbeat_at_ms;
-    int64_t heartbeat_ms, handshake_ms;
+    int64_t heartbeat_ms;
+    bool has_doubt; /* The replica's time is up, unless its answer is waiting to be read. */
 
     int64_t last_call;
     struct vigil vigil;
@@ -47,25 +48,25 @@ struct uplink {
 
 static void on_timer(uv_timer_t *timer);
 
-/* For the answer to a ping, with an allowance for the round trip. */
-static int64_t patience_ms(const struct uplink *uplink)
+/* Timers count from when this turn of the loop began. */
+static int64_t lag_ms(const struct uplink *uplink)
 {
-    return rota_patience_ms(&uplink->rota) + 2 * uplink->handshake_ms;
+    return max_i64((int64_t)(uv_hrtime() / 1000000 - uv_now(uplink->options.loop)), 0);
 }
 
 static void set_timer(struct uplink *uplink)
 {
     int64_t due_ms = uplink->retry_at_ms;
     if (uplink->phase >= PHASE_REFUSED)
-        due_ms = min_i64(due_ms, vigil_due_ms(&uplink->vigil, patience_ms(uplink)));
+        due_ms = min_i64(due_ms, vigil_due_ms(&uplink->vigil, rota_patience_ms(&uplink->rota)));
     if (uplink->phase == PHASE_WELCOME)
         due_ms = min_i64(due_ms, uplink->heartbeat_at_ms);
     if (due_ms == NEVER) {
         uv_timer_stop(&uplink->timer);
         return;
     }
-    uv_update_time(uplink->options.loop);
-    uv_timer_start(&uplink->timer, on_timer, (uint64_t)max_i64(due_ms - monotonic_ms(), 0), 0);
+    int64_t wait_ms = uplink->has_doubt ? 1 : max_i64(due_ms - monotonic_ms(), 0);
+    uv_timer_start(&uplink->timer, on_timer, (uint64_t)(wait_ms + lag_ms(uplink)), 0);
 }
 
 static void send_call(struct uplink *uplink, int64_t kind, const struct schema *schema,
@@ -82,11 +83,17 @@ static void send_call(struct uplink *uplink, int64_t kind, const struct schema *
     vigil_sent(&uplink->vigil, call);
 }
 
-/* Replies to the calls of the phase before are ignored from here on. */
-static void enter(struct uplink *uplink, enum phase phase, int64_t retry_at_ms)
+static void settle_if_due(struct uplink *uplink)
 {
     if (uplink->phase == PHASE_WELCOME && monotonic_ms() - uplink->welcomed_ms >= SETTLED_MS)
         rota_settle(&uplink->rota);
+}
+
+/* Replies to the calls of the phase before are ignored from here on. */
+static void enter(struct uplink *uplink, enum phase phase, int64_t retry_at_ms)
+{
+    settle_if_due(uplink);
+    uplink->has_doubt = false;
     uplink->phase = phase;
     uplink->retry_at_ms = retry_at_ms;
     uplink->vigil.calls.count = 0;
@@ -145,6 +152,7 @@ static void take_welcome(struct uplink *uplink, struct bytes body)
     if (*heartbeat.checkup.ailment.fault)
         send_heartbeat(uplink, &heartbeat);
     uplink->rota.complaint = ERROR_NONE;
+    uplink->rota.leaderless_ms = 0;
     log_info("joined the cluster through %s", uplink->rota.address);
 }
 
@@ -153,7 +161,10 @@ static void take_refusal(struct uplink *uplink, int64_t kind, const struct messa
     struct error why;
     int64_t now_ms = monotonic_ms();
     error_set(&why, (enum error_code)reply->code, "%s", reply->text);
-    if (why.code == ERROR_UNAVAILABLE || why.code == ERROR_DENIED) {
+    int64_t stay_ms = why.code == ERROR_UNAVAILABLE ? rota_stay_ms(&uplink->rota, now_ms) : 0;
+    if (stay_ms) {
+        enter(uplink, PHASE_REFUSED, now_ms + stay_ms);
+    } else if (why.code == ERROR_UNAVAILABLE || why.code == ERROR_DENIED) {
         move_on(uplink, &why);
     } else if (why.code == ERROR_BUSY && kind == COMMAND_NODE_REPORT) {
         uplink->retry_at_ms =
@@ -232,6 +243,7 @@ static void on_frame(void *context, struct channel *channel, struct bytes frame)
     struct message message;
     struct error error;
     vigil_heard(&uplink->vigil, monotonic_ms());
+    uplink->has_doubt = false;
     if (!codec_decode(frame, &message_schema, CODEC_LENIENT, &message, &uplink->arena, &error) ||
         !take_message(uplink, &message, &error))
         move_on(uplink, &error);
@@ -243,8 +255,7 @@ static void on_opened(void *context, struct channel *channel)
 {
     (void)channel;
     struct uplink *uplink = context;
-    vigil_heard(&uplink->vigil, monotonic_ms());
-    uplink->handshake_ms = uplink->vigil.heard_ms - uplink->dialled_ms;
+    vigil_begin(&uplink->vigil, uplink->dialled_ms, monotonic_ms());
     say_hello(uplink);
     set_timer(uplink);
 }
@@ -266,19 +277,23 @@ static void dial(struct uplink *uplink)
     static const struct channel_hooks hooks = {
         .opened = on_opened, .frame = on_frame, .closed = on_closed};
     enter(uplink, PHASE_DIALLING, NEVER);
-    uv_update_time(uplink->options.loop);
     uplink->dialled_ms = monotonic_ms();
     uplink->channel =
         channel_dial(uplink->options.network, uplink->rota.address, uplink->options.credential,
-                     PROTOCOL_CLIENT, rota_dial_ms(&uplink->rota));
+                     PROTOCOL_CLIENT, rota_dial_ms(&uplink->rota) + lag_ms(uplink));
     channel_adopt(uplink->channel, &hooks, uplink, REPLY_BYTES_MAX);
 }
 
 static bool check_replica(struct uplink *uplink, int64_t now_ms, struct error *error)
 {
-    if (!vigil_check(&uplink->vigil, patience_ms(uplink), now_ms, error))
-        return false;
-    if (now_ms >= vigil_due_ms(&uplink->vigil, patience_ms(uplink)))
+    bool had_doubt = uplink->has_doubt;
+    settle_if_due(uplink);
+    /* Timers run before sockets are read, and it may be this process that was held up. */
+    uplink->has_doubt =
+        !vigil_check(&uplink->vigil, rota_patience_ms(&uplink->rota), now_ms, error);
+    if (uplink->has_doubt)
+        return !had_doubt;
+    if (now_ms >= vigil_due_ms(&uplink->vigil, rota_patience_ms(&uplink->rota)))
         send_call(uplink, MESSAGE_PING, NULL, NULL);
     return true;
 }

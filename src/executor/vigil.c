@@ -18,6 +18,12 @@ void vigil_close(struct vigil *vigil)
     free(vigil->calls.items);
 }
 
+void vigil_begin(struct vigil *vigil, int64_t dialled_ms, int64_t now_ms)
+{
+    vigil->allowance_ms = 2 * (now_ms - dialled_ms);
+    vigil_heard(vigil, now_ms);
+}
+
 void vigil_sent(struct vigil *vigil, struct open_call call)
 {
     if (call.kind == MESSAGE_PING) {
@@ -43,6 +49,7 @@ bool vigil_answered(struct vigil *vigil, int64_t number, int64_t *kind)
     if (at == vigil->calls.count)
         return false;
     *kind = calls[at].kind;
+    vigil->allowance_ms = min_i64(vigil->allowance_ms, 4 * (vigil->heard_ms - calls[at].sent_ms));
     memmove(&calls[at], &calls[at + 1], (--vigil->calls.count - at) * sizeof *calls);
     return true;
 }
@@ -50,7 +57,7 @@ bool vigil_answered(struct vigil *vigil, int64_t number, int64_t *kind)
 int64_t vigil_due_ms(const struct vigil *vigil, int64_t patience_ms)
 {
     if (vigil->pinged)
-        return vigil->pinged_ms + patience_ms;
+        return vigil->pinged_ms + patience_ms + vigil->allowance_ms;
     int64_t idle_ms = vigil->heard_ms + QUIET_IDLE_MS + vigil->spread_ms;
     if (!vigil->calls.count)
         return idle_ms;

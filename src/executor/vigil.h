@@ -16,18 +16,24 @@ struct vigil {
     int64_t heard_ms;
     bool pinged; /* And nothing has been heard since. */
     int64_t pinged_ms;
+    /* For the network: four of the shortest round trips seen. A handshake is two, but it may also
+     * have waited in a long queue. */
+    int64_t allowance_ms;
     int64_t spread_ms; /* From the last welcome: the nodes of a large cluster ping less often. */
 };
 
 void vigil_close(struct vigil *vigil);
 
+/* A new connection is open. */
+void vigil_begin(struct vigil *vigil, int64_t dialled_ms, int64_t now_ms);
+
 void vigil_sent(struct vigil *vigil, struct open_call call);
 void vigil_heard(struct vigil *vigil, int64_t now_ms);
 
-/* Forgets the call and gives its kind. False if it was not awaited. */
+/* After vigil_heard: forgets the call and gives its kind. False if it was not awaited. */
 bool vigil_answered(struct vigil *vigil, int64_t number, int64_t *kind);
 
-/* When a ping is due; or if one is out, when its `patience_ms` is over. */
+/* When a ping is due; or if one is out, when its `patience_ms` and the allowance are over. */
 int64_t vigil_due_ms(const struct vigil *vigil, int64_t patience_ms);
 
 /* Fails if the replica should be left. */

@@ -3,6 +3,7 @@
 
 #include "executor/rota.h"
 #include "executor/vigil.h"
+#include "wire/messages.h"
 
 enum { NODES = 1000, SPREAD_MS = 2000, SLICES = 4 };
 
@@ -75,6 +76,20 @@ static void a_dial_that_ran_out_gets_longer_next_time(void **state)
     rota_close(&rota);
 }
 
+static void only_a_large_clusters_node_waits_for_an_election(void **state)
+{
+    (void)state;
+    struct rota rota;
+    start(&rota, 1, 0);
+    assert_int_equal(rota_stay_ms(&rota, 100), 0);
+    rota.spread_ms = SPREAD_MS;
+    assert_in_range(rota_stay_ms(&rota, 99 + SPREAD_MS), SPREAD_MS / 4, SPREAD_MS / 2);
+    assert_int_equal(rota_stay_ms(&rota, 100 + SPREAD_MS), 0);
+    rota_advance(&rota, &gone, PARTING_ABRUPT);
+    assert_true(rota_stay_ms(&rota, 200 + SPREAD_MS) > 0);
+    rota_close(&rota);
+}
+
 static void a_large_cluster_is_pinged_less_often(void **state)
 {
     (void)state;
@@ -83,13 +98,31 @@ static void a_large_cluster_is_pinged_less_often(void **state)
                      1005 + SPREAD_MS);
 }
 
+static void a_handshake_that_queued_does_not_hide_a_stall_later(void **state)
+{
+    (void)state;
+    struct vigil vigil = {0};
+    int64_t kind;
+    vigil_begin(&vigil, 0, 3000);
+    vigil_sent(&vigil, (struct open_call){1, MESSAGE_HELLO, 3000});
+    vigil_sent(&vigil, (struct open_call){2, MESSAGE_PING, 3000});
+    assert_int_equal(vigil_due_ms(&vigil, 250), 3000 + 250 + 2 * 3000);
+    vigil_heard(&vigil, 3010);
+    assert_true(vigil_answered(&vigil, 1, &kind));
+    vigil_sent(&vigil, (struct open_call){3, MESSAGE_PING, 5000});
+    assert_int_equal(vigil_due_ms(&vigil, 250), 5000 + 250 + 4 * 10);
+    vigil_close(&vigil);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_nodes_of_a_dead_replica_spread_over_time_and_the_others),
         cmocka_unit_test(there_is_no_pause_in_a_small_cluster_or_after_silence),
         cmocka_unit_test(a_dial_that_ran_out_gets_longer_next_time),
+        cmocka_unit_test(only_a_large_clusters_node_waits_for_an_election),
         cmocka_unit_test(a_large_cluster_is_pinged_less_often),
+        cmocka_unit_test(a_handshake_that_queued_does_not_hide_a_stall_later),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
