@@ -70,9 +70,10 @@ static void start_write(struct run *run, struct line *line, double now_s)
 {
     /* No two payloads are alike, so a system cannot store one for all. */
     char name[LOAD_NAME_BYTES_MAX], payload[LOAD_PAYLOAD_BYTES + 1];
-    size_t size = (size_t)(run->plan->once ? snprintf(name, sizeof name, "%s", run->plan->once)
-                                           : snprintf(name, sizeof name, "load-%td-%zu",
-                                                      line - run->lines, line->writes++));
+    const char *once = run->plan->once, *kind = line->writes++ ? "load" : "warm";
+    size_t size = (size_t)(once ? snprintf(name, sizeof name, "%s", once)
+                                : snprintf(name, sizeof name, "%s-%td-%zu", kind, line - run->lines,
+                                           line->writes));
     memset(payload, ' ', LOAD_PAYLOAD_BYTES);
     memcpy(payload + LOAD_PAYLOAD_BYTES - size, name, size + 1);
     struct error error;
