@@ -1,5 +1,4 @@
-/* Prints, as JSON, what the pages of a replica's data file hold. The replica may be running, though
- * what it frees meanwhile cannot be used again until this has ended.
+/* Prints, as JSON, what the pages of a replica's data file hold. The replica may be running.
  *
  *   allot-census DATA_DIRECTORY */
 #include <stdio.h>
@@ -8,10 +7,9 @@
 
 #include "base/log.h"
 #include "core/archive.h"
+#include "storage/tables.h"
 
-enum { PAGE_HEADER_BYTES = 16, KINDS = 256 };
-
-static const char *const kind_names[KINDS] = {
+static const char *const kind_names[TABLE_SHARDS] = {
     [RECORD_JOB] = "live jobs",
     [RECORD_ENDED_JOB] = "ended jobs",
     [RECORD_JOB_LINE] = "ended jobs",
@@ -35,10 +33,8 @@ static const char *const kind_names[KINDS] = {
     [RECORD_TOTALS] = "sums for reports",
 };
 
-struct census {
-    MDB_txn *transaction;
-    size_t page_bytes, used_pages;
-    size_t pages[KINDS], records[KINDS];
+struct count {
+    size_t records, bytes;
 };
 
 static void check(int status)
@@ -47,69 +43,56 @@ static void check(int status)
         log_fatal("%s", mdb_strerror(status));
 }
 
-/* Keys and values point into the map, so their addresses say which pages they are on. A leaf counts
- * for the kind of its first record. */
-static void count_records(struct census *census, const char *table_name)
+static struct count count_kind(MDB_txn *transaction, int kind)
 {
-    MDB_dbi table;
-    MDB_stat stat;
-    MDB_cursor *cursor;
-    MDB_val key, value;
-    uintptr_t last_leaf = 0;
-    check(mdb_dbi_open(census->transaction, table_name, 0, &table));
-    check(mdb_stat(census->transaction, table, &stat));
-    census->used_pages += stat.ms_branch_pages + stat.ms_leaf_pages + stat.ms_overflow_pages;
-    check(mdb_cursor_open(census->transaction, table, &cursor));
-    while (mdb_cursor_get(cursor, &key, &value, MDB_NEXT) == MDB_SUCCESS) {
-        uint8_t kind = *(const uint8_t *)key.mv_data;
-        uintptr_t leaf = (uintptr_t)key.mv_data / census->page_bytes;
-        census->records[kind]++;
-        census->pages[kind] += leaf != last_leaf;
-        last_leaf = leaf;
-        if ((uintptr_t)value.mv_data / census->page_bytes != leaf)
-            census->pages[kind] += (PAGE_HEADER_BYTES + value.mv_size - 1) / census->page_bytes + 1;
+    struct count count = {0};
+    for (int set = 0; set < 2; set++) {
+        char name[32];
+        MDB_dbi table;
+        MDB_stat stat;
+        snprintf(name, sizeof name, "records-%d-%d", set, kind);
+        check(mdb_dbi_open(transaction, name, 0, &table));
+        check(mdb_stat(transaction, table, &stat));
+        count.records += stat.ms_entries;
+        count.bytes +=
+            stat.ms_psize * (stat.ms_branch_pages + stat.ms_leaf_pages + stat.ms_overflow_pages);
     }
-    mdb_cursor_close(cursor);
+    return count;
 }
 
-static void print_part(const struct census *census, const char *name, size_t pages, char end)
+static void print_census(MDB_env *environment, MDB_txn *transaction)
 {
-    printf("[\"%s\", %zu]%c", name, pages * census->page_bytes, end);
+    MDB_envinfo info;
+    MDB_stat stat;
+    check(mdb_env_info(environment, &info));
+    check(mdb_env_stat(environment, &stat));
+    size_t free_bytes = (info.me_last_pgno + 1) * stat.ms_psize;
+    printf("{\"ended_jobs\": %zu, \"request_ids\": %zu, \"bytes\": [",
+           count_kind(transaction, RECORD_ENDED_JOB).records,
+           count_kind(transaction, RECORD_REQUEST).records);
+    for (int kind = 0; kind < TABLE_SHARDS; kind++) {
+        size_t bytes = count_kind(transaction, kind).bytes;
+        free_bytes -= bytes;
+        if (bytes)
+            printf("[\"%s\", %zu], ", kind_names[kind] ? kind_names[kind] : "other records", bytes);
+    }
+    printf("[\"free pages\", %zu]]}\n", free_bytes);
 }
 
 int main(int argc, char **argv)
 {
-    static struct census census;
     MDB_env *environment;
-    MDB_envinfo info;
-    MDB_stat stat;
+    MDB_txn *transaction;
     if (argc != 2) {
         fputs("usage: allot-census DATA_DIRECTORY\n", stderr);
         return 2;
     }
     check(mdb_env_create(&environment));
-    check(mdb_env_set_maxdbs(environment, 2));
+    check(mdb_env_set_maxdbs(environment, 2 * TABLE_SHARDS));
     check(mdb_env_open(environment, argv[1], MDB_RDONLY, 0));
-    check(mdb_txn_begin(environment, NULL, MDB_RDONLY, &census.transaction));
-    check(mdb_env_info(environment, &info));
-    check(mdb_env_stat(environment, &stat));
-    census.page_bytes = stat.ms_psize;
-    count_records(&census, "records-0");
-    count_records(&census, "records-1");
-    size_t branches = census.used_pages;
-
-    printf("{\"ended_jobs\": %zu, \"request_ids\": %zu, \"bytes\": [",
-           census.records[RECORD_ENDED_JOB], census.records[RECORD_REQUEST]);
-    for (size_t kind = 0; kind < KINDS; kind++) {
-        branches -= census.pages[kind];
-        if (census.pages[kind])
-            print_part(&census, kind_names[kind] ? kind_names[kind] : "other records",
-                       census.pages[kind], ',');
-    }
-    print_part(&census, "branch pages", branches, ',');
-    print_part(&census, "free pages", info.me_last_pgno + 1 - census.used_pages, ']');
-    puts("}");
-    mdb_txn_abort(census.transaction);
+    check(mdb_txn_begin(environment, NULL, MDB_RDONLY, &transaction));
+    print_census(environment, transaction);
+    mdb_txn_abort(transaction);
     mdb_env_close(environment);
     return 0;
 }

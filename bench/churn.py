@@ -32,10 +32,9 @@ class Sample(NamedTuple):
 
 
 def run_round(lab: Path, users: list[str], nodes: Fleet, jobs: int, before: int) -> Sample:
-    """The cluster is then idle, so the census keeps no page from being used again."""
     per_s = fill(users, jobs, f"--window={WINDOW}")["per_s"]
     nodes.wait(lambda counts: not counts["unreleased"] and not ask("queue"))
-    census = json.loads(run("allot-census", str(lab / "r1/data"), timeout=600))
+    census = json.loads(run("allot-census", str(lab / "r1/data")))
     parts = Counter({"Raft log": disk_bytes(lab / "r1/data", "log*")})
     for name, size in census["bytes"]:
         parts[name] += size

@@ -1,4 +1,4 @@
-"""A queue of several pages, and the program that fills one for the benchmarks."""
+"""A queue of several pages, and the programs that fill and weigh one for the benchmarks."""
 
 import json
 
@@ -32,3 +32,7 @@ def test_the_filler_submits_as_many_different_jobs_as_it_is_told(cluster):
     figures = json.loads(commands.run(BIN / "allot-fill", "--jobs", 100, config).stdout)
     assert figures["environment_bytes"] > 3000
     assert len({job["name"] for job in cluster.json("queue", "--user", "filler")}) == 100
+
+    census = json.loads(commands.run(BIN / "allot-census", cluster.dir / "r1/data").stdout)
+    size = (cluster.dir / "r1/data/data.mdb").stat().st_size
+    assert 0 < sum(part for _, part in census["bytes"]) <= size
