@@ -256,12 +256,25 @@ static void free_the_rest(struct ring *ring, const int64_t *turns)
         if (turn >= 0 && turn < (int64_t)ring->used.count)
             continue;
         VECTOR_PUSH(&ring->free, extent);
-        /* A batch that was cut short began a later turn here, which another extent may now get. */
+        /* A batch that was cut short began a turn here, which another extent may now get. */
         if (turn >= 0) {
             blank(ring->stage, BLOCK_SECTORS, ring->seal, place_of(extent, 0));
             write_sectors(ring, ring->stage, BLOCK_SECTORS, place_of(extent, 0));
         }
     }
+}
+
+/* Stages the last extent. A batch that was cut short loses its head, or the next, cut short in its
+ * turn, might supply just the sectors that it lacks and bring it back. */
+static void resume_extent(struct ring *ring)
+{
+    size_t base = place_of(extent_at(ring, ring->end), 0);
+    size_t at = (size_t)(ring->end % EXTENT_SECTORS), first = at - at % BLOCK_SECTORS;
+    read_sectors(ring, ring->stage, EXTENT_SECTORS, base);
+    if (sector_position(&ring->stage[at]) != ring->end)
+        return;
+    blank(ring->stage + at, 1, ring->seal, base + at);
+    write_sectors(ring, ring->stage + first, BLOCK_SECTORS, base + first);
 }
 
 static void recover(struct ring *ring, int64_t start, batch_visitor *visit, void *context)
@@ -274,12 +287,13 @@ static void recover(struct ring *ring, int64_t start, batch_visitor *visit, void
     ring->end = read_batches(ring, start, visit, context);
     if (latest > ring->end || (start % EXTENT_SECTORS && !ring->used.count))
         fault_damage(ring->directory, "part of the log is missing");
+    ring->used.count = (size_t)(divide_up(ring->end, EXTENT_SECTORS) - ring->first_turn);
     free_the_rest(ring, turns);
     free(turns);
+    if (ring->end % EXTENT_SECTORS)
+        resume_extent(ring);
     /* A process that was killed may have written its last batch and not synced it. */
     sync_file(ring);
-    if (ring->end % EXTENT_SECTORS)
-        read_sectors(ring, ring->stage, EXTENT_SECTORS, place_of(extent_at(ring, ring->end), 0));
 }
 
 struct ring *ring_open(const char *directory, uint32_t seal, int64_t start, batch_visitor *visit,

@@ -213,12 +213,43 @@ static void damage_is_not_taken_for_a_crash(void **state)
     buffer_close(&sound);
 }
 
+/* The power fails during an append, and only its first sector reaches the disk, or all but that. */
+static void tear_head(int64_t index, int64_t term, const char *text, bool keeps_head)
+{
+    struct buffer old = read_log();
+    append(index, term, text);
+    close_store();
+    struct buffer new = read_log(), *kept = keeps_head ? &old : &new;
+    size_t head = 0;
+    while (memcmp(old.data + head, new.data + head, SECTOR) == 0)
+        head += SECTOR;
+    memcpy(kept->data + head, (keeps_head ? new : old).data + head, SECTOR);
+    put_log(buffer_bytes(kept));
+    buffer_close(&old);
+    buffer_close(&new);
+}
+
+static void a_dropped_batch_is_not_completed_by_the_next(void **state)
+{
+    (void)state;
+    char text[2 * SECTOR] = {0};
+    memset(text, 'x', sizeof text - 1);
+    append(1, 1, "a");
+    append(2, 1, "b");
+    tear_head(2, 2, text, true);
+    expect_after_restart("at 0:; log 1^1:a 2^1:b; vote 0 in 0");
+    /* By now a leader may have been told that entry 2 is here, and have committed it. */
+    tear_head(3, 3, text, false);
+    expect_after_restart("at 0:; log 1^1:a 2^1:b; vote 0 in 0");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(the_log_is_whole_after_any_crash),
         TEST(the_space_of_trimmed_entries_is_used_again),
         TEST(damage_is_not_taken_for_a_crash),
+        TEST(a_dropped_batch_is_not_completed_by_the_next),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
