@@ -1,6 +1,8 @@
 #include <poll.h>
 #include <stdlib.h>
 
+#include <openssl/ssl.h>
+
 #include "wire/address.h"
 #include "wire/channel_private.h"
 
@@ -76,18 +78,28 @@ static bool has_given_up(const struct channel *channel)
     return poll(&watched, 1, 0) > 0;
 }
 
-/* When full, the oldest gets only a short time, so silent connections cannot keep others out. */
+/* Silent connections must not keep others out. One that has shown a key gets longer, since it would
+ * only come back for another key exchange. */
+static void hurry_oldest(struct listener *listener, int64_t now_ms)
+{
+    for (struct link *at = listener->handshakes.next; at != &listener->handshakes; at = at->next) {
+        struct handshake *handshake = CONTAINER_OF(at, struct handshake, link);
+        if (!SSL_session_reused(handshake->channel->session)) {
+            channel_hurry(handshake->channel,
+                          max_i64(handshake->started_ms + CROWDED_HANDSHAKE_MS_MAX - now_ms, 0));
+            return;
+        }
+    }
+}
+
 static void admit(struct listener *listener)
 {
     int64_t now_ms = (int64_t)uv_now(listener->network->loop);
     bool is_full = listener->n_handshakes >= HANDSHAKES_MAX;
     listener->has_waiting = is_full || listener->admitted >= ADMISSIONS_PER_TURN;
     listener->has_queue |= listener->has_waiting;
-    if (is_full) {
-        struct handshake *oldest = CONTAINER_OF(listener->handshakes.next, struct handshake, link);
-        channel_hurry(oldest->channel,
-                      max_i64(oldest->started_ms + CROWDED_HANDSHAKE_MS_MAX - now_ms, 0));
-    }
+    if (is_full)
+        hurry_oldest(listener, now_ms);
     if (listener->has_waiting)
         return;
     listener->admitted++;
