@@ -178,7 +178,7 @@ bool intake_make_room(struct caller *caller, struct bytes head, size_t size)
     struct intake *intake = caller->callers->intake;
     struct error error;
     if (size <= LARGE_REQUEST_BYTES || !is_user(caller) || caller->intake.arriving_bytes ||
-        head.size < MESSAGE_HEAD_BYTES)
+        head.size < PEEKED_BYTES)
         return true;
     int64_t now_ms = monotonic_ms();
     while (!has_room(intake, caller, size, &error)) {

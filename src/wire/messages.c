@@ -148,7 +148,7 @@ static int64_t peek_field(const uint8_t **at, uint8_t number)
 int64_t message_peek_call(struct bytes head)
 {
     enum { SMALL_MAP = 0x80 };
-    ALLOT_ASSERT(head.size >= MESSAGE_HEAD_BYTES);
+    ALLOT_ASSERT(head.size >= PEEKED_BYTES);
     const uint8_t *at = head.data + 1;
     if ((head.data[0] & 0xf0) != SMALL_MAP || peek_field(&at, 1) < 0)
         return 0;

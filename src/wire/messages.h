@@ -205,7 +205,7 @@ extern const struct schema message_schema, assignment_schema, welcome_schema, st
 void message_encode(struct buffer *out, struct message message, const struct schema *schema,
                     const void *body);
 
-enum { MESSAGE_HEAD_BYTES = 32 };
+enum { PEEKED_BYTES = 32 };
 
 /* The `call` of a message of which at least that much has come, or 0 unless it begins with its
  * `kind` and `call`, as the encoder's do. */

@@ -386,13 +386,13 @@ static void an_unwanted_frame_is_passed_over_in_small_reads(void **state)
 static void the_call_is_found_in_the_head_of_a_message(void **state)
 {
     (void)state;
-    static const uint8_t body[MESSAGE_HEAD_BYTES];
+    static const uint8_t body[PEEKED_BYTES];
     static const int64_t numbers[] = {1, 127, 128, 256, 65536, INT64_C(1) << 32, INT64_MAX, 0, -1};
     for (size_t i = 0; i < COUNT_OF(numbers); i++) {
         struct buffer frame = {0};
         message_encode(&frame, (struct message){INT64_MAX, numbers[i], .body = {body, sizeof body}},
                        NULL, NULL);
-        assert_int_equal(message_peek_call((struct bytes){frame.data, MESSAGE_HEAD_BYTES}),
+        assert_int_equal(message_peek_call((struct bytes){frame.data, PEEKED_BYTES}),
                          max_i64(numbers[i], 0));
         buffer_close(&frame);
     }
