@@ -129,6 +129,7 @@ def batch_start(system: Scheduler, effort: Effort) -> Figures:
 
 def _complete(system: Scheduler, submit: Callable[[int], None], count: int) -> Figures:
     """From the first submission until the last job has ended."""
+    count = min(count, system.trivial_max)
     with fresh_cluster(system, idle=True, slots=COMPLETION_SLOTS):
         _warm_up(system)
         began, cpu = time.monotonic(), generator_cpu_seconds()

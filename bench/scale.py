@@ -59,7 +59,8 @@ def timed_ms(*arguments: str) -> float:
 
 
 def time_reads(jobs: int) -> Figures:
-    listings = {"table_ms": [], "json_ms": ["--json"], "user_ms": ["--user", "user-1"]}
+    listings: dict[str, list[str]] = {
+        "table_ms": [], "json_ms": ["--json"], "user_ms": ["--user", "user-1"]}
     figures = {name: statistics.median(timed_ms("queue", *flags) for _ in range(5))
                for name, flags in listings.items()}
     chosen = random.Random(1).sample(range(2, jobs + 2), 21)

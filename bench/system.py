@@ -76,7 +76,7 @@ class System(ABC):
 class Scheduler(System):
     """A system that runs jobs. These methods use the leader, and each job takes one slot."""
 
-    backlog_max = 10**6
+    trivial_max = backlog_max = 10**6  # The most jobs that it is given.
 
     @abstractmethod
     def job_command(self, script: str, is_attached: bool = False) -> Command:

@@ -123,6 +123,7 @@ def _register(target: str, job: Callable[[str], str], connections: int,
 class Nomad(Scheduler):
     name = "nomad"
     probe_interval_s = 0.05
+    trivial_max = 300  # More take minutes.
     backlog_max = 10_000  # Each server then holds about a gigabyte.
 
     def __init__(self) -> None:
