@@ -5,6 +5,7 @@
 #include "base/log.h"
 
 #define EPOCH_MS (100 * DAY_MS)
+#define BOOKED_BUDGET "campaigns" /* The administrator's. */
 
 enum {
     ADMINISTRATOR = 1,
@@ -140,6 +141,8 @@ void estate_open(struct estate *estate)
         add_node(estate, i);
     for (int64_t i = 0; i < estate->budgets; i++)
         add_project(estate, i);
+    if (estate->features & FEATURE_BOOKINGS)
+        set_budget(estate, (struct budget_weight){.budget = BOOKED_BUDGET});
 }
 
 void estate_close(struct estate *estate)
@@ -190,7 +193,7 @@ static void submit_as(struct estate *estate, int64_t user, const char *booking)
     int64_t work_ms = draw(estate, minutes) * MINUTE_MS;
     struct submit job = {
         .name = "",
-        .budget = project_path(estate, user / USERS_OF_PROJECT),
+        .budget = *booking ? BOOKED_BUDGET : project_path(estate, user / USERS_OF_PROJECT),
         .milli_gpus =
             min_i64(draw(estate, sizes), *booking ? NODE_GPUS : estate->nodes) * WHOLE_GPU,
         .pool = "",
@@ -204,7 +207,8 @@ static void submit_as(struct estate *estate, int64_t user, const char *booking)
     add_habits(estate, user, &job);
     if (!*booking)
         add_features(estate, user, &job);
-    estate_apply(estate, estate->first_user + user, COMMAND_SUBMIT, &job);
+    estate_apply(estate, *booking ? ADMINISTRATOR : estate->first_user + user, COMMAND_SUBMIT,
+                 &job);
     VECTOR_PUSH(&estate->work_ms, dice_between(&estate->dice, work_ms / 2, work_ms * 3 / 2));
 }
 
@@ -217,7 +221,7 @@ void estate_book(struct estate *estate, int64_t in_ms, int64_t for_ms)
 {
     int64_t user = draw_user(estate), nodes = divide_up(estate->nodes, NODES_PER_BOOKED);
     struct reserve reserve = {.name = "",
-                              .budget = project_path(estate, user / USERS_OF_PROJECT),
+                              .budget = BOOKED_BUDGET,
                               .pool = "",
                               .milli_gpus = nodes * NODE_GPUS * WHOLE_GPU,
                               .in_ms = in_ms,

@@ -35,7 +35,7 @@ int64_t estate_apply(struct estate *estate, int64_t actor, enum command_type typ
 
 void estate_submit(struct estate *estate);
 
-/* Books some nodes for a team, and submits jobs to run on them. */
+/* Books some nodes, and submits jobs to run on them. */
 void estate_book(struct estate *estate, int64_t in_ms, int64_t for_ms);
 
 #endif

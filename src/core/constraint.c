@@ -9,6 +9,11 @@
 
 enum { VALUES_SHOWN_MAX = 6 };
 
+/* Nodes that are alike tend to be added together, so a count takes runs of them from all over the
+ * pool. The stride is a prime above the number of runs, and so reaches each once. */
+enum { RUN_NODES = 32, RUN_STRIDE = 7919 };
+_Static_assert(NODES_MAX / RUN_NODES + 1 < RUN_STRIDE, "the stride would miss some nodes");
+
 static const char *within_of(const struct submit *submit)
 {
     return submit->within ? submit->within : "";
@@ -96,26 +101,48 @@ static bool has_joined(const struct node *node)
     return node->joined && !node->removed;
 }
 
-int64_t constraint_most_nodes(const struct constraint *constraint, const struct pool *pool,
-                              node_test *test, const void *context)
+/* It sorts them. */
+static int64_t most_alike(const char **domains, size_t count)
 {
-    const char **domains = must_alloc((pool->nodes.count + 1) * sizeof *domains);
-    size_t count = 0;
-    for (size_t i = 0; i < pool->nodes.count; i++) {
-        const struct node *node = pool->nodes.items[i];
-        if (has_joined(node) && constraint_admits_node(constraint, node) && test(node, context))
-            domains[count++] =
-                *constraint->within ? node_label_value(node, constraint->within) : "";
-    }
-    if (*constraint->within)
-        labels_sort(domains, count);
     int64_t most = 0, run = 0;
+    labels_sort(domains, count);
     for (size_t i = 0; i < count; i++) {
         run = i && strcmp(domains[i], domains[i - 1]) == 0 ? run + 1 : 1;
         most = max_i64(most, run);
     }
-    free(domains);
     return most;
+}
+
+int64_t constraint_count_nodes(const struct constraint *constraint, const struct pool *pool,
+                               node_test *test, const void *context, int64_t enough)
+{
+    VECTOR(const char *) domains = {0};
+    size_t runs = pool->nodes.count / RUN_NODES + 1, sorted = 0;
+    int64_t most = 0;
+    for (size_t run = 0; run < runs && most < enough; run++) {
+        size_t first = run * RUN_STRIDE % runs * RUN_NODES;
+        for (size_t i = first; i < first + RUN_NODES && i < pool->nodes.count && most < enough;
+             i++) {
+            const struct node *node = pool->nodes.items[i];
+            if (!has_joined(node) || !constraint_admits_node(constraint, node) ||
+                !test(node, context))
+                continue;
+            if (*constraint->within)
+                VECTOR_PUSH(&domains, node_label_value(node, constraint->within));
+            else
+                most++;
+        }
+        if (domains.count > (run + 1 < runs ? 2 * sorted : sorted))
+            most = most_alike(domains.items, sorted = domains.count);
+    }
+    free(domains.items);
+    return most;
+}
+
+int64_t constraint_most_nodes(const struct constraint *constraint, const struct pool *pool,
+                              node_test *test, const void *context)
+{
+    return constraint_count_nodes(constraint, pool, test, context, INT64_MAX);
 }
 
 void constraint_describe(const struct constraint *constraint, struct buffer *text)

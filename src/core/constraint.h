@@ -46,6 +46,10 @@ const struct pool *constraint_best_pool(const struct state *state, const struct 
 int64_t constraint_most_nodes(const struct constraint *constraint, const struct pool *pool,
                               node_test *test, const void *context);
 
+/* The same, but it may stop once it has counted `enough`. */
+int64_t constraint_count_nodes(const struct constraint *constraint, const struct pool *pool,
+                               node_test *test, const void *context, int64_t enough);
+
 /* As "with gpu=h100 in one rack". */
 void constraint_describe(const struct constraint *constraint, struct buffer *text);
 

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/hash.h"
 #include "core/rate.h"
 
 struct form *form_acquire(struct state *state, const struct terms *terms, bool resuming)

@@ -106,6 +106,7 @@ struct pool {
     bool has_labels;       /* Some node has had one, or some waiting job has asked for one. */
     int64_t interruptible; /* Nodes that have joined. */
     VECTOR(struct booking *) bookings; /* That are not over, by id. */
+    uint64_t lengthenings; /* The revisions that only put a job last in a queue of its like. */
 };
 
 struct pool_weight {
@@ -209,6 +210,7 @@ struct queue {
     } key;
     struct job *jobs;
     int64_t length;
+    int64_t highest;           /* Of the ids that it has had, to save reading its last job. */
     struct job *inserted;      /* Where a job last went in other than at the end, or NULL. */
     struct queue *prev, *next; /* In a booking. */
     size_t lane;               /* Or else its place among its account's, */

@@ -4,6 +4,7 @@
 
 #include <utlist.h>
 
+#include "base/hash.h"
 #include "core/account.h"
 #include "core/booking.h"
 #include "core/form.h"
@@ -66,7 +67,8 @@ static void count_waiting(struct state *state, const struct job *job, int64_t ch
  * jobs that are released together come in order, so then it starts at the last of them. */
 static void insert_by_id(struct queue *queue, struct job *job)
 {
-    if (!queue->jobs || queue->jobs->prev->id < job->id) {
+    if (queue->highest < job->id || !queue->jobs || queue->jobs->prev->id < job->id) {
+        queue->highest = max_i64(queue->highest, job->id);
         DL_APPEND(queue->jobs, job);
         return;
     }
@@ -100,6 +102,7 @@ static void join(struct state *state, struct job *job)
     }
     state_pool(state, job->pool)->has_labels |= job->terms.constraint != 0;
     insert_by_id(queue, job);
+    state_pool(state, job->pool)->lengthenings += queue->length && !job->next && !job->choice;
     job->queue = queue;
     count_waiting(state, job, 1);
 }

@@ -91,8 +91,9 @@ static int64_t nodes_that_fit(const struct pool *pool, const struct terms *terms
                               const struct constraint *constraint)
 {
     if (constraint)
-        return scaling_most_nodes(pool, terms, constraint,
-                                  constraint_most_nodes(constraint, pool, node_suits_terms, terms));
+        return scaling_most_nodes(
+            pool, terms, constraint,
+            constraint_count_nodes(constraint, pool, node_suits_terms, terms, terms->nodes));
     int64_t count = 0;
     for (size_t i = 0; i < pool->kinds.count; i++) {
         const struct node_kind *kind = &pool->kinds.items[i];

@@ -12,13 +12,39 @@ static bool in_use(const struct state *state, const struct pool *pool)
     return pool->has_labels;
 }
 
+enum { SUITABILITIES = 32 };
+enum { UNKNOWN, SUITS, DOES_NOT_SUIT };
+
+/* What a pass has found out about one constraint, since labels are slow to compare. */
+struct suitability {
+    int64_t constraint;
+    uint8_t *rooms; /* One of the above for each. */
+};
+
+void constraints_init(struct rooms *rooms)
+{
+    rooms->suitabilities = ARENA_NEW(rooms->arena, struct suitability, SUITABILITIES);
+}
+
 static int64_t opens_ms(const struct rooms *rooms, const struct room *room, const struct job *job,
                         int64_t room_by_ms)
 {
-    (void)rooms;
     const struct constraint *constraint = job_constraint(job);
-    return !constraint || constraint_admits_node(constraint, room->node) ? room_by_ms
-                                                                         : FILTER_NEVER;
+    if (!constraint)
+        return room_by_ms;
+    struct suitability *known = rooms->suitabilities, *end = known + SUITABILITIES;
+    while (known < end && known->rooms && known->constraint != job->terms.constraint)
+        known++;
+    if (known == end)
+        return constraint_admits_node(constraint, room->node) ? room_by_ms : FILTER_NEVER;
+    if (!known->rooms)
+        *known = (struct suitability){job->terms.constraint,
+                                      ARENA_NEW(rooms->arena, uint8_t, rooms->count)};
+    size_t index = (size_t)(room - rooms->all);
+    if (known->rooms[index] == UNKNOWN)
+        known->rooms[index] =
+            constraint_admits_node(constraint, room->node) ? SUITS : DOES_NOT_SUIT;
+    return known->rooms[index] == SUITS ? room_by_ms : FILTER_NEVER;
 }
 
 bool node_could_hold(const struct node *node, const void *terms)

@@ -6,6 +6,8 @@
 
 extern const struct filter constraint_filter;
 
+void constraints_init(struct rooms *rooms);
+
 /* A node_test: it is in service, and large enough for a member with these `terms`. */
 bool node_could_hold(const struct node *node, const void *terms);
 

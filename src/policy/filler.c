@@ -118,6 +118,8 @@ static bool sift_displacing(struct pass *pass, const struct account *user)
 
 void fill_idle_gpus(struct pass *pass)
 {
+    if (pass->rooms.idle <= filler_headroom(pass) && !pass->rooms.idle_in_gaps)
+        return;
     /* A sweep that places anything is the last, since the queues still hold what it placed. The
      * pass that follows its decisions goes on. */
     size_t before = pass_stamp(pass);

@@ -46,6 +46,14 @@ static const struct account *cover_for(struct pass *pass, const struct job *job)
     return cover_of(pass, job->account, job->pledge ? 0 : terms_rate(&job->terms));
 }
 
+bool guarantee_shields_all(struct pass *pass, const struct account *account)
+{
+    /* A guarantee below it, in a budget that has no share, would be the cover and shield nothing.
+     */
+    return account->guarantee && !account->guaranteed_below && cover_left(pass, account) >= 0 &&
+           account_has_share(account);
+}
+
 bool guarantee_shields(struct pass *pass, const struct job *job, const struct job *victim)
 {
     if (!pass->rooms.keep || !terms_allocated(&victim->terms))

@@ -20,6 +20,9 @@ const struct account *guarantee_owner(const struct account *account);
 /* The rate of the user's largest new job that would be covered, or 0. */
 int64_t guarantees_most_covered(struct pass *pass, const struct account *user);
 
+/* Whether the account's own guarantee shields all its allocated jobs from those outside it. */
+bool guarantee_shields_all(struct pass *pass, const struct account *account);
+
 /* Whether the victim is covered by a guarantee that the job is not under, so that neither standing
  * nor the debug lane is a ground to stop it. */
 bool guarantee_shields(struct pass *pass, const struct job *job, const struct job *victim);

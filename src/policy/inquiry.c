@@ -169,6 +169,7 @@ static int64_t count_allowed(struct pass *pass, const struct job *job, enum reac
 static void count_holdings(const struct room *room, struct finding *finding)
 {
     finding->exposed += room->exposed;
+    finding->unallocated += room->unallocated;
     finding->protected += room_size(room) - resources_rate(room->soon, room->unit) -
                           room->unallocated - room->exposed;
     for (size_t i = 0; i < room->sharing.count; i++) {
@@ -177,6 +178,9 @@ static void count_holdings(const struct room *room, struct finding *finding)
                 exposed = gpu->parts[TENURE_EXPOSED];
         finding->protected += protected ? protected - WHOLE_GPU : 0;
         finding->exposed += exposed && !protected ? exposed - WHOLE_GPU : exposed;
+        int64_t unallocated = gpu->parts[TENURE_UNALLOCATED];
+        finding->unallocated +=
+            unallocated && !protected && !exposed ? unallocated - WHOLE_GPU : unallocated;
     }
 }
 
@@ -283,7 +287,7 @@ static void find_remedy(struct pass *pass, const struct job *job, struct finding
     struct terms terms = job->terms;
     for (size_t i = 0; i < pass->rooms.count; i++)
         if (pass->rooms.all[i].promised == job)
-            pass->rooms.all[i].promised = NULL;
+            room_promise(&pass->rooms, &pass->rooms.all[i], NULL, 0);
     for (int64_t ms = terms.min_runtime_ms; ms > DEBUG_MIN_RUNTIME_MAX_MS; terms = job->terms) {
         terms.min_runtime_ms = ms =
             max_i64(ms / 2 / MINUTE_MS * MINUTE_MS, DEBUG_MIN_RUNTIME_MAX_MS);

@@ -42,9 +42,9 @@ struct finding {
     struct forecast forecast;
     enum promise_verdict promise;
 
-    int64_t usable_nodes;             /* In service, large enough and not barred to it. */
-    int64_t idle, protected, exposed; /* Rates, in the pool. */
-    int64_t idle_in_gaps, widest_gap; /* On shared GPUs. */
+    int64_t usable_nodes; /* In service, large enough and not barred to it. */
+    int64_t idle, protected, exposed, unallocated; /* Rates, in the pool. */
+    int64_t idle_in_gaps, widest_gap;              /* On shared GPUs. */
 
     /* With CAUSE_FILTERED, a rule that keeps it out of a room. With CAUSE_NODES, one that always
      * will, if the nodes would otherwise be enough. */

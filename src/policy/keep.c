@@ -24,6 +24,8 @@ struct keep {
 
     /* As of this many decisions. */
     size_t decisions;
+    const struct room_change *counted; /* The latest. */
+    int32_t *loose_by_room;
     int64_t *loose;            /* Rooms. */
     int64_t loose_rate, whole; /* The second is the size of the largest of them. */
     struct demand before;
@@ -151,19 +153,42 @@ static void find_demand(struct keep *keep, struct demand *demand, const struct j
                                                        keep->whole ? note_idle : NULL, keep});
 }
 
-static void survey(struct keep *keep)
+static void count_room(struct keep *keep, const struct room *room)
+{
+    int32_t *counted = &keep->loose_by_room[room - keep->pass->rooms.all];
+    int64_t size = loose_in(keep, room);
+    keep->loose[*counted]--;
+    keep->loose[size]++;
+    keep->loose_rate += (size - *counted) * WHOLE_GPU;
+    *counted = (int32_t)size;
+}
+
+static void count_rooms(struct keep *keep)
 {
     const struct rooms *rooms = &keep->pass->rooms;
-    keep->decisions = keep->pass->plan->decisions.count;
-    keep->account = NULL;
+    keep->loose_by_room = ARENA_NEW(rooms->arena, int32_t, rooms->count);
     keep->loose_rate = keep->whole = 0;
     memset(keep->loose, 0, keep->sizes * sizeof *keep->loose);
+    keep->loose[0] = (int64_t)rooms->count;
     for (const struct room *room = rooms->all; room < rooms->all + rooms->count; room++) {
-        keep->loose[loose_in(keep, room)]++;
-        keep->loose_rate += loose_in(keep, room) * WHOLE_GPU;
-        if (room->open && node_backs_guarantees(room->node, keep->until_ms))
+        count_room(keep, room);
+        if (keep->whole < rooms->largest && room->open &&
+            node_backs_guarantees(room->node, keep->until_ms))
             keep->whole = max_i64(keep->whole, room_size(room) / WHOLE_GPU);
     }
+}
+
+/* Stopping a job that may be stopped makes nothing looser. */
+static void survey(struct keep *keep)
+{
+    const struct room_change *latest = keep->pass->rooms.changes;
+    if (!keep->loose_by_room || keep->pass->plan->is_exhaustive)
+        count_rooms(keep);
+    for (const struct room_change *change = latest; change != keep->counted; change = change->next)
+        count_room(keep, change->room);
+    keep->counted = latest;
+    keep->decisions = keep->pass->plan->decisions.count;
+    keep->account = NULL;
     find_demand(keep, &keep->before, NULL);
     keep->shortfall = shortfall_of(keep, keep->loose, keep->before.pieces);
 }

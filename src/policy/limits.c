@@ -16,7 +16,7 @@ struct crowd {
     size_t count;
 };
 
-/* Those that have been taken from their rooms, in that order. */
+/* Those that are to be stopped, in that order. */
 struct leavers {
     VECTOR(const struct job *) jobs;
 };
@@ -169,9 +169,16 @@ static bool may_displace(struct pass *pass, const struct job *waiter, const stru
                                      outranks(pass, waiter, job) != NO_GROUND)));
 }
 
-/* Takes jobs until `excess` is made up, none of which could be spared. False if they fall short. */
-static bool take_leavers(struct pass *pass, const struct limit *limit, const struct job *waiter,
-                         int64_t excess, struct leavers *leavers)
+static bool is_among(const struct job *job, const struct leavers *leavers, size_t count)
+{
+    while (count && leavers->jobs.items[count - 1] != job)
+        count--;
+    return count;
+}
+
+/* Adds jobs until `excess` is made up, none of which could be spared. False if they fall short. */
+static bool choose_leavers(struct pass *pass, const struct limit *limit, const struct job *waiter,
+                           int64_t excess, struct leavers *leavers)
 {
     struct tally *tally = tally_of(pass, limit);
     size_t first = leavers->jobs.count;
@@ -182,7 +189,7 @@ static bool take_leavers(struct pass *pass, const struct limit *limit, const str
         return true;
     const struct crowd *crowd = crowd_of(pass, tally);
     for (size_t i = 0; excess > 0 && i < crowd->count; i++) {
-        if (!may_displace(pass, waiter, crowd->jobs[i]))
+        if (is_among(crowd->jobs[i], leavers, first) || !may_displace(pass, waiter, crowd->jobs[i]))
             continue;
         VECTOR_PUSH(&leavers->jobs, crowd->jobs[i]);
         excess -= terms_rate(&crowd->jobs[i]->terms);
@@ -194,29 +201,30 @@ static bool take_leavers(struct pass *pass, const struct limit *limit, const str
             leavers->jobs.items[i] = leavers->jobs.items[--leavers->jobs.count];
         }
     }
-    for (size_t i = first; i < leavers->jobs.count; i++)
-        rooms_take(&pass->rooms, leavers->jobs.items[i]);
     return excess <= 0;
 }
 
-/* Gives them their rooms back, and then stops them or not. */
+/* Stops them or not, and frees the list. */
 static void settle(struct pass *pass, struct leavers *leavers, bool stop, const struct job *waiter)
 {
-    for (size_t i = leavers->jobs.count; i-- > 0;)
-        rooms_give_back(&pass->rooms, leavers->jobs.items[i]);
     for (size_t i = 0; stop && i < leavers->jobs.count && !pass_is_full(pass); i++)
         pass_stop(pass, leavers->jobs.items[i], OUTCOME_PREEMPTED, waiter ? waiter->id : 0);
     free(leavers->jobs.items);
 }
 
-static bool would_have_room(struct pass *pass, const struct job *job)
+static bool would_have_room(struct pass *pass, const struct job *job, const struct leavers *leavers)
 {
-    if (!job->terms.booking && debug_lane_keeps_from(pass, job))
-        return false;
-    const struct site *site = search_site(pass, job, REACH_EXPOSED,
-                                          job->terms.booking ? ground_in_booking : ground_by_rank);
+    const struct site *site = NULL;
+    for (size_t i = 0; i < leavers->jobs.count; i++)
+        rooms_take(&pass->rooms, leavers->jobs.items[i]);
+    if (job->terms.booking)
+        site = search_site(pass, job, REACH_EXPOSED, ground_in_booking);
+    else if (!debug_lane_keeps_from(pass, job))
+        site = search_site(pass, job, REACH_EXPOSED, ground_by_rank);
     if (site)
         search_abandon(pass, site);
+    for (size_t i = leavers->jobs.count; i-- > 0;)
+        rooms_give_back(&pass->rooms, leavers->jobs.items[i]);
     return site;
 }
 
@@ -264,12 +272,12 @@ static void make_way(struct pass *pass, const struct job *job)
     for (size_t i = 0, count = limits_over(pass->state, job->budget, pass->pool, limits);
          enough && i < count; i++) {
         struct limit_use use = use_of(pass, &limits[i]);
-        enough = take_leavers(pass, &limits[i], job,
-                              use.staying + use.promised + terms_rate(&job->terms) - limits[i].rate,
-                              &leavers);
+        enough = choose_leavers(
+            pass, &limits[i], job,
+            use.staying + use.promised + terms_rate(&job->terms) - limits[i].rate, &leavers);
     }
-    enough = enough && (!leavers.jobs.count ||
-                        (!would_come_back(pass, job, &leavers) && would_have_room(pass, job)));
+    enough = enough && (!leavers.jobs.count || (!would_come_back(pass, job, &leavers) &&
+                                                would_have_room(pass, job, &leavers)));
     settle(pass, &leavers, enough, job);
     if (!enough) {
         /* For when standings could next give it grounds. */
@@ -291,8 +299,8 @@ void limits_enforce(struct pass *pass)
         size_t count = limits_over(pass->state, budget->id, pass->pool, limits);
         for (size_t j = 0; j < count && limits[j].budget == budget; j++) {
             struct leavers leavers = {0};
-            take_leavers(pass, &limits[j], NULL, use_of(pass, &limits[j]).staying - limits[j].rate,
-                         &leavers);
+            choose_leavers(pass, &limits[j], NULL,
+                           use_of(pass, &limits[j]).staying - limits[j].rate, &leavers);
             settle(pass, &leavers, true, NULL);
         }
     }

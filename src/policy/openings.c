@@ -19,6 +19,7 @@ struct gains {
     struct opening *found;
     size_t n_found;
     int64_t rooms;
+    uint64_t *set;
 };
 
 static struct gains *begin(struct pass *pass)
@@ -29,6 +30,7 @@ static struct gains *begin(struct pass *pass)
         pass->gains->items = ARENA_NEW(pass->arena, struct gain, rooms);
         pass->gains->places = ARENA_NEW(pass->arena, uint32_t, rooms);
         pass->gains->found = ARENA_NEW(pass->arena, struct opening, rooms);
+        pass->gains->set = ARENA_NEW(pass->arena, uint64_t, room_set_words(&pass->rooms));
     }
     pass->gains->count = pass->gains->n_found = 0;
     pass->gains->rooms = 0;
@@ -43,7 +45,9 @@ static bool is_open_to(struct pass *pass, const struct room *room, const struct 
            room_allows(&pass->rooms, room, job, pass->now_ms);
 }
 
-static void add_opening(struct gains *gains, const struct room *room, struct resources more)
+/* Returns what could be freed. */
+static struct resources add_opening(struct gains *gains, const struct room *room,
+                                    struct resources more)
 {
     const struct node *node = room->node;
     struct opening opening = {node->capacity, resources_plus(room->soon, more), 1};
@@ -55,26 +59,35 @@ static void add_opening(struct gains *gains, const struct room *room, struct res
     for (size_t i = 0; i < gains->n_found && i < OPENINGS_COMPARED_MAX; i++)
         if (memcmp(&gains->found[i], &opening, offsetof(struct opening, rooms)) == 0) {
             gains->found[i].rooms++;
-            return;
+            return opening.most;
         }
     gains->found[gains->n_found++] = opening;
+    return opening.most;
 }
 
 static struct openings finish(struct pass *pass, const struct gains *gains)
 {
     return (struct openings){
         arena_copy(pass->arena, gains->found, gains->n_found * sizeof *gains->found),
-        gains->n_found, gains->rooms};
+        gains->n_found, gains->rooms, false};
 }
 
-struct openings openings_gentle(struct pass *pass, const struct job *job)
+struct openings openings_gentle(struct pass *pass, const struct job *job, bool may_stop)
 {
     struct gains *gains = begin(pass);
     const struct rooms *rooms = &pass->rooms;
-    FOR_ROOMS (room, rooms, rooms_reaching(rooms, &job->terms, REACH_UNALLOCATED))
+    const uint64_t *reaching = rooms_reaching(rooms, &job->terms, REACH_UNALLOCATED);
+    int64_t wanted = may_stop ? job->terms.nodes : INT64_MAX;
+    FOR_ROOMS (room, rooms, reaching) {
         if (is_open_to(pass, room, job, room_offer(room, REACH_UNALLOCATED)))
-            add_opening(gains, room, (struct resources){0});
-    return finish(pass, gains);
+            wanted -= resources_fit(terms_share(&job->terms, room->node->capacity, 0),
+                                    add_opening(gains, room, (struct resources){0}));
+        if (!wanted)
+            break;
+    }
+    struct openings openings = finish(pass, gains);
+    openings.is_partial = !wanted;
+    return openings;
 }
 
 static void add_footholds(void *context, const struct footholds *footholds)
@@ -112,8 +125,14 @@ struct openings openings_by_rank(struct pass *pass, const struct job *job)
 bool openings_exist(struct pass *pass, const struct job *job)
 {
     const struct rooms *rooms = &pass->rooms;
+    const uint64_t *reaching = rooms_reaching(rooms, &job->terms, REACH_EXPOSED);
+    uint64_t *set = memcpy(begin(pass)->set, rooms->some[REACH_UNALLOCATED],
+                           room_set_words(rooms) * sizeof *set);
     int64_t wanted = job->terms.nodes;
-    FOR_ROOMS (room, rooms, rooms_reaching(rooms, &job->terms, REACH_EXPOSED))
+    rivals_mark_all(pass, job, set);
+    for (size_t i = 0; i < room_set_words(rooms); i++)
+        set[i] &= reaching[i];
+    FOR_ROOMS (room, rooms, set)
         if (is_open_to(pass, room, job, room_offer(room, REACH_EXPOSED)) && !--wanted)
             return true;
     return false;
@@ -122,7 +141,7 @@ bool openings_exist(struct pass *pass, const struct job *job)
 int64_t openings_fitting(struct openings openings, const struct terms *terms)
 {
     struct resources capacity = {0}, need = {0};
-    int64_t count = 0;
+    int64_t count = openings.is_partial ? terms->nodes : 0;
     for (const struct opening *at = openings.items;
          at < openings.items + openings.count && count < terms->nodes; at++) {
         if (!resources_equal(at->capacity, capacity))

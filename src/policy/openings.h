@@ -17,18 +17,19 @@ struct openings {
     struct opening *items;
     size_t count;
     int64_t rooms;
+    bool is_partial;
 };
 
-/* Without stopping allocated jobs. */
-struct openings openings_gentle(struct pass *pass, const struct job *job);
+/* Without stopping allocated jobs. With `may_stop`, they are partial if this job has enough. */
+struct openings openings_gentle(struct pass *pass, const struct job *job, bool may_stop);
 
 /* By stopping those that it outranks. Some may be among the gentle ones too. */
 struct openings openings_by_rank(struct pass *pass, const struct job *job);
 
-/* Whether it has enough if every job that is past its protection is stopped. */
+/* Whether it has enough if every job is stopped that is neither protected nor shielded. */
 bool openings_exist(struct pass *pass, const struct job *job);
 
-/* How many also have the CPUs and memory for these terms. */
+/* How many also have the CPUs and memory for these terms; enough, if they are partial. */
 int64_t openings_fitting(struct openings openings, const struct terms *terms);
 
 #endif

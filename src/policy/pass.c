@@ -82,7 +82,7 @@ const int64_t *pass_node_ids(struct pass *pass, struct room *const *rooms, int64
 static void release_promise(struct pass *pass, const struct job *job)
 {
     for (size_t i = 0; i < job->pledge->n_nodes; i++)
-        room_of(&pass->rooms, job->pledge->nodes[i])->promised = NULL;
+        room_promise(&pass->rooms, room_of(&pass->rooms, job->pledge->nodes[i]), NULL, 0);
     pass_tally(pass, account_top(job->account))->promised = false;
     pass->promises--;
     pass->kept[pass->n_kept++] = job;

@@ -15,7 +15,7 @@ enum { PLAN_DECISIONS_MAX = 1024 };
 enum {
     EFFORT_GLANCE = 1, /* At what the pass holds of a room. */
     EFFORT_ROOM = 8,   /* A look at the jobs there. */
-    PASS_EFFORT_MAX = 40000,
+    PASS_EFFORT_MAX = 24000,
 };
 
 /* An account, with this pass's placements added. */
@@ -68,6 +68,8 @@ struct pass {
     struct sieve *sieve;       /* The sieve's own. */
     struct gains *gains;       /* The openings' own. */
     struct tenancy *tenancies; /* The claims' own. */
+    uint64_t *unshielded;      /* The rivals' own, */
+    size_t unshielded_stamp;   /* as of this. */
     size_t failed;             /* The stamp of the last offer that found no place. */
     int64_t effort;
 };

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "policy/debug_lane.h"
+#include "policy/domains.h"
 #include "policy/promises.h"
 #include "policy/scoring.h"
 #include "policy/search.h"
@@ -17,9 +18,13 @@ struct blocked {
 bool placement_take_free(struct pass *pass, const struct job *job)
 {
     struct site site = {.rooms = rooms_best_fit(&pass->rooms, job), .room_by_ms = pass->now_ms};
-    if (site.rooms)
-        pass_place(pass, job, &site);
-    return site.rooms;
+    if (!site.rooms)
+        return false;
+    /* A choice among domains looks at every room that fits, a few times over. */
+    if (domains_matter(&pass->rooms, job))
+        pass->effort += 2 * EFFORT_GLANCE * rooms_offering(&pass->rooms, &job->terms, REACH_FREE);
+    pass_place(pass, job, &site);
+    return true;
 }
 
 bool placement_preempt(struct pass *pass, const struct job *job, enum reach reach,

@@ -84,10 +84,8 @@ static void make_promise(struct pass *pass, const struct job *job, const struct 
 {
     int64_t count = job->terms.nodes, due_ms = site->room_by_ms;
     struct room **rooms = site->rooms;
-    for (int64_t i = 0; i < count; i++) {
-        rooms[i]->promised = job;
-        rooms[i]->due_ms = due_ms;
-    }
+    for (int64_t i = 0; i < count; i++)
+        room_promise(&pass->rooms, rooms[i], job, due_ms);
     pass_tally(pass, account_top(job->account))->promised = true;
     pass_tally(pass, account_top(job->account))->newly_promised = job;
     pass->promises++;
@@ -100,8 +98,8 @@ static void make_promise(struct pass *pass, const struct job *job, const struct 
 
 static bool suitable_nodes_are_enough(struct pass *pass, const struct job *job)
 {
-    return constraint_most_nodes(job->constraint, pass->pool, node_could_hold, &job->terms) >=
-           job->terms.nodes;
+    return constraint_count_nodes(job->constraint, pass->pool, node_could_hold, &job->terms,
+                                  job->terms.nodes) >= job->terms.nodes;
 }
 
 static enum promise_verdict check_size(const struct pass *pass, const struct terms *terms)

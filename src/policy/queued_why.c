@@ -107,9 +107,10 @@ static void say_obstacle(struct telling *telling, const struct finding *finding)
             finding->idle >= terms_rate(&job->terms) ? ", too scattered" : "");
         break;
     default:
-        SAY("the pool has %s idle, %s past protection and %s protected",
-            show_decimal(finding->idle, WHOLE_GPU).text,
-            show_decimal(finding->exposed, WHOLE_GPU).text,
+        SAY("the pool has %s idle, ", show_decimal(finding->idle, WHOLE_GPU).text);
+        if (finding->unallocated)
+            SAY("%s in unallocated use, ", show_decimal(finding->unallocated, WHOLE_GPU).text);
+        SAY("%s past protection and %s protected", show_decimal(finding->exposed, WHOLE_GPU).text,
             show_decimal(finding->protected, WHOLE_GPU).text);
     }
 }

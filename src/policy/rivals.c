@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "policy/grounds.h"
+#include "policy/guarantees.h"
 
 /* An account's children that have jobs past their protection, the highest standing first. */
 struct ladder {
@@ -92,18 +93,24 @@ static void add_job(struct pass *pass, struct footholds *footholds, const struct
 const struct footholds *footholds_of(struct pass *pass, const struct account *account)
 {
     static const struct footholds none;
-    if (!account->holdings.exposed)
+    if (!account->holdings.exposed || guarantee_shields_all(pass, account))
         return &none;
     struct tally *tally = pass_tally(pass, account);
-    if (tally->footholds)
-        return tally->footholds;
+    struct footholds *all = tally->footholds;
+    /* A placement may take a budget beyond its guarantee. */
+    if (all && (!account->guaranteed_below || all->stamp == pass_stamp(pass)))
+        return all;
     size_t count = 0;
     for (size_t i = 0; i < account->children.count; i++)
         count += footholds_of(pass, account->children.items[i])->count;
     for (const struct job *job = account->stoppable[true]; job; job = job->next)
         count += (size_t)job->terms.nodes;
-    struct footholds *all = tally->footholds = ARENA_NEW(pass->arena, struct footholds, 1);
-    all->items = ARENA_NEW(pass->arena, struct foothold, count);
+    if (all && all->count == count) {
+        all->stamp = pass_stamp(pass);
+        return all;
+    }
+    all = tally->footholds = ARENA_NEW(pass->arena, struct footholds, 1);
+    *all = (struct footholds){ARENA_NEW(pass->arena, struct foothold, count), 0, pass_stamp(pass)};
     for (size_t i = 0; i < account->children.count; i++) {
         const struct footholds *part = footholds_of(pass, account->children.items[i]);
         if (part->count)
@@ -126,4 +133,27 @@ void rivals_visit(struct pass *pass, const struct job *job, foothold_visitor *vi
             if (terms_protection(&job->terms) <= rivals->items[i].now)
                 visit(context, footholds_of(pass, rivals->items[i].account));
     }
+}
+
+static void mark(struct pass *pass, const struct footholds *footholds, uint64_t *set)
+{
+    for (size_t i = 0; i < footholds->count; i++)
+        room_set_add(&pass->rooms, set, footholds->items[i].room);
+}
+
+void rivals_mark_all(struct pass *pass, const struct job *job, uint64_t *set)
+{
+    const struct rooms *rooms = &pass->rooms;
+    if (rooms->keep && pass->unshielded_stamp != pass_stamp(pass)) {
+        pass->unshielded = ARENA_NEW(pass->arena, uint64_t, room_set_words(rooms));
+        pass->unshielded_stamp = pass_stamp(pass);
+        mark(pass, footholds_of(pass, pass->pool->root), pass->unshielded);
+    }
+    const uint64_t *others = rooms->keep ? pass->unshielded : rooms->some[REACH_EXPOSED];
+    for (size_t i = 0; i < room_set_words(rooms); i++)
+        set[i] |= others[i];
+    const struct account *owner = rooms->keep ? guarantee_owner(job->account) : NULL;
+    for (size_t i = 0; owner && guarantee_shields_all(pass, owner) && i < owner->children.count;
+         i++)
+        mark(pass, footholds_of(pass, owner->children.items[i]), set);
 }

@@ -33,14 +33,20 @@ struct foothold {
 struct footholds {
     struct foothold *items;
     size_t count;
+    size_t stamp;
 };
 
-/* All that are under the account, whether or not this pass has taken them. */
+/* Those under the account that no guarantee shields from a job outside it, at least. This pass may
+ * have taken some. */
 const struct footholds *footholds_of(struct pass *pass, const struct account *account);
 
 typedef void foothold_visitor(void *context, const struct footholds *footholds);
 
 /* Visits, at least, the members of every allocated job that this one outranks. */
 void rivals_visit(struct pass *pass, const struct job *job, foothold_visitor *visit, void *context);
+
+/* Adds to a set of rooms those where it could stop any allocated job, on any ground but a guarantee
+ * or a promise of its own. */
+void rivals_mark_all(struct pass *pass, const struct job *job, uint64_t *set);
 
 #endif

@@ -7,6 +7,7 @@
 #include "core/node.h"
 #include "core/occupancy.h"
 #include "core/pool.h"
+#include "policy/constraints.h"
 #include "policy/filters.h"
 #include "policy/gaps.h"
 
@@ -79,6 +80,8 @@ void rooms_init(struct rooms *rooms, struct arena *arena, const struct state *st
         .by_free = ARENA_NEW(arena, struct room *, largest + 1),
     };
     filters_choose(rooms, pool);
+    if (pool->has_labels)
+        constraints_init(rooms);
     for (enum reach reach = REACH_FREE; reach < REACH_COUNT; reach++) {
         rooms->offering[reach] = ARENA_NEW(arena, int64_t, largest + 1);
         rooms->some[reach] = ARENA_NEW(arena, uint64_t, room_set_words(rooms));
@@ -153,6 +156,20 @@ int64_t room_empty_ms(const struct rooms *rooms, const struct room *room)
                    room->newcomers_ms);
 }
 
+static void note_change(struct rooms *rooms, const struct room *room)
+{
+    struct room_change *change = ARENA_NEW(rooms->arena, struct room_change, 1);
+    *change = (struct room_change){room, rooms->changes};
+    rooms->changes = change;
+}
+
+void room_promise(struct rooms *rooms, struct room *room, const struct job *job, int64_t due_ms)
+{
+    room->promised = job;
+    room->due_ms = due_ms;
+    note_change(rooms, room);
+}
+
 void room_admit(struct rooms *rooms, struct room *room, const struct terms *terms, int64_t rank,
                 int64_t room_by_ms)
 {
@@ -165,6 +182,7 @@ void room_admit(struct rooms *rooms, struct room *room, const struct terms *term
     room->now = resources_minus(room->now, share);
     room->soon = resources_minus(room->soon, share);
     ALLOT_ASSERT(resources_fit((struct resources){0}, room->soon));
+    note_change(rooms, room);
     room->newly_allocated |= terms_allocated(terms);
     room->newcomers_ms = max_i64(
         room->newcomers_ms, room_by_ms + contract_hold_ms(rooms->state, terms) + terms->grace_ms);

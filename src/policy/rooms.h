@@ -33,23 +33,31 @@ struct room {
     struct gap *gaps;         /* One for each: policy/gaps.h. */
 };
 
+/* A room that has been given a job, or has gained or lost a promise. */
+struct room_change {
+    const struct room *room;
+    struct room_change *next;
+};
+
 struct rooms {
     const struct state *state;
     struct arena *arena;
     int64_t now_ms;
     struct room *all; /* By the node's index in its pool. */
     size_t count;
-    int64_t largest;                /* Whole GPUs on one node. */
-    struct room **by_free;          /* These three by whole GPUs, from 0 to `largest`. */
-    int64_t *offering[REACH_COUNT]; /* How many open rooms could offer just that many. */
-    int64_t *sized;                 /* And how many have just that many in all. */
-    int64_t idle;                   /* Thousandths of a GPU free now, in open rooms. */
-    const struct filter **filters;  /* Those that the pool uses, and then NULL. */
-    struct domain_map *domains;     /* For policy/domains.h. */
-    int64_t idle_in_gaps;           /* The part of `idle` that is on shared GPUs. */
-    struct gaps *gaps;              /* NULL until there is such a GPU. */
-    enum placement placement;       /* The pool's. */
-    struct keep *keep;              /* For policy/keep.h; NULL in a pool without guarantees. */
+    int64_t largest;                   /* Whole GPUs on one node. */
+    struct room **by_free;             /* These three by whole GPUs, from 0 to `largest`. */
+    int64_t *offering[REACH_COUNT];    /* How many open rooms could offer just that many. */
+    int64_t *sized;                    /* And how many have just that many in all. */
+    int64_t idle;                      /* Thousandths of a GPU free now, in open rooms. */
+    const struct filter **filters;     /* Those that the pool uses, and then NULL. */
+    struct domain_map *domains;        /* For policy/domains.h. */
+    int64_t idle_in_gaps;              /* The part of `idle` that is on shared GPUs. */
+    struct gaps *gaps;                 /* NULL until there is such a GPU. */
+    enum placement placement;          /* The pool's. */
+    struct keep *keep;                 /* For policy/keep.h; NULL in a pool without guarantees. */
+    struct suitability *suitabilities; /* For policy/constraints.h. */
+    struct room_change *changes;       /* The latest first. */
     /* Sets of open rooms: those that could offer anything, and those that could offer at least
      * `largest` GPUs. */
     uint64_t *some[REACH_COUNT], *most[REACH_COUNT];
@@ -136,6 +144,9 @@ int64_t room_empty_ms(const struct rooms *rooms, const struct room *room);
 
 void room_admit(struct rooms *rooms, struct room *room, const struct terms *terms, int64_t rank,
                 int64_t room_by_ms);
+
+/* NULL for no job. */
+void room_promise(struct rooms *rooms, struct room *room, const struct job *job, int64_t due_ms);
 
 /* Counts a running job as told to stop, in all of its rooms. */
 void rooms_take(struct rooms *rooms, const struct job *job);

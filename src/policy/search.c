@@ -4,11 +4,13 @@
 #include <string.h>
 
 #include "core/account.h"
+#include "core/booking.h"
 #include "core/job.h"
 #include "core/options.h"
 #include "core/promise.h"
 #include "policy/domains.h"
 #include "policy/filters.h"
+#include "policy/foresight.h"
 #include "policy/rivals.h"
 #include "policy/scoring.h"
 #include "policy/victims.h"
@@ -155,22 +157,31 @@ static void want_footholds(void *context, const struct footholds *footholds)
         room_set_add(&search->pass->rooms, search->wanted, footholds->items[i].room);
 }
 
-/* Returns how many it wants. */
+static bool has_promise(struct pass *pass, const struct job *job)
+{
+    return job->pledge || pass_tally(pass, account_top(job->account))->newly_promised == job;
+}
+
+/* Leaves out rooms that would be of no use. Returns how many are left. */
 static size_t choose_rooms(struct search *search)
 {
     struct pass *pass = search->pass;
     const struct rooms *rooms = &pass->rooms;
     const struct job *job = search->job;
     const uint64_t *reaching = rooms_reaching(rooms, &job->terms, search->reach);
-    bool by_rank = search->reach == REACH_EXPOSED && search->ground == ground_by_rank &&
-                   !job->pledge &&
-                   pass_tally(pass, account_top(job->account))->newly_promised != job &&
-                   !pass->plan->is_exhaustive;
-    size_t count = 0;
-    memcpy(search->wanted, by_rank ? rooms->some[REACH_UNALLOCATED] : reaching,
-           room_set_words(rooms) * sizeof *reaching);
-    if (by_rank)
+    size_t count = 0, bytes = room_set_words(rooms) * sizeof *reaching;
+    if (!pass->plan->is_exhaustive && job->terms.booking) {
+        const struct booking *booking = booking_find(pass->state, job->terms.booking);
+        memset(search->wanted, 0, bytes);
+        for (size_t i = 0; i < booking->n_berths; i++)
+            room_set_add(rooms, search->wanted, room_of(rooms, booking->berths[i].node));
+    } else if (!pass->plan->is_exhaustive && search->reach == REACH_EXPOSED &&
+               search->ground == ground_by_rank && !has_promise(pass, job)) {
+        memcpy(search->wanted, rooms->some[REACH_UNALLOCATED], bytes);
         rivals_visit(pass, job, want_footholds, search);
+    } else {
+        memcpy(search->wanted, reaching, bytes);
+    }
     for (size_t i = 0; i < room_set_words(rooms); i++)
         count += (size_t)__builtin_popcountll(search->wanted[i] &= reaching[i]);
     return count;
@@ -187,7 +198,9 @@ static int64_t survey(struct search *search, int64_t *latest_ms)
     }
     *latest_ms = rooms->now_ms;
     search->n_options = 0;
-    FOR_ROOMS (room, rooms, search->wanted) {
+    struct foresight foresight;
+    foresight_begin(&foresight, rooms, search->wanted);
+    for (struct room *room; (room = foresight_next(&foresight));) {
         struct option *option = &search->options[search->n_options];
         if (!weigh_room(search, room, option))
             continue;

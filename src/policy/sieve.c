@@ -4,6 +4,7 @@
 #include "core/form.h"
 #include "policy/debug_lane.h"
 #include "policy/guarantees.h"
+#include "policy/keep.h"
 #include "policy/limits.h"
 #include "policy/openings.h"
 #include "policy/promises.h"
@@ -16,14 +17,21 @@ struct failure {
     struct failure *next;
 };
 
-/* The openings of one outline, for the jobs that have no rivals below `side`. The order finishes
- * with one subtree before the next, so a shape keeps only the latest at each depth. */
+/* The openings of one outline, for the jobs that have no rivals below `side`. */
 struct chances {
     const struct account *side, *owner;
     struct openings openings;
     bool are_enough; /* With the gentle ones, and but for CPUs and memory. */
     struct failure *failures;
     enum { UNKNOWN, NOWHERE, SOMEWHERE } at_worst; /* At the root: openings_exist. */
+};
+
+/* The order finishes with one subtree before the next, so a shape keeps only the latest chances at
+ * each depth: for a job that is under no guarantee, and for one that is. */
+struct memory {
+    struct openings unguaranteed; /* The gentle ones, if there were no guarantees. */
+    bool has_unguaranteed;
+    struct chances *latest[BUDGET_DEPTH_MAX + 2][2];
 };
 
 struct sieve {
@@ -141,24 +149,39 @@ static struct claim_on claim_of(const struct asker *asker, const struct lane *la
     return claim;
 }
 
+/* Most jobs are kept out by other filters, and then one look will do for all owners. */
+static struct openings find_gentle(struct pass *pass, const struct job *job, struct shape *shape)
+{
+    struct memory *memory = shape->memory;
+    if (pass->rooms.keep && !memory->has_unguaranteed) {
+        keep_choose(pass, KEEP_NOTHING);
+        memory->unguaranteed = openings_gentle(pass, job, true);
+        memory->has_unguaranteed = true;
+        keep_choose(pass, KEEP_ALL);
+    }
+    return pass->rooms.keep && memory->unguaranteed.rooms < job->terms.nodes
+               ? memory->unguaranteed
+               : openings_gentle(pass, job, true);
+}
+
 static struct chances *chances_of(const struct asker *asker, const struct lane *lane,
                                   struct shape *shape, const struct account *side)
 {
     struct pass *pass = asker->pass;
-    if (!shape->by_depth)
-        shape->by_depth = ARENA_NEW(pass->arena, struct chances *, BUDGET_DEPTH_MAX + 2);
-    struct chances *chances = shape->by_depth[side->depth];
-    if (chances && chances->side == side && chances->owner == asker->owner)
-        return chances;
+    if (!shape->memory)
+        shape->memory = ARENA_NEW(pass->arena, struct memory, 1);
+    struct chances **chances = &shape->memory->latest[side->depth][asker->owner != NULL];
+    if (*chances && (*chances)->side == side && (*chances)->owner == asker->owner)
+        return *chances;
     const struct job *job = lane->queue->jobs;
     int64_t gentle =
         side->parent ? chances_of(asker, lane, shape, pass->pool->root)->openings.rooms : 0;
-    chances = shape->by_depth[side->depth] = ARENA_NEW(pass->arena, struct chances, 1);
-    *chances = (struct chances){side, asker->owner,
-                                .openings =
-                                    (side->parent ? openings_by_rank : openings_gentle)(pass, job)};
-    chances->are_enough = gentle + chances->openings.rooms >= job->terms.nodes;
-    return chances;
+    *chances = ARENA_NEW(pass->arena, struct chances, 1);
+    **chances = (struct chances){side, asker->owner,
+                                 .openings = side->parent ? openings_by_rank(pass, job)
+                                                          : find_gentle(pass, job, shape)};
+    (*chances)->are_enough = gentle + (*chances)->openings.rooms >= job->terms.nodes;
+    return *chances;
 }
 
 static bool has_failed(const struct chances *chances, const struct lane *lane, bool with_debug_lane)
@@ -314,6 +337,8 @@ void sieve_note_failure(struct pass *pass, const struct job *job, enum reach rea
     struct asker asker;
     ask(&asker, pass, job->account);
     struct chances *gentle = chances_of(&asker, lane, shape, asker.top->parent);
+    if (gentle->openings.is_partial)
+        gentle->openings = openings_gentle(pass, job, false);
     if (has_chance(pass, lane, gentle, gentle))
         add_failure(pass, gentle, lane, false);
     const struct account *side = claim_of(&asker, lane, shape->protection, 0).side;

@@ -17,7 +17,7 @@ struct shape {
 
     /* The sieve's own. */
     size_t stamp;
-    struct chances **by_depth;
+    struct memory *memory;
 };
 
 /* And for those of one form. */
