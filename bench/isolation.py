@@ -52,6 +52,7 @@ def enter(keeps_cgroups: bool, syncs_ms: Sequence[int] = (0,)) -> int:
     if os.getppid() != 1:
         sys.exit(f"{ROOT_VARIABLE} is internal; unset it")
     os.chdir(os.environ[ROOT_VARIABLE])
+    os.environ["PWD"] = os.getcwd()
     run("ip", "link", "set", "lo", "up")
     # Hide the host's cgroups, so that no system alters them and none pays for using them.
     if not keeps_cgroups and os.path.ismount("/sys/fs/cgroup"):

@@ -1,6 +1,7 @@
 #include "client/draft.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -199,6 +200,16 @@ static bool find_min_runtime(const struct draft *draft, const struct client_conf
     return true;
 }
 
+/* As the shell names it, links and all. Checking that name is dear, and needless if it is plain. */
+static char *name_current_directory(void)
+{
+    char plain[PATH_MAX];
+    const char *named = getenv("PWD");
+    return named && getcwd(plain, sizeof plain) && strcmp(plain, named) == 0
+               ? strdup(plain)
+               : get_current_dir_name();
+}
+
 static bool find_directory(const char *wanted, const char **directory, struct arena *arena,
                            struct error *error)
 {
@@ -206,7 +217,7 @@ static bool find_directory(const char *wanted, const char **directory, struct ar
         *directory = wanted;
         return true;
     }
-    char *here = get_current_dir_name();
+    char *here = name_current_directory();
     if (!here)
         return FAIL(error, ERROR_SYSTEM,
                     "cannot find the current directory (%s): give --chdir an absolute path",

@@ -14,6 +14,9 @@ enum {
     /* An entry costs as much as ten commands, so one that would follow another closely gathers
        more. */
     GATHER_MS = 3,
+    CROWD_MIN = 16,
+    CROWD_MEMORY = 8, /* Each entry forgets this part of it. */
+    GROUP_PERCENT = 45,
     PENDING_BYTES_MAX = 32 << 20,
 };
 
@@ -21,7 +24,7 @@ _Static_assert(BATCH_BYTES + REQUEST_BYTES_MAX < ENTRY_BYTES_MAX, "a batch fits 
 
 struct batch {
     int64_t index; /* 0 until it is proposed. */
-    size_t bytes;
+    size_t bytes, users_writing;
     VECTOR(struct entry_command) commands;
     VECTOR(struct waiter) writers, readers; /* One writer for each command. */
     struct arena arena;
@@ -84,12 +87,24 @@ void proposer_add_command(struct proposer *proposer, struct entry_command comman
     command.request_id = arena_copy_text(&batch->arena, command.request_id);
     VECTOR_PUSH(&batch->commands, command);
     VECTOR_PUSH(&batch->writers, waiter);
+    batch->users_writing += waiter.user != 0;
+    proposer->users_writing += waiter.user != 0;
 }
 
 void proposer_add_read(struct proposer *proposer, struct waiter waiter)
 {
     struct batch *batch = make_room(proposer, &waiter);
     VECTOR_PUSH(&batch->readers, waiter);
+}
+
+/* The writers that an entry has answered tend to come back one by one. The first few would make
+ * small entries, so they wait for about half of the crowd, which then moves in two groups. */
+static bool is_gathering(const struct proposer *proposer)
+{
+    const struct batch *batch = proposer->unsent;
+    bool expects_more = proposer->crowd >= CROWD_MIN &&
+                        batch->writers.count * 100 < proposer->crowd * GROUP_PERCENT;
+    return batch->bytes < BATCH_BYTES && (proposer->in_flight || expects_more);
 }
 
 int64_t proposer_flush(struct proposer *proposer, int64_t time_ms, int64_t monotonic_ms,
@@ -99,8 +114,7 @@ int64_t proposer_flush(struct proposer *proposer, int64_t time_ms, int64_t monot
     int64_t due_ms = 0;
     while (proposer->unsent && proposer->in_flight < IN_FLIGHT_MAX) {
         struct batch *batch = proposer->unsent;
-        if (proposer->in_flight && batch->bytes < BATCH_BYTES &&
-            monotonic_ms < proposer->proposed_ms + GATHER_MS) {
+        if (is_gathering(proposer) && monotonic_ms < proposer->proposed_ms + GATHER_MS) {
             due_ms = proposer->proposed_ms + GATHER_MS;
             break;
         }
@@ -138,5 +152,9 @@ void proposer_entry_applied(struct proposer *proposer, struct leader *leader, in
     for (size_t i = 0; i < batch->readers.count; i++)
         batch->readers.items[i].done(leader, &batch->readers.items[i], NULL, NULL);
     proposer->in_flight--;
+    proposer->crowd -= (proposer->crowd + CROWD_MEMORY - 1) / CROWD_MEMORY;
+    if (proposer->crowd < proposer->users_writing)
+        proposer->crowd = proposer->users_writing;
+    proposer->users_writing -= batch->users_writing;
     drop_first(proposer);
 }

@@ -1,5 +1,4 @@
-/* Gathers the commands and reads into log entries, and tells each how it
- * went. */
+/* Gathers the commands and reads into log entries, and tells each how it went. */
 #ifndef ALLOT_SERVER_PROPOSER_H
 #define ALLOT_SERVER_PROPOSER_H
 
@@ -28,8 +27,9 @@ struct proposer {
     struct batch *batches; /* Oldest first: those in the log, then those still being filled. */
     struct batch *unsent;  /* The first of the latter. */
     size_t in_flight;
-    int64_t proposed_ms; /* The last time, by the monotonic clock. */
-    size_t bytes;        /* In all of them. */
+    size_t users_writing, crowd; /* Users' commands in all batches: now, and the most of late. */
+    int64_t proposed_ms;         /* The last time, by the monotonic clock. */
+    size_t bytes;                /* In all of them. */
 };
 
 void proposer_close(struct proposer *proposer);
@@ -44,9 +44,9 @@ void proposer_add_command(struct proposer *proposer, struct entry_command comman
 /* Waits for an entry that is proposed after now. */
 void proposer_add_read(struct proposer *proposer, struct waiter waiter);
 
-/* Proposes what has gathered: at once if nothing is in flight, and otherwise a moment after the
- * last entry. Returns when to call again, or 0 if only an entry or a request can change anything.
- */
+/* Proposes what has gathered: at once if nothing is in flight and no crowd is on its way back, and
+ * otherwise a moment after the last entry. Returns when to call again, or 0 if only an entry or a
+ * request can change anything. */
 int64_t proposer_flush(struct proposer *proposer, int64_t time_ms, int64_t monotonic_ms,
                        int64_t (*propose)(void *context, struct bytes entry), void *context);
 
