@@ -8,7 +8,10 @@
 #include "storage/ownership.h"
 #include "storage/writer.h"
 
-enum { INSPECTION_DELAY_MS = 5000 }; /* Starting needs the processor and the disk first. */
+enum {
+    CHECKED_AT_ONCE_BYTES = 256 << 20,
+    INSPECTION_DELAY_MS = 5000, /* Starting needs the processor and the disk first. */
+};
 
 struct store {
     struct disk disk;
@@ -50,10 +53,13 @@ static bool open_files(struct store *store, const struct store_options *options,
     uint32_t seal;
     struct disk_vote vote;
     tables_suspect(options->directory, true);
-    store->tables.defers_records = options->inspects_beside;
+    bool is_beside = options->inspection == INSPECT_BESIDE;
+    if (!is_beside)
+        store->tables.checked_at_once_bytes =
+            options->inspection == INSPECT_FIRST ? SIZE_MAX : CHECKED_AT_ONCE_BYTES;
     bool ok = ownership_open_tables(options, &store->tables, &seal, error) &&
               inspection_begin(&store->inspection, &store->tables,
-                               options->inspects_beside ? 0 : INSPECTION_DELAY_MS, error);
+                               is_beside ? 0 : INSPECTION_DELAY_MS, error);
     if (ok)
         store->journal =
             journal_open(options->directory, seal, layout_load(&store->tables, &vote), error);

@@ -10,6 +10,13 @@ enum { STORE_FORMAT = 1 };
 
 struct store;
 
+/* When the records are checked. */
+enum store_inspection {
+    INSPECT_BY_SIZE, /* Before it opens, unless the file is large; then a little later. */
+    INSPECT_FIRST,   /* Before it opens, however long that takes. */
+    INSPECT_BESIDE,  /* As a large file's are, but with no delay. */
+};
+
 struct store_options {
     const char *directory; /* Made if it is missing. */
     const char *cluster;
@@ -17,12 +24,12 @@ struct store_options {
     /* Optional. Runs on a writer's thread when more writes have become durable. */
     void (*progressed)(void *context);
     void *context;
-    bool inspects_beside; /* Treats the records as a large file's, and checks them at once. */
+    enum store_inspection inspection;
 };
 
 /* Refuses a directory that is in use, belongs to another cluster or member, or has a newer format.
- * Reads everything once, and ends the process if any of it is damaged; a large file's records are
- * read after it returns. From then on a SIGBUS, which is how a failed read of a mapped file
+ * Reads everything once, the records when `inspection` says, and ends the process if any of it is
+ * damaged. From then on a SIGBUS, which is how a failed read of a mapped file
  * arrives, also ends it with a message. */
 struct store *store_open(const struct store_options *options, struct error *error);
 

@@ -18,7 +18,7 @@
 /* The map is only address space, and LMDB cannot move it under a reader. So it is larger than the
  * file can become, and the file grows inside it. */
 #define MAP_BYTES_WANTED (SIZE_MAX > UINT32_MAX ? UINT64_C(1) << 40 : UINT64_C(1) << 30)
-enum { MAP_BYTES_MIN = 64 << 20, CHECKED_AT_ONCE_BYTES = 256 << 20, CHECKSUM_BYTES = 4 };
+enum { MAP_BYTES_MIN = 64 << 20, CHECKSUM_BYTES = 4 };
 
 static const char *const table_names[] = {"meta", "records-0", "records-1"};
 
@@ -142,7 +142,7 @@ bool tables_open(struct tables *tables, const char *directory, struct error *err
     MDB_stat all;
     check(tables, "open", mdb_env_stat(tables->environment, &all));
     struct pages *pages = open_pages(tables);
-    tables->defers_records |= pages_file_bytes(pages) > CHECKED_AT_ONCE_BYTES;
+    tables->defers_records = pages_file_bytes(pages) > tables->checked_at_once_bytes;
     check_pages(tables, pages, tables->defers_records ? "records-" : NULL, NULL);
 
     /* A table whose name is damaged must not be made again, empty. */

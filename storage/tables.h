@@ -18,7 +18,8 @@ struct tables {
     char *directory;
     MDB_env *environment;
     MDB_dbi handles[TABLE_COUNT][TABLE_SHARDS];
-    bool defers_records; /* Opening checks every page but theirs. It sets this for a large file. */
+    size_t checked_at_once_bytes; /* Set it before opening. */
+    bool defers_records; /* The file was larger, so opening checked every page but theirs. */
 };
 
 enum { TRANSACTION_CURSORS = 16 };

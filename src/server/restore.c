@@ -102,6 +102,8 @@ static bool read_directory(struct restore *restore, struct error *error)
                       data, data);
     if (!mark_read(data, MARK_LEVEL, &level, error) || !level_check_supported(level, data, error))
         return false;
+    /* The copy gets a tally of its own, so damage that is not found now never will be. */
+    options.inspection = INSPECT_FIRST;
     restore->store = store_open(&options, error);
     if (!restore->store)
         return false;

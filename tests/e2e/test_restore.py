@@ -2,6 +2,7 @@
 
 import json
 import re
+import resource
 import shutil
 import signal
 
@@ -277,6 +278,19 @@ def test_the_survivor_to_recover_from_is_told_by_its_term(cluster):
     status = cluster.json("cluster", "status")
     cluster.kill(*(name for name in cluster.replicas if name != deposed))
     assert log_end(deposed)[0] < status["term"] <= log_end(status["leader"])[0]
+
+
+@pytest.mark.cluster(replicas=1, checkpoint_entries=1)
+def test_recovering_checks_all_of_a_large_file_first(cluster):
+    cluster.budgets(needle=1)
+    cluster.down()
+    with open(data_of(cluster, "r1") / "data.mdb", "r+b") as file:
+        # The ledger's page gets a wrong number, which only the check of the pages reads.
+        for match in re.finditer(b'"needle"', file.read()):
+            file.seek(match.start() - match.start() % resource.getpagesize())
+            file.write(b"\xff\xff")
+        file.truncate(257 << 20)
+    assert "is damaged" in server(cluster, "recover", "--yes", status=1).stderr
 
 
 @pytest.mark.cluster(replicas=1)

@@ -15,12 +15,12 @@ static struct scratch_path directory, data_file;
 static struct store *store;
 static struct disk *disk;
 static struct error error;
-static bool inspects_beside;
+static enum store_inspection inspection;
 
 static inline bool try_open(const char *cluster, int64_t member)
 {
     store = store_open(&(struct store_options){directory.text, cluster, .member = member,
-                                               .inspects_beside = inspects_beside},
+                                               .inspection = inspection},
                        &error);
     disk = store ? store_disk(store) : NULL;
     return store != NULL;
@@ -41,7 +41,7 @@ static inline void reopen(void)
 static inline int set_up(void **state)
 {
     (void)state;
-    inspects_beside = false;
+    inspection = INSPECT_BY_SIZE;
     directory = scratch_make();
     data_file = scratch_join(&directory, "data.mdb");
     return try_open("test", 1) ? 0 : -1;

@@ -224,7 +224,7 @@ static void write_for_a_while(void)
 static void a_large_file_is_checked_beside_the_writes(void **state)
 {
     (void)state;
-    inspects_beside = true;
+    inspection = INSPECT_BESIDE;
     for (int round = 0; round < 10; round++) {
         reopen();
         rewrite_records();
