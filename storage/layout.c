@@ -153,9 +153,8 @@ static struct census take_census(struct transaction *transaction, enum table tab
 {
     struct census census = {.is_abandoned = is_abandoned};
     table_scan(transaction, table, (struct bytes){0}, count_record, &census);
-    if (census.disordered ||
-        ((size_t)census.count != table_count(transaction, table) && !*is_abandoned))
-        tables_damaged(transaction->tables, "keys are missing or out of order");
+    if (census.disordered)
+        tables_damaged(transaction->tables, "keys are out of order");
     return census;
 }
 

@@ -275,6 +275,14 @@ bool table_get(struct transaction *transaction, enum table table, struct bytes k
     return true;
 }
 
+static size_t count_shard(struct transaction *transaction, enum table table, size_t shard)
+{
+    MDB_stat status;
+    check(transaction->tables, "read",
+          mdb_stat(transaction->handle, handle_of(transaction, table, shard), &status));
+    return status.ms_entries;
+}
+
 void table_scan(struct transaction *transaction, enum table table, struct bytes from,
                 record_visitor *visit, void *context)
 {
@@ -282,11 +290,17 @@ void table_scan(struct transaction *transaction, enum table table, struct bytes 
     for (size_t shard = shard_of(table, from); goes_on && shard < count_shards(table); shard++) {
         MDB_cursor *cursor = open_cursor(transaction, handle_of(transaction, table, shard));
         MDB_val key = to_lmdb(from), stored;
+        size_t count = 0;
         for (MDB_cursor_op step = from.size ? MDB_SET_RANGE : MDB_FIRST;
              goes_on && was_found(transaction, mdb_cursor_get(cursor, &key, &stored, step));
-             step = MDB_NEXT)
+             step = MDB_NEXT, count++)
             goes_on = visit(context, from_lmdb(key), verified(transaction, key, stored));
         mdb_cursor_close(cursor);
+        /* The state is loaded before a large file has been checked. */
+        bool is_whole =
+            goes_on && bytes_compare(from, (struct bytes){&(uint8_t){(uint8_t)shard}, 1}) <= 0;
+        if (is_whole && count != count_shard(transaction, table, shard))
+            tables_damaged(transaction->tables, "keys are missing");
     }
 }
 
@@ -321,16 +335,4 @@ void table_clear(struct transaction *transaction, enum table table)
     for (size_t shard = 0; shard < count_shards(table); shard++)
         check(transaction->tables, "write",
               mdb_drop(transaction->handle, handle_of(transaction, table, shard), 0));
-}
-
-size_t table_count(struct transaction *transaction, enum table table)
-{
-    size_t count = 0;
-    for (size_t shard = 0; shard < count_shards(table); shard++) {
-        MDB_stat status;
-        check(transaction->tables, "read",
-              mdb_stat(transaction->handle, handle_of(transaction, table, shard), &status));
-        count += status.ms_entries;
-    }
-    return count;
 }

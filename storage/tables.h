@@ -49,7 +49,8 @@ struct transaction transaction_write(const struct tables *tables);
 void transaction_commit(struct transaction *transaction); /* Durable on return. */
 void transaction_abort(struct transaction *transaction);
 
-/* Values are valid until the transaction ends or changes anything. */
+/* Values are valid until the transaction ends or changes anything. A scan that covers one of LMDB's
+ * trees checks that it had as many keys as LMDB believes. */
 bool table_get(struct transaction *transaction, enum table table, struct bytes key,
                struct bytes *value);
 void table_scan(struct transaction *transaction, enum table table, struct bytes from,
@@ -64,8 +65,5 @@ uint32_t table_put(struct transaction *transaction, enum table table, struct byt
 void table_remove(struct transaction *transaction, enum table table, struct bytes key);
 
 void table_clear(struct transaction *transaction, enum table table);
-
-/* How many keys LMDB believes it has. */
-size_t table_count(struct transaction *transaction, enum table table);
 
 #endif

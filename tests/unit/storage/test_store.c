@@ -243,6 +243,27 @@ static void a_large_file_is_checked_beside_the_writes(void **state)
     buffer_close(&output);
 }
 
+static void a_scan_misses_no_record_of_a_file_that_is_yet_to_be_checked(void **state)
+{
+    (void)state;
+    enum { OFFSETS_END_AT = sizeof(size_t) + 4 };
+    write_record((struct disk_write){.kind = WRITE_CHECKPOINT}, "job-1", "kept");
+    write_record((struct disk_write){.kind = WRITE_CHECKPOINT}, "job-2", "dropped");
+    struct buffer file = {0}, output = {0};
+    close_store();
+    assert_true(file_read(data_file.text, 1 << 20, &file, &error));
+    const uint8_t *place = memmem(file.data, file.size, "dropped", 7);
+    assert_non_null(place);
+    size_t page = (size_t)(place - file.data) / PAGE_BYTES * PAGE_BYTES;
+    *(uint16_t *)(file.data + page + OFFSETS_END_AT) -= 2;
+    put_data_file(buffer_bytes(&file));
+    assert_int_equal(truncate(data_file.text, 257 << 20), 0);
+    assert_int_equal(run_apart(print_contents, &output), 1);
+    assert_contains(buffer_text(&output), "keys are missing");
+    buffer_close(&file);
+    buffer_close(&output);
+}
+
 static void append_until_full(void)
 {
     static char text[10 * 1000];
@@ -285,6 +306,7 @@ int main(void)
         TEST(damage_is_never_served),
         TEST(damage_to_the_structure_is_found_before_any_write),
         TEST(a_large_file_is_checked_beside_the_writes),
+        TEST(a_scan_misses_no_record_of_a_file_that_is_yet_to_be_checked),
         TEST(a_full_disk_ends_the_process_and_keeps_what_was_durable),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
