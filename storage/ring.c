@@ -86,6 +86,17 @@ static void read_sectors(struct ring *ring, struct sector *sectors, size_t count
             fault_damage(ring->directory, "a sector of the log does not match its checksum");
 }
 
+static bool is_absent_or_holds(const char *path, struct bytes contents)
+{
+    struct buffer found = {0};
+    struct error error;
+    bool ok = file_read(path, contents.size, &found, &error)
+                  ? bytes_compare(buffer_bytes(&found), contents) == 0
+                  : error.code == ERROR_NOT_FOUND;
+    buffer_close(&found);
+    return ok;
+}
+
 bool ring_create(const char *directory, uint32_t seal, struct error *error)
 {
     size_t count = place_of(1, 0);
@@ -94,8 +105,13 @@ bool ring_create(const char *directory, uint32_t seal, struct error *error)
     blank(sectors, count, seal, 0);
     sector_stamp(sectors, seal, 0, 1, 0);
     buffer_printf(&path, "%s/log", directory);
-    bool ok = file_replace(buffer_text(&path),
-                           (struct bytes){(uint8_t *)sectors, count * SECTOR_BYTES}, 0600, error);
+    struct bytes contents = {(uint8_t *)sectors, count * SECTOR_BYTES};
+    bool ok = is_absent_or_holds(buffer_text(&path), contents)
+                  ? file_replace(buffer_text(&path), contents, 0600, error)
+                  : REFUSE(error,
+                           "%s is in the way of a new replica's log: move it, or put back the "
+                           "files data.mdb and owner that went with it",
+                           buffer_text(&path));
     buffer_close(&path);
     free(sectors);
     return ok;

@@ -13,7 +13,7 @@ enum { RING_FIRST_POSITION = 256 };
 
 typedef void batch_visitor(void *context, int64_t position, struct bytes batch);
 
-/* An empty ring, in place of any that was there. The seal ties it to its owner. */
+/* An empty ring. The seal ties it to its owner. Refuses to replace anything but the same. */
 bool ring_create(const char *directory, uint32_t seal, struct error *error);
 
 /* Checks every sector, visits the batches from `start` on, and drops a last one that a crash cut

@@ -121,6 +121,7 @@ static void what_was_synced_stays_and_what_was_dropped_stays_away(void **state)
         dice = (struct dice){(uint64_t)seed};
         batches.count = synced.size = 0;
         unsure.number = syncs_left = 0;
+        unlink(path.text);
         assert_true(ring_create(directory.text, 7, &error));
         assert_true(file_read(path.text, FILE_BYTES_MAX, &synced, &error));
         for (int step = 0; step < STEPS; step++)

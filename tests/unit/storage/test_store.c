@@ -98,6 +98,23 @@ static void a_directory_in_use_or_of_another_is_refused(void **state)
     reopen();
 }
 
+static void remove_all_but_the_log(void)
+{
+    close_store();
+    assert_int_equal(unlink(data_file.text), 0);
+    assert_int_equal(unlink(scratch_join(&directory, "owner").text), 0);
+}
+
+static void a_new_store_replaces_only_an_unused_log(void **state)
+{
+    (void)state;
+    remove_all_but_the_log();
+    reopen();
+    append(1, 1, "a");
+    remove_all_but_the_log();
+    expect_refusal("test", 1, "in the way");
+}
+
 static void damage_is_never_served(void **state)
 {
     (void)state;
@@ -303,6 +320,7 @@ int main(void)
         TEST(the_spare_set_shows_only_once_installed),
         TEST(the_file_grows_past_the_default_map_under_a_reader),
         TEST(a_directory_in_use_or_of_another_is_refused),
+        TEST(a_new_store_replaces_only_an_unused_log),
         TEST(damage_is_never_served),
         TEST(damage_to_the_structure_is_found_before_any_write),
         TEST(a_large_file_is_checked_beside_the_writes),
