@@ -1,6 +1,7 @@
 #include "storage/store.h"
 
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "storage/inspection.h"
@@ -15,7 +16,7 @@ enum {
 
 struct store {
     struct disk disk;
-    int lock;
+    int lock; /* The directory. */
     struct tables tables;
     struct inspection inspection;
     struct journal *journal;
@@ -96,6 +97,17 @@ void store_close(struct store *store)
 struct disk *store_disk(struct store *store)
 {
     return &store->disk;
+}
+
+static int64_t size_of(const struct store *store, const char *name)
+{
+    struct stat file;
+    return fstatat(store->lock, name, &file, 0) == 0 ? file.st_size : 0;
+}
+
+int64_t store_bytes(const struct store *store)
+{
+    return size_of(store, "data.mdb") + size_of(store, "log");
 }
 
 struct store_timing store_timing(struct store *store)

@@ -38,6 +38,9 @@ void store_close(struct store *store);
 
 struct disk *store_disk(struct store *store);
 
+/* The size of its files. */
+int64_t store_bytes(const struct store *store);
+
 /* How long the disk takes. Each is 0 if there is nothing to measure. */
 struct store_timing {
     int64_t typical_us,

@@ -2,7 +2,6 @@
 
 #include <poll.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <sys/statvfs.h>
 
 #include "base/log.h"
@@ -24,13 +23,11 @@ static bool check_asker(const struct server *server, const struct session *sessi
 static void describe_disk(struct server *server, struct vitals *vitals)
 {
     struct statvfs space;
-    struct stat file;
     if (statvfs(server->config->data, &space) == 0) {
         vitals->disk_bytes = (int64_t)(space.f_blocks * space.f_frsize);
         vitals->disk_free_bytes = (int64_t)(space.f_bavail * space.f_frsize);
     }
-    if (stat(arena_printf(&server->scratch, "%s/data.mdb", server->config->data), &file) == 0)
-        vitals->data_bytes = file.st_size;
+    vitals->data_bytes = store_bytes(replica_store(server->replica));
     struct store_timing timing = store_timing(replica_store(server->replica));
     vitals->sync_us = timing.typical_us;
     vitals->slowest_sync_us = timing.slowest_us;

@@ -111,7 +111,7 @@ static void write_upkeep(struct exposition *page, const struct vitals *vitals)
         metric(page, "disk_size_bytes", "Of the data's file system.", (double)vitals->disk_bytes);
         metric(page, "disk_free_bytes", "Free there.", (double)vitals->disk_free_bytes);
     }
-    metric(page, "data_bytes", "The size of the data file.", (double)vitals->data_bytes);
+    metric(page, "data_bytes", "The size of the records and the log.", (double)vitals->data_bytes);
     metric(page, "sync_median_seconds", "Of the last 32 writes.", (double)vitals->sync_us / 1e6);
     metric(page, "sync_slowest_seconds", "Of the last 32 writes, and the one in progress.",
            (double)max_i64(vitals->slowest_sync_us, vitals->writing_ms * THOUSAND) / 1e6);

@@ -60,7 +60,9 @@ def store_a_ledger_line(cluster):
 
 
 def test_it_follows_a_cluster_from_health_to_silence(cluster):
+    least = sum((cluster.dir / "r1/data" / name).stat().st_size for name in ("data.mdb", "log"))
     report = wait_for_problems(cluster)
+    assert report["replicas"][0]["data_bytes"] >= least
     assert {each["check"] for each in report["checks"]} >= CHECKS
     assert [each["name"] for each in report["replicas"]] == cluster.replicas
     assert all(each["sync_us"] and each["data_bytes"] and each["disk_free_bytes"]
