@@ -222,8 +222,8 @@ def test_a_token_has_its_users_roles_and_ends_with_its_key(cluster):
 
     # No secret is kept, and the tokens themselves are.
     cluster.kill("r1")
-    assert admin.token[-64:].encode() not in (cluster.dir / "r1/data/data.mdb").read_bytes()
-    assert bytes.fromhex(admin.token[-64:]) not in (cluster.dir / "r1/data/data.mdb").read_bytes()
+    kept = b"".join(path.read_bytes() for path in (cluster.dir / "r1/data").iterdir())
+    assert admin.token[-64:].encode() not in kept and bytes.fromhex(admin.token[-64:]) not in kept
     cluster.up()
     lines = admin.get("/v1/ledger?limit=1000")["lines"]
     recorded = [line["event"] for line in lines if line["kind"] == "token"]

@@ -66,7 +66,7 @@ def test_both_secrets_work_until_the_old_is_retired(cluster):
     assert len(recorder.runs()) == 1
 
     cluster.allot("backup", "save", "a.backup")
-    kept = [cluster.workdir / "a.backup", *cluster.dir.rglob("data.mdb"),
+    kept = [cluster.workdir / "a.backup", *cluster.dir.glob("*/data/*"),
             *cluster.dir.rglob("*.log")]
     for hidden in (files[0].read_text().split()[-1], old, yaml.safe_load(ada.read_text())["key"]):
         for path in kept:
