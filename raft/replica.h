@@ -1,5 +1,5 @@
-/* One member of a Raft group, on LMDB and TLS channels. It replicates opaque entries and
- * checkpoints the records that they produce. A disk error or a fatal error in libraft ends the
+/* One member of a Raft group, on a data directory and TLS channels. It replicates opaque entries
+ * and checkpoints the records that they produce. A disk error or a fatal error in libraft ends the
  * process. */
 #ifndef ALLOT_RAFT_REPLICA_H
 #define ALLOT_RAFT_REPLICA_H
