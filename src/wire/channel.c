@@ -94,10 +94,15 @@ static void on_deadline(uv_timer_t *timer)
     fail_with_status(timer->data, UV_ETIMEDOUT);
 }
 
+void channel_set_deadline(struct channel *channel, int64_t within_ms)
+{
+    uv_timer_start(&channel->deadline, on_deadline, (uint64_t)within_ms, 0);
+}
+
 void channel_hurry(struct channel *channel, int64_t within_ms)
 {
     if (uv_timer_get_due_in(&channel->deadline) > (uint64_t)within_ms)
-        uv_timer_start(&channel->deadline, on_deadline, (uint64_t)within_ms, 0);
+        channel_set_deadline(channel, within_ms);
 }
 
 struct channel *channel_new(struct network *network, SSL *session, int64_t timeout_ms)

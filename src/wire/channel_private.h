@@ -7,7 +7,11 @@
 #include "base/buffer.h"
 #include "wire/channel.h"
 
-enum { NETWORK_READ_BYTES = 256 * 1024 };
+enum {
+    NETWORK_READ_BYTES = 256 * 1024,
+    HANDSHAKE_MS_MAX = 10 * 1000,
+    CROWDED_HANDSHAKE_MS_MAX = 1000, /* For one that has shown no key, while others wait. */
+};
 
 /* A place in a circular list. A list's head, and a link that is in no list, point to themselves. */
 struct link {
@@ -94,7 +98,8 @@ void network_notify_soon(struct channel *channel);
 struct channel *channel_new(struct network *network, SSL *session, int64_t timeout_ms);
 void channel_release(struct channel *channel);
 
-/* Brings the deadline forward, if it is further off than this. */
+/* The second only ever brings the deadline forward. */
+void channel_set_deadline(struct channel *channel, int64_t within_ms);
 void channel_hurry(struct channel *channel, int64_t within_ms);
 
 /* Replaces the socket with an unconnected one. */

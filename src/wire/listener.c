@@ -6,11 +6,7 @@
 #include "wire/address.h"
 #include "wire/channel_private.h"
 
-enum {
-    LISTEN_BACKLOG = 16384, /* The kernel lowers it to net.core.somaxconn. */
-    HANDSHAKE_MS_MAX = 10 * 1000,
-    CROWDED_HANDSHAKE_MS_MAX = 1000,
-};
+enum { LISTEN_BACKLOG = 16384 /* The kernel lowers it to net.core.somaxconn. */ };
 
 struct listener {
     struct network *network;
@@ -30,6 +26,7 @@ struct handshake {
     struct listener *listener;
     struct channel *channel;
     int64_t started_ms;
+    bool is_hurried;
 };
 
 static void admit(struct listener *listener);
@@ -58,7 +55,33 @@ static void on_closed(void *context, struct channel *channel, const struct error
     end_handshake(context);
 }
 
-static const struct channel_hooks handshake_hooks = {.opened = on_opened, .closed = on_closed};
+/* OpenSSL says so only once it has checked the hello against the key. */
+static bool has_shown_key(const struct handshake *handshake)
+{
+    return SSL_session_reused(handshake->channel->session);
+}
+
+static int64_t time_left_ms(const struct handshake *handshake, int64_t allowed_ms)
+{
+    int64_t now_ms = (int64_t)uv_now(handshake->listener->network->loop);
+    return max_i64(handshake->started_ms + allowed_ms - now_ms, 0);
+}
+
+/* One that has only just been let in is hurried before its hello has been read. */
+static void on_arrived(void *context, struct channel *channel, size_t size)
+{
+    (void)size;
+    struct handshake *handshake = context;
+    if (!handshake->is_hurried || !has_shown_key(handshake))
+        return;
+    handshake->is_hurried = false;
+    channel_set_deadline(channel, time_left_ms(handshake, HANDSHAKE_MS_MAX));
+    if (handshake->listener->has_waiting)
+        admit(handshake->listener);
+}
+
+static const struct channel_hooks handshake_hooks = {
+    .opened = on_opened, .closed = on_closed, .arrived = on_arrived};
 
 static void on_next_turn(uv_idle_t *next_turn)
 {
@@ -80,13 +103,13 @@ static bool has_given_up(const struct channel *channel)
 
 /* Silent connections must not keep others out. One that has shown a key gets longer, since it would
  * only come back for another key exchange. */
-static void hurry_oldest(struct listener *listener, int64_t now_ms)
+static void hurry_oldest(struct listener *listener)
 {
     for (struct link *at = listener->handshakes.next; at != &listener->handshakes; at = at->next) {
         struct handshake *handshake = CONTAINER_OF(at, struct handshake, link);
-        if (!SSL_session_reused(handshake->channel->session)) {
-            channel_hurry(handshake->channel,
-                          max_i64(handshake->started_ms + CROWDED_HANDSHAKE_MS_MAX - now_ms, 0));
+        if (!has_shown_key(handshake)) {
+            handshake->is_hurried = true;
+            channel_hurry(handshake->channel, time_left_ms(handshake, CROWDED_HANDSHAKE_MS_MAX));
             return;
         }
     }
@@ -99,7 +122,7 @@ static void admit(struct listener *listener)
     listener->has_waiting = is_full || listener->admitted >= ADMISSIONS_PER_TURN;
     listener->has_queue |= listener->has_waiting;
     if (is_full)
-        hurry_oldest(listener, now_ms);
+        hurry_oldest(listener);
     if (listener->has_waiting)
         return;
     listener->admitted++;
