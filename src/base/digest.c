@@ -16,6 +16,29 @@ struct digest digest_of(struct bytes data)
     return digest;
 }
 
+static struct digest digest_after_key(const struct digest *key, uint8_t pad, struct bytes data)
+{
+    struct digest digest;
+    SHA256_CTX context;
+    uint8_t block[SHA256_CBLOCK];
+    memset(block, pad, sizeof block);
+    for (size_t i = 0; i < DIGEST_BYTES; i++)
+        block[i] ^= key->bytes[i];
+    SHA256_Init(&context);
+    SHA256_Update(&context, block, sizeof block);
+    SHA256_Update(&context, data.data, data.size);
+    SHA256_Final(digest.bytes, &context);
+    explicit_bzero(block, sizeof block);
+    return digest;
+}
+
+struct digest digest_sign(const struct digest *key, struct bytes data)
+{
+    enum { INNER_PAD = 0x36, OUTER_PAD = 0x5c }; /* RFC 2104. */
+    struct digest inner = digest_after_key(key, INNER_PAD, data);
+    return digest_after_key(key, OUTER_PAD, (struct bytes){inner.bytes, DIGEST_BYTES});
+}
+
 bool digest_is_zero(const struct digest *digest)
 {
     static const struct digest zero;

@@ -1,4 +1,4 @@
-/* SHA-256 and hexadecimal. */
+/* SHA-256, its HMAC, and hexadecimal. */
 #ifndef ALLOT_BASE_DIGEST_H
 #define ALLOT_BASE_DIGEST_H
 
@@ -12,6 +12,9 @@ struct digest {
 
 struct digest digest_of(struct bytes data);
 bool digest_is_zero(const struct digest *digest);
+
+/* HMAC-SHA-256. Unlike OpenSSL's own, it neither reads nor depends on the host's openssl.cnf. */
+struct digest digest_sign(const struct digest *key, struct bytes data);
 
 /* The start of the digest, as a number above 0: a name for data, where a clash does little harm. */
 int64_t digest_number(struct bytes data);

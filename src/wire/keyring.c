@@ -6,7 +6,6 @@
 #include <sys/stat.h>
 
 #include <openssl/crypto.h>
-#include <openssl/hmac.h>
 
 #include "base/system.h"
 
@@ -133,10 +132,7 @@ struct secret secret_make(void)
 /* No label here starts as a key's does. */
 static struct digest sign(const struct secret *secret, const char *label)
 {
-    struct digest signature;
-    ALLOT_ASSERT(HMAC(EVP_sha256(), secret->value.bytes, DIGEST_BYTES, (const uint8_t *)label,
-                      strlen(label), signature.bytes, NULL));
-    return signature;
+    return digest_sign(&secret->value, bytes_of_text(label));
 }
 
 struct digest secret_fingerprint(const struct secret *secret)

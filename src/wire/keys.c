@@ -3,8 +3,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#include <openssl/hmac.h>
-
 #include "base/schema.h"
 #include "base/system.h"
 #include "base/text.h"
@@ -72,9 +70,8 @@ struct credential credential_derive(const struct digest *secret, const struct pr
     struct credential credential = {.principal = *principal};
     struct principal_text identity = principal_format(principal);
     char message[sizeof KEY_LABEL + sizeof identity.text];
-    int size = snprintf(message, sizeof message, KEY_LABEL "%s", identity.text);
-    ALLOT_ASSERT(HMAC(EVP_sha256(), secret->bytes, DIGEST_BYTES, (const uint8_t *)message,
-                      (size_t)size, credential.key.bytes, NULL));
+    snprintf(message, sizeof message, KEY_LABEL "%s", identity.text);
+    credential.key = digest_sign(secret, bytes_of_text(message));
     return credential;
 }
 

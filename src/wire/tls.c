@@ -149,15 +149,29 @@ static int refuse_certificate(X509_STORE_CTX *store, void *context)
     return 0;
 }
 
+/* A new context starts from the host's openssl.cnf, if anything in the process has loaded that. */
+static bool pin_suite(SSL_CTX *context)
+{
+    enum { SECURITY_LEVEL = 2 };
+    static const int signature[] = {NID_sha256, EVP_PKEY_RSA_PSS}; /* Named, and never used. */
+    ERR_clear_error();
+    SSL_CTX_set_security_level(context, SECURITY_LEVEL);
+    SSL_CTX_clear_options(context, SSL_OP_NO_TLSv1_3 | SSL_OP_ALLOW_NO_DHE_KEX |
+                                       SSL_OP_ENABLE_MIDDLEBOX_COMPAT);
+    return SSL_CTX_set_min_proto_version(context, TLS1_3_VERSION) &&
+           SSL_CTX_set_max_proto_version(context, TLS1_3_VERSION) &&
+           SSL_CTX_set_ciphersuites(context, "TLS_AES_128_GCM_SHA256") &&
+           SSL_CTX_set1_groups_list(context, SUITE_GROUP) &&
+           SSL_CTX_set1_sigalgs(context, signature, COUNT_OF(signature));
+}
+
 struct tls *tls_open(const struct digest *secret, struct error *error)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, start_library);
 
     SSL_CTX *context = parties_index < 0 ? NULL : SSL_CTX_new_ex(library, NULL, TLS_method());
-    if (!context || !SSL_CTX_set_min_proto_version(context, TLS1_3_VERSION) ||
-        !SSL_CTX_set_ciphersuites(context, "TLS_AES_128_GCM_SHA256") ||
-        !SSL_CTX_set1_groups_list(context, SUITE_GROUP) || !SSL_CTX_set_num_tickets(context, 0)) {
+    if (!context || !pin_suite(context) || !SSL_CTX_set_num_tickets(context, 0)) {
         error_set(error, ERROR_SYSTEM, "cannot set up TLS 1.3 with X25519: OpenSSL error %08lX",
                   ERR_get_error());
         SSL_CTX_free(context);
@@ -165,7 +179,6 @@ struct tls *tls_open(const struct digest *secret, struct error *error)
     }
     /* Frames carry their own lengths, so a connection cut short cannot pass for a whole message. */
     SSL_CTX_set_options(context, SSL_OP_NO_TICKET | SSL_OP_IGNORE_UNEXPECTED_EOF);
-    SSL_CTX_clear_options(context, SSL_OP_ENABLE_MIDDLEBOX_COMPAT);
     SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
     SSL_CTX_set_cert_verify_callback(context, refuse_certificate, NULL);
 

@@ -1,5 +1,6 @@
 #include "tests/unit/unit.h"
 
+#include <openssl/conf.h>
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 
@@ -128,6 +129,38 @@ static void no_other_cipher_is_set_up(void **state)
     ERR_clear_error();
 }
 
+/* A program that uses liballot may have loaded it. It stays loaded, so this test comes last. */
+static void the_hosts_configuration_has_no_say(void **state)
+{
+    static const char text[] = "openssl_conf = all\n"
+                               "[all]\n"
+                               "alg_section = algorithms\n"
+                               "ssl_conf = ssl\n"
+                               "[algorithms]\n"
+                               "default_properties = fips=yes\n"
+                               "[ssl]\n"
+                               "system_default = strict\n"
+                               "[strict]\n"
+                               "MaxProtocol = TLSv1.2\n"
+                               "Protocol = -TLSv1.3\n"
+                               "CipherString = ECDHE+AES256@SECLEVEL=4\n"
+                               "Ciphersuites = TLS_AES_256_GCM_SHA384\n"
+                               "Groups = P-384\n"
+                               "SignatureAlgorithms = ECDSA+SHA384\n";
+    BIO *file = BIO_new_mem_buf(text, -1);
+    CONF *configuration = NCONF_new(NULL);
+    OPENSSL_load_builtin_modules();
+    assert_true(NCONF_load_bio(configuration, file, &(long){0}) > 0 &&
+                CONF_modules_load(configuration, NULL, 0) > 0);
+    NCONF_free(configuration);
+    BIO_free(file);
+
+    tear_down(state);
+    set_up(state);
+    assert_int_equal(ERR_peek_error(), 0);
+    the_suite_is_pinned_and_the_exchange_ephemeral(state);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -139,6 +172,7 @@ int main(void)
         TEST(a_dialler_with_no_protocol_is_refused),
         TEST(a_certificate_does_not_stand_in_for_the_key),
         TEST(no_other_cipher_is_set_up),
+        TEST(the_hosts_configuration_has_no_say),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
