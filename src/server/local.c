@@ -59,8 +59,18 @@ static bool read_request(struct bytes frame, struct message *message, struct are
             FAIL(error, ERROR_MALFORMED, "a request needs a call number above 0"));
 }
 
+static void hang_up(struct caller *caller, const struct error *why)
+{
+    session_refuse(caller->session, 0, why);
+    if (unread_may_outlive(caller))
+        channel_finish(caller_detach(caller));
+    else
+        caller_expel(caller);
+}
+
 static void on_frame(void *context, struct channel *channel, struct bytes frame)
 {
+    (void)channel;
     struct caller *caller = context;
     struct arena *scratch = &caller->callers->server->scratch;
     struct message message;
@@ -73,9 +83,7 @@ static void on_frame(void *context, struct channel *channel, struct bytes frame)
         directory_hear(caller, message.replicas_ms);
     if (!is_readable) {
         error_wrap(&error, "malformed frame");
-        session_refuse(caller->session, 0, &error);
-        caller_detach(caller);
-        channel_finish(channel);
+        hang_up(caller, &error);
     } else if (message.kind == MESSAGE_PING) {
         session_reply(caller->session, message.call, NULL, NULL);
     } else if (message.kind == MESSAGE_STREAM_OPEN) {
@@ -104,7 +112,7 @@ static void on_oversized(void *context, struct channel *channel, size_t size)
     error_set(&error, ERROR_MALFORMED,
               "oversized frame: it is %zu bytes, and the limit is 4 MiB (%d)", size,
               REQUEST_BYTES_MAX);
-    session_refuse(((struct caller *)context)->session, 0, &error);
+    hang_up(context, &error);
 }
 
 static void on_closed(void *context, struct channel *channel, const struct error *why)

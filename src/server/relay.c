@@ -123,6 +123,11 @@ void relay_attach(struct caller *executor, const struct message *message)
         channel_close(caller_detach(executor));
         return;
     }
+    if (!unread_may_outlive(stream->client)) {
+        caller_expel(stream->client);
+        caller_expel(executor);
+        return;
+    }
     session_reply(stream->client->session, stream->call, NULL, NULL);
     struct splice *splice = must_alloc(sizeof *splice);
     splice->callers = callers;

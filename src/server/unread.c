@@ -7,6 +7,7 @@
 
 enum {
     UNCOUNTED_BYTES = 4096,
+    OUTLIVING_BYTES_MAX = 256 << 10,
     /* Making this much room at a time keeps the recounts rare. */
     RELIEVED_BYTES = UNREAD_BYTES_MAX - UNREAD_BYTES_MAX / 8,
 };
@@ -32,6 +33,20 @@ static void count(struct unread *unread, struct caller *caller, size_t bytes)
     caller->unread.bytes = bytes;
 }
 
+static void log_closing(const struct caller *caller, size_t bytes)
+{
+    log_warning("closing a connection of %s, which has not read %zu KiB of replies",
+                caller->session->principal.name, bytes >> 10);
+}
+
+bool unread_may_outlive(const struct caller *caller)
+{
+    size_t backlog = channel_backlog(caller->channel);
+    if (backlog > OUTLIVING_BYTES_MAX)
+        log_closing(caller, backlog);
+    return backlog <= OUTLIVING_BYTES_MAX;
+}
+
 static void make_room(struct unread *unread, size_t size)
 {
     for (struct caller *one = unread->behind, *next; one; one = next) {
@@ -40,8 +55,7 @@ static void make_room(struct unread *unread, size_t size)
     }
     while (unread->behind && unread->bytes + size > RELIEVED_BYTES) {
         struct caller *slowest = unread->behind;
-        log_warning("closing a connection of %s, which has not read %zu KiB of replies",
-                    slowest->session->principal.name, slowest->unread.bytes >> 10);
+        log_closing(slowest, slowest->unread.bytes);
         unread_forget(unread, slowest);
         caller_overrun(slowest);
     }

@@ -26,4 +26,8 @@ void unread_add(struct unread *unread, struct caller *caller, size_t size);
 
 void unread_forget(struct unread *unread, struct caller *caller);
 
+/* A channel that outlives its caller is no longer counted. If this is false it holds too much for
+ * that, which has been logged, and must be closed instead. */
+bool unread_may_outlive(const struct caller *caller);
+
 #endif

@@ -9,12 +9,13 @@ import pytest
 
 from harness import BIN, commands, wait_until, wire
 
-BUSY, QUERY_JOB, QUERY_POOLS = 6, 257, 259
+BUSY, QUERY_JOB, QUERY_POOLS, STREAM_OPEN = 6, 257, 259, 515
 ONE_REPLICA = pytest.mark.cluster(replicas=1, nodes=0)
 
 
-def request(kind, call, body=b""):
-    return wire.frame(msgpack.packb({wire.KIND: kind, wire.CALL: call, wire.BODY: body}))
+def request(kind, call, body=b"", stale=False):
+    return wire.frame(
+        msgpack.packb({wire.KIND: kind, wire.CALL: call, wire.BODY: body, wire.STALE: stale}))
 
 
 def connect(stack, cluster, config, replica="r1"):
@@ -71,6 +72,33 @@ def test_a_user_who_reads_no_replies_loses_the_connection(cluster):
                    "the connection to be closed")
         assert len(reader.ask(QUERY_JOB, {1: job})[wire.BODY]) > 900_000
         assert len(list(iter(deaf.receive, None))) < 100
+
+
+@pytest.mark.cluster(replicas=1)
+def test_unread_replies_do_not_outlast_their_count(cluster):
+    """They are not counted once their connection is closing, or has become a stream."""
+    status = msgpack.packb({1: cluster.submit("true", *["x" * 100_000] * 9, hold=True)})
+    ended = cluster.submit("true")
+    cluster.allot("wait", ended)
+    log = cluster.dir / "r1/server.log"
+    with contextlib.ExitStack() as stack:
+        for last in wire.frame(b"malformed"), b"\xff\xff\xff\xff":
+            # A stale query is answered before the next frame is read.
+            reply = {wire.CODE: BUSY}
+            while reply and reply.get(wire.CODE) == BUSY:
+                session = connect(stack, cluster, cluster.config)
+                session.write(request(QUERY_JOB, 1, status, stale=True) + last)
+                reply = session.receive()
+            assert reply is None
+
+        deaf, other = (connect(stack, cluster, cluster.config) for _ in range(2))
+        deaf.ask(wire.PING)
+        for _ in range(30):
+            deaf.send(QUERY_JOB, status)
+            other.ask(QUERY_POOLS)
+        deaf.send(STREAM_OPEN, {1: ended, 2: 1})
+        wait_until(lambda: log.read_text().count("which has not read") == 3,
+                   "the stream to be refused")
 
 
 @ONE_REPLICA
