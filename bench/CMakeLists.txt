@@ -15,5 +15,9 @@ add_executable(allot-census census.c)
 target_link_libraries(allot-census PRIVATE allot_core PkgConfig::LMDB)
 add_executable(allot-pass pass.c pass_estate.c)
 target_link_libraries(allot-pass PRIVATE allot_policy)
+# The property tests' pools are too small for some of the policy's shortcuts.
+add_test(NAME pass_shortcuts COMMAND allot-pass 256 30 3000 1 15 200 checks)
+add_test(NAME pass_shortcuts_with_features
+         COMMAND allot-pass 256 20 1500 1 10 100 checks guarantees limits labels sharing bookings)
 add_executable(allot-flood flood.c)
 target_link_libraries(allot-flood PRIVATE allot_client)

@@ -18,11 +18,12 @@
 #include "policy/round.h"
 
 #define EXIT_DELAY_MS (20 * SECOND_MS)
-/* It lives through DAYS in long steps and then MINUTES in short ones, before it is timed. */
+/* It lives through DAYS in long steps. The PASSES are then timed in several stretches, each after
+ * MINUTES in short steps, since what a pass costs varies with the hour. */
 #define LONG_STEP_MS (8 * HOUR_MS)
 #define SHORT_STEP_MS (5 * MINUTE_MS)
 
-enum { BOOKINGS = 24, INQUIRIES = 20, SUBMITS_OF_ENTRY = 1000 };
+enum { STRETCHES = 8, BOOKINGS = 24, INQUIRIES = 20, SUBMITS_OF_ENTRY = 1000 };
 
 /* When the executors of one attempt next report. */
 struct event {
@@ -320,11 +321,14 @@ int main(int argc, char **argv)
     bench.samples = NULL;
     for (int64_t ms = 0; ms < days * DAY_MS; ms += LONG_STEP_MS)
         step(&bench, LONG_STEP_MS);
-    for (int64_t ms = 0; ms < minutes * MINUTE_MS; ms += SHORT_STEP_MS)
-        step(&bench, SHORT_STEP_MS);
-    bench.samples = &steady;
-    while (steady.wall_ms.values.count < (size_t)passes)
-        step(&bench, SECOND_MS);
+    for (int64_t stretch = 1; stretch <= STRETCHES; stretch++) {
+        bench.samples = NULL;
+        for (int64_t ms = 0; ms < minutes * MINUTE_MS; ms += SHORT_STEP_MS)
+            step(&bench, SHORT_STEP_MS);
+        bench.samples = &steady;
+        while ((int64_t)steady.wall_ms.values.count * STRETCHES < passes * stretch)
+            step(&bench, SECOND_MS);
+    }
 
     printf("{");
     print_samples("filling", &filling);

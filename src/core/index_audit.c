@@ -86,13 +86,19 @@ static bool audit_stoppable(const struct state *state, struct error *error)
 static bool audit_holder(const struct node *node, struct error *error)
 {
     bool is_found = !node->held_until_ms && !node->holder;
+    int64_t anchors = 0, anchors_ms = 0;
     for (size_t i = 0; i < node->members.count; i++) {
         const struct job *job = node->members.items[i]->job;
         int64_t until_ms = occupancy_held_until_ms(job);
         EXPECT(until_ms <= node->held_until_ms, "node", node->id);
         is_found |= until_ms && until_ms == node->held_until_ms && job->account == node->holder;
+        if (terms_allocated(&job->terms) && !job->attempt->outcome) {
+            anchors++;
+            anchors_ms += occupancy_anchor_ms(job);
+        }
     }
-    EXPECT(is_found, "node", node->id);
+    EXPECT(is_found && anchors == node->anchors && anchors_ms == node->anchors_ms, "node",
+           node->id);
     return true;
 }
 

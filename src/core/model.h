@@ -273,6 +273,8 @@ struct node {
      * and grace end last: when, and whose it is. 0 and NULL if there is none. */
     int64_t held_until_ms;
     const struct account *holder;
+    /* The allocated attempts that are not stopping, and the sum of their occupancy_anchor_ms. */
+    int64_t anchors, anchors_ms;
 };
 
 struct member {

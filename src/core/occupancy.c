@@ -40,6 +40,11 @@ static void count_tenant(struct node *node, const struct member *member, enum te
         *gpu = sharing->gpus[--sharing->count];
 }
 
+int64_t occupancy_anchor_ms(const struct job *job)
+{
+    return job->submit_ms - job->terms.min_runtime_ms;
+}
+
 void occupancy_count(struct node *node, const struct member *member, int64_t sign)
 {
     enum tenure tenure = tenure_of(member->job);
@@ -48,6 +53,10 @@ void occupancy_count(struct node *node, const struct member *member, int64_t sig
     *sum = resources_plus(*sum, share);
     if (tenure == TENURE_LEAVING)
         node->leaving = resources_plus(node->leaving, share);
+    if (terms_allocated(&member->job->terms) && !member->job->attempt->outcome) {
+        node->anchors += sign;
+        node->anchors_ms += sign * occupancy_anchor_ms(member->job);
+    }
     if (member->shared)
         count_tenant(node, member, tenure, share.milli_gpus);
     else if (tenure == TENURE_UNALLOCATED)

@@ -49,4 +49,7 @@ static inline bool node_has_pinned(const struct node *node)
  * what is free. */
 bool occupancy_has_room(const struct node *node, const struct member *member);
 
+/* The time from which the job counts towards keeping allocated work together: policy/rooms.h. */
+int64_t occupancy_anchor_ms(const struct job *job);
+
 #endif

@@ -2,10 +2,13 @@
 
 #include <string.h>
 
+#include "base/hash.h"
 #include "policy/gaps.h"
 #include "policy/search.h"
 
 #define DISPLACEABLE_AFTER_MS (10 * MINUTE_MS)
+
+enum { HOPELESS_CHAINS = 128 };
 
 /* Terms for which this pass has searched in vain. Who is asking makes no difference. */
 struct hopeless {
@@ -89,11 +92,16 @@ static bool is_worthwhile(struct pass *pass, const struct job *job, const struct
     return gain_of(pass, job, site) >= WHOLE_GPU * (int64_t)site->n_victims;
 }
 
+static size_t chain_of(const struct terms *terms)
+{
+    return hash_bytes(terms, sizeof *terms, 0) % HOPELESS_CHAINS;
+}
+
 bool consolidation_is_hopeless(const struct pass *pass, const struct job *job)
 {
     struct terms terms = job->terms;
     terms.priority = 0;
-    const struct hopeless *tried = pass->hopeless;
+    const struct hopeless *tried = pass->hopeless ? pass->hopeless[chain_of(&terms)] : NULL;
     while (tried && memcmp(&tried->terms, &terms, sizeof terms) != 0)
         tried = tried->next;
     /* A fraction's own gain is less than the GPU that each stop must buy. */
@@ -112,8 +120,12 @@ bool consolidate(struct pass *pass, const struct job *job)
     if (site)
         search_abandon(pass, site);
     struct hopeless *tried = ARENA_NEW(pass->arena, struct hopeless, 1);
-    *tried = (struct hopeless){job->terms, pass->hopeless};
+    tried->terms = job->terms;
     tried->terms.priority = 0;
-    pass->hopeless = tried;
+    if (!pass->hopeless)
+        pass->hopeless = ARENA_NEW(pass->arena, struct hopeless *, HOPELESS_CHAINS);
+    struct hopeless **chain = &pass->hopeless[chain_of(&tried->terms)];
+    tried->next = *chain;
+    *chain = tried;
     return false;
 }

@@ -14,6 +14,15 @@ struct demand {
     int64_t *others; /* The pieces of the guarantees that the job in hand is not under. */
 };
 
+/* What would be idle once an owner had placed a job of this rate. */
+struct remembered_demand {
+    const struct account *owner;
+    int64_t rate;
+    struct demand demand;
+};
+
+enum { REMEMBERED_DEMANDS = 37 };
+
 struct keep {
     struct pass *pass;
     enum keep_mode mode;
@@ -26,10 +35,12 @@ struct keep {
     size_t decisions;
     const struct room_change *counted; /* The latest. */
     int32_t *loose_by_room;
+    uint64_t *sets;            /* Of the rooms of each size, one after another. */
     int64_t *loose;            /* Rooms. */
     int64_t loose_rate, whole; /* The second is the size of the largest of them. */
     struct demand before;
     int64_t shortfall;
+    struct remembered_demand remembered[REMEMBERED_DEMANDS]; /* By the rate's remainder. */
 
     /* Of the job in hand. */
     const struct account *account;
@@ -153,10 +164,17 @@ static void find_demand(struct keep *keep, struct demand *demand, const struct j
                                                        keep->whole ? note_idle : NULL, keep});
 }
 
+static uint64_t *set_of(const struct keep *keep, int64_t size)
+{
+    return keep->sets + (size_t)size * room_set_words(&keep->pass->rooms);
+}
+
 static void count_room(struct keep *keep, const struct room *room)
 {
     int32_t *counted = &keep->loose_by_room[room - keep->pass->rooms.all];
     int64_t size = loose_in(keep, room);
+    room_set_remove(&keep->pass->rooms, set_of(keep, *counted), room);
+    room_set_add(&keep->pass->rooms, set_of(keep, size), room);
     keep->loose[*counted]--;
     keep->loose[size]++;
     keep->loose_rate += (size - *counted) * WHOLE_GPU;
@@ -167,6 +185,7 @@ static void count_rooms(struct keep *keep)
 {
     const struct rooms *rooms = &keep->pass->rooms;
     keep->loose_by_room = ARENA_NEW(rooms->arena, int32_t, rooms->count);
+    keep->sets = ARENA_NEW(rooms->arena, uint64_t, keep->sizes * room_set_words(rooms));
     keep->loose_rate = keep->whole = 0;
     memset(keep->loose, 0, keep->sizes * sizeof *keep->loose);
     keep->loose[0] = (int64_t)rooms->count;
@@ -189,6 +208,8 @@ static void survey(struct keep *keep)
     keep->counted = latest;
     keep->decisions = keep->pass->plan->decisions.count;
     keep->account = NULL;
+    for (size_t i = 0; i < REMEMBERED_DEMANDS; i++)
+        keep->remembered[i].owner = NULL;
     find_demand(keep, &keep->before, NULL);
     keep->shortfall = shortfall_of(keep, keep->loose, keep->before.pieces);
 }
@@ -220,6 +241,21 @@ static bool is_wasteful(struct pass *pass, const struct account *owner, const st
                owner->guarantee - below.idle;
 }
 
+static void find_demand_after(struct keep *keep, const struct account *owner, const struct job *job)
+{
+    int64_t rate = job->pledge ? 0 : terms_rate(&job->terms);
+    struct remembered_demand *known = &keep->remembered[rate % REMEMBERED_DEMANDS];
+    if (!known->demand.pieces)
+        known->demand = (struct demand){.pieces = new_array(keep), .others = new_array(keep)};
+    if (known->owner != owner || known->rate != rate || keep->pass->plan->is_exhaustive)
+        find_demand(keep, &known->demand, job);
+    known->owner = owner;
+    known->rate = rate;
+    keep->after.rate = known->demand.rate;
+    copy_array(keep, keep->after.pieces, known->demand.pieces);
+    copy_array(keep, keep->after.others, known->demand.others);
+}
+
 static void take_in_hand(struct keep *keep, const struct job *job)
 {
     if (keep->decisions != keep->pass->plan->decisions.count)
@@ -237,7 +273,7 @@ static void take_in_hand(struct keep *keep, const struct job *job)
     const struct account *owner = guarantee_owner(job->account);
     keep->is_wasteful = owner && is_wasteful(keep->pass, owner, job);
     if (owner) {
-        find_demand(keep, &keep->after, job);
+        find_demand_after(keep, owner, job);
     } else {
         keep->after.rate = keep->before.rate;
         copy_array(keep, keep->after.pieces, keep->before.pieces);
@@ -351,6 +387,30 @@ bool keep_spares(struct pass *pass, const struct job *job, const struct room *ro
     return !keep;
 }
 
+static enum verdict verdict_on(struct keep *keep, int64_t size)
+{
+    if (keep->verdicts[size] == UNKNOWN)
+        keep->verdicts[size] = judge(keep, size);
+    return keep->verdicts[size];
+}
+
+void keep_narrow(struct pass *pass, const struct job *job, uint64_t *set)
+{
+    struct keep *keep = pass->rooms.keep;
+    if (!keep || keep->mode == KEEP_NOTHING || !terms_allocated(&job->terms) ||
+        pass->plan->is_exhaustive)
+        return;
+    take_in_hand(keep, job);
+    for (int64_t size = max_i64(member_units(&job->terms), 1); size < (int64_t)keep->sizes;
+         size++) {
+        if (!keep->loose[size] || verdict_on(keep, size) != BARRED)
+            continue;
+        const uint64_t *barred = set_of(keep, size);
+        for (size_t i = 0; i < room_set_words(&pass->rooms); i++)
+            set[i] &= ~barred[i];
+    }
+}
+
 static bool in_use(const struct state *state, const struct pool *pool)
 {
     (void)state;
@@ -370,10 +430,8 @@ static int64_t opens_ms(const struct rooms *rooms, const struct room *room, cons
         if (!size || size < member_units(&job->terms))
             continue;
         take_in_hand(keep, job);
-        if (keep->verdicts[size] == UNKNOWN)
-            keep->verdicts[size] = judge(keep, size);
-        if (keep->verdicts[size] == BARRED ||
-            (keep->verdicts[size] == ALLOWED_IN_GAPS && !takes_firm_gap(room, job)))
+        enum verdict verdict = verdict_on(keep, size);
+        if (verdict == BARRED || (verdict == ALLOWED_IN_GAPS && !takes_firm_gap(room, job)))
             return FILTER_NEVER;
     }
     return room_by_ms;

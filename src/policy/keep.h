@@ -18,8 +18,11 @@ enum keep_mode {
     KEEP_NOTHING, /* For a promise, whose rooms keep_spares weighs instead. */
 };
 
-/* In a pool without guarantees, these two do nothing and say yes. */
+/* In a pool without guarantees, these three do nothing and say yes. */
 void keep_choose(struct pass *pass, enum keep_mode mode);
+
+/* Takes from a set of rooms, all at once, most of those that the filter would bar to the job. */
+void keep_narrow(struct pass *pass, const struct job *job, uint64_t *set);
 
 /* Whether the room can be promised to the job, as well as all those that this has agreed to since
  * keep_choose. Ask about those that come free soonest first. */

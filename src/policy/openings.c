@@ -4,6 +4,7 @@
 
 #include "core/job.h"
 #include "policy/filters.h"
+#include "policy/keep.h"
 #include "policy/rivals.h"
 
 enum { OPENINGS_COMPARED_MAX = 16 };
@@ -76,9 +77,11 @@ struct openings openings_gentle(struct pass *pass, const struct job *job, bool m
 {
     struct gains *gains = begin(pass);
     const struct rooms *rooms = &pass->rooms;
-    const uint64_t *reaching = rooms_reaching(rooms, &job->terms, REACH_UNALLOCATED);
+    memcpy(gains->set, rooms_reaching(rooms, &job->terms, REACH_UNALLOCATED),
+           room_set_words(rooms) * sizeof *gains->set);
+    keep_narrow(pass, job, gains->set);
     int64_t wanted = may_stop ? job->terms.nodes : INT64_MAX;
-    FOR_ROOMS (room, rooms, reaching) {
+    FOR_ROOMS (room, rooms, gains->set) {
         if (is_open_to(pass, room, job, room_offer(room, REACH_UNALLOCATED)))
             wanted -= resources_fit(terms_share(&job->terms, room->node->capacity, 0),
                                     add_opening(gains, room, (struct resources){0}));
@@ -132,6 +135,7 @@ bool openings_exist(struct pass *pass, const struct job *job)
     rivals_mark_all(pass, job, set);
     for (size_t i = 0; i < room_set_words(rooms); i++)
         set[i] &= reaching[i];
+    keep_narrow(pass, job, set);
     FOR_ROOMS (room, rooms, set)
         if (is_open_to(pass, room, job, room_offer(room, REACH_EXPOSED)) && !--wanted)
             return true;

@@ -7,7 +7,7 @@
 #include "policy/options.h"
 #include "policy/sieve.h"
 
-enum { PREFETCHED_MAX = 16 };
+enum { PREFETCHED_MAX = 16, LANES_IN_A_LINE = 64 / sizeof(struct lane) };
 
 /* What is left, in this pass, of one queue. */
 struct rest {
@@ -132,8 +132,12 @@ static bool are_users_sifted_out(struct pass *pass, const struct account *budget
                                  const struct sweep *sweep)
 {
     for (size_t i = 0; i < budget->children.count && i < PREFETCHED_MAX; i++) {
-        __builtin_prefetch(budget->children.items[i]->lanes[sweep->allocated].items);
-        __builtin_prefetch(budget->children.items[i]->stoppable[true]);
+        const struct account *child = budget->children.items[i];
+        const struct lane *lanes = child->lanes[sweep->allocated].items;
+        for (size_t j = 0; j < child->lanes[sweep->allocated].count; j += LANES_IN_A_LINE)
+            __builtin_prefetch(&lanes[j]);
+        if (child->stoppable[true])
+            __builtin_prefetch(&child->stoppable[true]->terms.priority);
     }
     for (size_t i = 0; i < budget->children.count; i++) {
         const struct account *child = budget->children.items[i];

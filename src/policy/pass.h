@@ -15,7 +15,7 @@ enum { PLAN_DECISIONS_MAX = 1024 };
 enum {
     EFFORT_GLANCE = 1, /* At what the pass holds of a room. */
     EFFORT_ROOM = 8,   /* A look at the jobs there. */
-    PASS_EFFORT_MAX = 24000,
+    PASS_EFFORT_MAX = 16000,
 };
 
 /* An account, with this pass's placements added. */
@@ -62,7 +62,7 @@ struct pass {
     const struct job *kept[POOL_PROMISES_MAX]; /* Promised jobs that have been placed. */
     size_t n_kept;
     int64_t fillers, fillers_sought; /* The debug lane's own. */
-    struct hopeless *hopeless;       /* The consolidation's own. */
+    struct hopeless **hopeless;      /* The consolidation's own. */
     struct search *search;           /* The preemption's own. */
     struct survey *survey;     /* The demand's own. It sees to a job's options and gates itself. */
     struct sieve *sieve;       /* The sieve's own. */

@@ -57,6 +57,7 @@ static void index_room(struct rooms *rooms, struct room *room, int64_t sign)
 
 static void prefetch_node(const struct node *node)
 {
+    __builtin_prefetch(&node->id);
     __builtin_prefetch(&node->capacity);
     __builtin_prefetch(&node->draining);
     __builtin_prefetch(&node->removed);
@@ -105,6 +106,7 @@ void rooms_init(struct rooms *rooms, struct arena *arena, const struct state *st
         room->exposed = node->exposed;
         room->held_until_ms = node->held_until_ms;
         room->holder = node->holder;
+        room->anchor_ms = node->anchors * rooms->now_ms - node->anchors_ms;
         room->promised = node->promised;
         room->due_ms = node->promised ? node->promised->pledge->due_ms : 0;
         if (node->sharing.count)

@@ -23,6 +23,10 @@ struct room {
     int64_t unallocated, exposed; /* As the node's. */
     int64_t held_until_ms;        /* These two likewise. */
     const struct account *holder;
+    /* How firmly allocated work has settled there: the sum of its jobs' ages and minimum runtimes,
+     * since a job that has lasted tends to last. Small jobs that outlive their neighbours are what
+     * leaves gaps, so they are best kept together, and the other nodes easy to clear. */
+    int64_t anchor_ms;
     const struct job *promised;
     int64_t due_ms;           /* Of that promise. */
     int64_t settled_ms;       /* The jobs that this pass stops have gone by then. */
@@ -73,6 +77,13 @@ static inline void room_set_add(const struct rooms *rooms, uint64_t *set, const 
 {
     size_t index = (size_t)(room - rooms->all);
     set[index / 64] |= UINT64_C(1) << index % 64;
+}
+
+static inline void room_set_remove(const struct rooms *rooms, uint64_t *set,
+                                   const struct room *room)
+{
+    size_t index = (size_t)(room - rooms->all);
+    set[index / 64] &= ~(UINT64_C(1) << index % 64);
 }
 
 /* The first of the set whose index is at least `index`, or NULL. */

@@ -9,22 +9,6 @@
 
 enum { ROOMS_COMPARED_MAX = 32 };
 
-int64_t room_anchor_ms(const struct rooms *rooms, const struct room *room)
-{
-    int64_t anchor_ms = 0;
-    for (size_t i = 0; i < room->node->members.count; i++) {
-        const struct job *job = room->node->members.items[i]->job;
-        if (terms_allocated(&job->terms) && !job->attempt->outcome)
-            anchor_ms += rooms->now_ms - job->submit_ms + job->terms.min_runtime_ms;
-    }
-    return anchor_ms;
-}
-
-static bool is_firmer(const struct rooms *rooms, const struct room *a, const struct room *b)
-{
-    return room_anchor_ms(rooms, a) > room_anchor_ms(rooms, b);
-}
-
 static bool takes_now(const struct rooms *rooms, const struct room *room, const struct job *job)
 {
     return room_fits_now(room, terms_share(&job->terms, room->node->capacity, 0)) &&
@@ -70,7 +54,7 @@ static int64_t choose_whole(const struct rooms *rooms, const struct job *job, st
                 chosen[found++] = room;
             else if (job->terms.nodes > 1 || spreads || ++compared > ROOMS_COMPARED_MAX)
                 return found;
-            else if (is_firmer(rooms, room, chosen[0]))
+            else if (room->anchor_ms > chosen[0]->anchor_ms)
                 chosen[0] = room;
         }
     }

@@ -15,9 +15,4 @@ static inline bool job_spreads(const struct rooms *rooms, const struct job *job)
  * packs onto the fullest GPU in the pool. */
 struct room **rooms_best_fit(struct rooms *rooms, const struct job *job);
 
-/* How firmly allocated work has settled there: the sum of its jobs' ages and minimum runtimes,
- * since a job that has lasted tends to last. Small jobs that outlive their neighbours are what
- * leaves gaps, so they are best kept together, and the other nodes easy to clear. */
-int64_t room_anchor_ms(const struct rooms *rooms, const struct room *room);
-
 #endif

@@ -11,6 +11,7 @@
 #include "policy/domains.h"
 #include "policy/filters.h"
 #include "policy/foresight.h"
+#include "policy/keep.h"
 #include "policy/rivals.h"
 #include "policy/scoring.h"
 #include "policy/victims.h"
@@ -18,6 +19,8 @@
 /* In GPUs. A stop costs its owner a restart however small the job is. */
 #define STOP_COST 3.0
 #define ALLOCATED_COST_FACTOR 1e6
+
+enum { PROBES_MAX = 32, PROBED_RUN_MIN = 4 };
 
 /* What it would take to have one room. */
 struct option {
@@ -89,6 +92,15 @@ static size_t gather_candidates(struct search *search, const struct room *room,
     return count;
 }
 
+static int64_t anchor_for(const struct search *search, const struct room *room)
+{
+    const struct terms *terms = &search->job->terms;
+    return job_spreads(&search->pass->rooms, search->job) || is_fraction(terms->milli_gpus) ||
+                   terms_rate(terms) >= room_size(room)
+               ? 0
+               : room->anchor_ms;
+}
+
 static bool weigh_room(struct search *search, struct room *room, struct option *option)
 {
     struct pass *pass = search->pass;
@@ -108,10 +120,8 @@ static bool weigh_room(struct search *search, struct room *room, struct option *
     search->n_candidates += option->n_victims;
     if (room->node->members.count > search->most_members)
         search->most_members = room->node->members.count;
-    bool spreads = job_spreads(&pass->rooms, job);
-    option->spare = spreads ? -victims.spare : victims.spare;
-    if (!spreads && !is_fraction(need.milli_gpus) && terms_rate(&job->terms) < room_size(room))
-        option->anchor_ms = room_anchor_ms(&pass->rooms, room);
+    option->spare = job_spreads(&pass->rooms, job) ? -victims.spare : victims.spare;
+    option->anchor_ms = anchor_for(search, room);
     if (!room_fits_now(room, need))
         option->ready_ms = room_settled_ms(&pass->rooms, room);
     for (size_t i = 0; i < option->n_victims; i++) {
@@ -157,12 +167,53 @@ static void want_footholds(void *context, const struct footholds *footholds)
         room_set_add(&search->pass->rooms, search->wanted, footholds->items[i].room);
 }
 
+/* The best that the room could be for a job of one node, without a look at its jobs. */
+static struct option at_best(const struct search *search, struct room *room)
+{
+    int64_t lacking = terms_rate(&search->job->terms) - room_offer(room, REACH_UNALLOCATED);
+    struct option option = {room, .anchor_ms = anchor_for(search, room), .spare = INT64_MIN};
+    if (lacking > 0)
+        option.cost = (STOP_COST + (room->sharing.count ? 0 : (double)lacking / WHOLE_GPU)) *
+                      ALLOCATED_COST_FACTOR;
+    return option;
+}
+
+/* Weighs the most promising room of each of a few runs, and gives up those that cannot match the
+ * best of them. */
+static void prune_rooms(struct search *search, size_t count)
+{
+    const struct rooms *rooms = &search->pass->rooms;
+    struct option best = {0}, hope = {0}, weighed;
+    size_t seen = 0, run = count / PROBES_MAX + PROBED_RUN_MIN;
+    FOR_ROOMS (room, rooms, search->wanted) {
+        struct option bound = at_best(search, room);
+        if (room_offer(room, search->reach) < terms_rate(&search->job->terms) ||
+            (best.room && is_better(&best, &bound)))
+            room_set_remove(rooms, search->wanted, room);
+        else if (!hope.room || is_better(&bound, &hope))
+            hope = bound;
+        if (++seen % run || !hope.room)
+            continue;
+        if (weigh_room(search, hope.room, &weighed) && (!best.room || is_better(&weighed, &best)))
+            best = weighed;
+        hope.room = NULL;
+    }
+    search->pass->effort += (int64_t)count * EFFORT_GLANCE;
+    if (!best.room)
+        return;
+    FOR_ROOMS (room, rooms, search->wanted) {
+        struct option bound = at_best(search, room);
+        if (is_better(&best, &bound))
+            room_set_remove(rooms, search->wanted, room);
+    }
+}
+
 static bool has_promise(struct pass *pass, const struct job *job)
 {
     return job->pledge || pass_tally(pass, account_top(job->account))->newly_promised == job;
 }
 
-/* Leaves out rooms that would be of no use. Returns how many are left. */
+/* Leaves out rooms that would be of no use. Returns no fewer than are left. */
 static size_t choose_rooms(struct search *search)
 {
     struct pass *pass = search->pass;
@@ -182,8 +233,12 @@ static size_t choose_rooms(struct search *search)
     } else {
         memcpy(search->wanted, reaching, bytes);
     }
+    keep_narrow(pass, job, search->wanted);
     for (size_t i = 0; i < room_set_words(rooms); i++)
         count += (size_t)__builtin_popcountll(search->wanted[i] &= reaching[i]);
+    if (!pass->plan->is_exhaustive && search->reach == REACH_EXPOSED && job->terms.nodes == 1 &&
+        count > PROBED_RUN_MIN)
+        prune_rooms(search, count);
     return count;
 }
 

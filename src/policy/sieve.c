@@ -37,6 +37,12 @@ struct memory {
 struct sieve {
     struct shape **shapes; /* These two by number. */
     struct fit *fits;
+    /* Users of one budget have the same rivals. Each budget in turn gets a new mark, which goes on
+     * the forms that are of no use to it. */
+    const struct account *budget;
+    size_t stamp;
+    int64_t wake_ms;
+    uint32_t mark, *marks;
 };
 
 /* What holds for all of one user's allocated jobs. */
@@ -47,6 +53,11 @@ struct asker {
     int64_t least_priority; /* Of the user's own that are past their protection. */
     const struct rivals *rivals[BUDGET_DEPTH_MAX + 1]; /* By depth. */
     int64_t soon;                                      /* The most of theirs. */
+
+    /* Only for admits_lane. */
+    struct leeway leeway;
+    bool is_due_promise;
+    bool would_wake; /* Were standings different, it could stop others; so the plan must wake. */
 };
 
 /* What one job has against those. */
@@ -56,14 +67,21 @@ struct claim_on {
     bool is_imminent;           /* It will outrank more before the plan wakes. */
 };
 
-static struct shape *learn_shape(struct pass *pass, const struct lane *lane)
+static struct sieve *sieve_of(struct pass *pass)
 {
     if (!pass->sieve) {
+        size_t forms = forms_numbered(pass->state);
         pass->sieve = ARENA_NEW(pass->arena, struct sieve, 1);
-        pass->sieve->shapes = ARENA_NEW(pass->arena, struct shape *, forms_numbered(pass->state));
-        pass->sieve->fits = ARENA_NEW(pass->arena, struct fit, forms_numbered(pass->state));
+        pass->sieve->shapes = ARENA_NEW(pass->arena, struct shape *, forms);
+        pass->sieve->fits = ARENA_NEW(pass->arena, struct fit, forms);
+        pass->sieve->marks = ARENA_NEW(pass->arena, uint32_t, forms);
     }
-    struct shape **shape = &pass->sieve->shapes[lane->outline];
+    return pass->sieve;
+}
+
+static struct shape *learn_shape(struct pass *pass, const struct lane *lane)
+{
+    struct shape **shape = &sieve_of(pass)->shapes[lane->outline];
     if (!*shape)
         *shape = ARENA_NEW(pass->arena, struct shape, 1);
     const struct job *job = lane->queue->jobs;
@@ -253,37 +271,52 @@ static bool might_place(const struct asker *asker, const struct lane *lane, stru
 }
 
 /* `cover` is the most that its guarantees would hold, or -1 for the offers of placement_try. */
+static bool admits_lane(const struct asker *asker, const struct lane *lane, int64_t cover)
+{
+    struct pass *pass = asker->pass;
+    struct shape *shape = shape_of(pass, lane);
+    if (shape->rate > asker->leeway.now)
+        return asker->would_wake || might_make_way(asker, lane, shape, &asker->leeway);
+    if (cover >= 0)
+        return shape->rate <= cover && shape->is_in_reach;
+    if (shape->may_be_kept && !is_under_served(pass, asker->top))
+        return !asker->has_woken;
+    return (asker->is_due_promise && shape->may_be_promised) ||
+           (shape->is_in_reach && (asker->would_wake || might_place(asker, lane, shape)));
+}
+
+static uint32_t mark_of(struct pass *pass, const struct account *budget)
+{
+    struct sieve *sieve = sieve_of(pass);
+    sieve->mark += sieve->budget != budget || sieve->stamp != pass_stamp(pass) ||
+                   sieve->wake_ms != pass->plan->wake_ms;
+    sieve->budget = budget;
+    sieve->stamp = pass_stamp(pass);
+    sieve->wake_ms = pass->plan->wake_ms;
+    return sieve->mark;
+}
+
 static bool admits(struct pass *pass, const struct account *user, int64_t cover)
 {
-    struct leeway leeway = limits_leeway(pass, user);
-    if (!cover && !leeway.tightest)
-        return false;
-    if (leeway.awaits_bookings)
-        return true;
     struct asker asker;
+    asker.leeway = limits_leeway(pass, user);
+    if (!cover && !asker.leeway.tightest)
+        return false;
+    if (asker.leeway.awaits_bookings)
+        return true;
     ask(&asker, pass, user);
-    bool is_due_promise = promises_turn_is_open(pass, asker.top);
-    /* Were standings different, it could stop others; so it has the plan wake when they may be. */
-    bool would_wake =
+    asker.is_due_promise = promises_turn_is_open(pass, asker.top);
+    asker.would_wake =
         !asker.has_woken && pass->pool->root->holdings.exposed != user->parent->holdings.exposed;
+    /* The two kinds of offer share no marks. */
+    uint32_t mark = 2 * mark_of(pass, user->parent) + (cover < 0), *marks = pass->sieve->marks;
     const struct lane *lane = user->lanes[true].items, *end = lane + user->lanes[true].count;
     for (; lane < end; lane++) {
-        if (!lane->form)
+        if (marks[lane->form] == mark && lane->priority <= asker.least_priority)
+            continue;
+        if (!lane->form || admits_lane(&asker, lane, cover))
             return true;
-        struct shape *shape = shape_of(pass, lane);
-        if (shape->rate > leeway.now) {
-            if (would_wake || might_make_way(&asker, lane, shape, &leeway))
-                return true;
-        } else if (cover >= 0) {
-            if (shape->rate <= cover && shape->is_in_reach)
-                return true;
-        } else if (shape->may_be_kept && !is_under_served(pass, asker.top)) {
-            if (!asker.has_woken)
-                return true;
-        } else if ((is_due_promise && shape->may_be_promised) ||
-                   (shape->is_in_reach && (would_wake || might_place(&asker, lane, shape)))) {
-            return true;
-        }
+        marks[lane->form] = mark;
     }
     return false;
 }
