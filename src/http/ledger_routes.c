@@ -26,6 +26,10 @@ static const struct field lines_query_fields[] = {
 };
 SCHEMA(lines_query);
 
+/* An export takes all but `limit`. */
+const struct schema export_query_schema = {"export_query", sizeof(struct lines_query),
+                                           lines_query_fields, COUNT_OF(lines_query_fields) - 1};
+
 struct ledger_line {
     int64_t seq, time_ms;
     const char *kind;
@@ -126,6 +130,15 @@ static void ask_for_lines(struct exchange *exchange, const struct ledger_query *
     route_send(exchange, &ledger_query_schema, query, &ledger_page_schema, done);
 }
 
+static void ask_for_range(struct exchange *exchange, call_done *done)
+{
+    const struct lines_query *query = exchange->input;
+    ask_for_lines(
+        exchange,
+        &(struct ledger_query){query->after, query->through, query->since_ms, query->until_ms},
+        done);
+}
+
 void serve_ledger(struct exchange *exchange)
 {
     struct lines_query *query = exchange->input;
@@ -134,17 +147,14 @@ void serve_ledger(struct exchange *exchange)
     if (query->limit < 1 || query->limit > LINES_MAX)
         exchange_refuse(exchange, MHD_HTTP_BAD_REQUEST, "limit: give from 1 to %d", LINES_MAX);
     else
-        ask_for_lines(
-            exchange,
-            &(struct ledger_query){query->after, query->through, query->since_ms, query->until_ms},
-            show_lines);
+        ask_for_range(exchange, show_lines);
 }
 
 static void on_exported(struct exchange *exchange, const void *reply, const struct error *error);
 
 static void export_page(struct exchange *exchange)
 {
-    ask_for_lines(exchange, exchange->input, on_exported);
+    ask_for_range(exchange, on_exported);
 }
 
 static void on_rechecked(struct exchange *exchange, const struct errand *errand)
@@ -163,7 +173,7 @@ static void export_more(struct exchange *exchange)
 static void on_exported(struct exchange *exchange, const void *reply, const struct error *error)
 {
     const struct ledger_page *page = reply;
-    struct ledger_query *query = exchange->input;
+    struct lines_query *query = exchange->input;
     if (error && error->code == ERROR_BUSY && exchange->is_stream) {
         exchange_pause(exchange, 100, export_page);
         return;
@@ -175,7 +185,7 @@ static void on_exported(struct exchange *exchange, const void *reply, const stru
     if (!exchange->is_stream)
         exchange_stream(exchange, TYPE_LINES);
     buffer_add(&exchange->out, page->lines.data, page->lines.size);
-    *query = (struct ledger_query){.after = page->last, .until = page->until};
+    *query = (struct lines_query){.after = page->last, .through = page->until};
     exchange->drained = export_more;
     (page->last < page->until ? exchange_flush : exchange_end)(exchange);
 }

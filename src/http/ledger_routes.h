@@ -6,8 +6,8 @@
 
 #define TYPE_LINES "application/x-ndjson"
 
-extern const struct schema lines_query_schema, lines_page_schema, inspection_query_schema,
-    inspection_view_schema;
+extern const struct schema lines_query_schema, lines_page_schema, export_query_schema,
+    inspection_query_schema, inspection_view_schema;
 
 /* It has what every line has, and stands for any. */
 extern const struct schema ledger_line_schema;

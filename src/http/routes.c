@@ -127,7 +127,7 @@ const struct route routes[] = {
     {"GET", "/v1/ledger", "listLedger", "A page of the ledger; pass `next` as `after` for the next",
      QUERY(LEDGER, lines_query, lines_page), .handle = serve_ledger},
     {"GET", "/v1/ledger/export", "exportLedger", "The ledger's exact bytes, as JSON Lines",
-     QUERY_LEDGER, &ledger_query_schema, .handle = serve_export, .type = TYPE_LINES},
+     QUERY_LEDGER, &export_query_schema, .handle = serve_export, .type = TYPE_LINES},
     {"GET", "/v1/ledger/verify", "verifyLedger", "Check the chain; repeat until it is `complete`",
      QUERY(LEDGER, inspection_query, inspection_view), .handle = serve_verify},
 

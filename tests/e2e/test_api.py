@@ -147,6 +147,8 @@ def exercise_ledger(cluster, api):
     api.get("/v1/timeline")
     exported = cluster.allot("ledger", "export").stdout.encode()
     assert api.ask("GET", "/v1/ledger/export").body == exported
+    part = api.ask("GET", "/v1/ledger/export?after=2&through=5").body
+    assert part.splitlines() == exported.splitlines()[2:5]
     lines, page = [], {"next": 0}
     while page["next"] is not None:
         page = api.get(f"/v1/ledger?limit=17&after={page['next']}")
