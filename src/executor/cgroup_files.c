@@ -55,7 +55,8 @@ bool cgroup_has(const char *directory, const char *file)
     return access(join(directory, file).text, F_OK) == 0;
 }
 
-void cgroup_read(const char *directory, const char *file, struct buffer *out)
+/* Adds the file's contents to `out`, or nothing if it cannot be read. */
+static void cgroup_read(const char *directory, const char *file, struct buffer *out)
 {
     struct error ignored;
     file_read(join(directory, file).text, FILE_BYTES_MAX, out, &ignored);

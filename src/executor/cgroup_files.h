@@ -12,9 +12,6 @@ bool cgroup_write(const char *directory, const char *file, const char *format, .
 
 bool cgroup_has(const char *directory, const char *file);
 
-/* Adds the file's contents to `out`, or nothing if it cannot be read. */
-void cgroup_read(const char *directory, const char *file, struct buffer *out);
-
 /* The number on the line that starts with `key` and a space, or with "" the file's first. 0 if
  * there is none. */
 int64_t cgroup_number(const char *directory, const char *file, const char *key);

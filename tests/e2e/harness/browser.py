@@ -65,9 +65,6 @@ class Browser:
         """Type at whatever has the focus."""
         webdriver.ActionChains(self.driver).send_keys(*keys).perform()
 
-    def focused(self):
-        return self.driver.switch_to.active_element
-
     def count(self, selector):
         return len(self.driver.find_elements(By.CSS_SELECTOR, selector))
 
