@@ -51,7 +51,9 @@ typedef void entry_visitor(void *context, int64_t index, const struct disk_entry
 struct disk_view {
     struct checkpoint checkpoint;
     bool (*get)(struct disk_view *view, struct bytes key, struct bytes *value);
-    /* In key order, from `from` on. */
+    /* In key order, from `from` on. Scans that go from an empty `from` to the end, each beginning
+     * no later than the key at which the last one stopped, miss no record even of a damaged disk.
+     */
     void (*scan)(struct disk_view *view, struct bytes from, record_visitor *visit, void *context);
     void (*close)(struct disk_view *view);
     int64_t count; /* Of the records; 0 if the disk does not keep one. */

@@ -138,13 +138,26 @@ struct census {
     const _Atomic bool *is_abandoned;
 };
 
+static void census_add(struct census *census, struct bytes key, struct bytes value)
+{
+    census->count++;
+    census->sum += table_checksum(value);
+    census->disordered |= bytes_compare(census->last_key, key) >= 0;
+    census->last_key = key;
+}
+
+static void census_check(const struct census *census, struct transaction *transaction,
+                         enum table set)
+{
+    struct row tally = get_meta(transaction, tally_key(set));
+    if (census->disordered || census->count != tally.first || census->sum != tally.second)
+        tables_damaged(transaction->tables, "the records are not those of the last checkpoint");
+}
+
 static bool count_record(void *context, struct bytes key, struct bytes value)
 {
     struct census *census = context;
-    census->count++;
-    census->sum += table_checksum(value);
-    census->disordered = bytes_compare(census->last_key, key) >= 0;
-    census->last_key = key;
+    census_add(census, key, value);
     return !census->disordered && !*census->is_abandoned;
 }
 
@@ -170,15 +183,19 @@ void layout_verify_records(struct transaction *transaction, const _Atomic bool *
         return;
     enum table set = live_set(transaction);
     struct census census = take_census(transaction, set, is_abandoned);
-    struct row tally = get_meta(transaction, tally_key(set));
-    if ((census.count != tally.first || census.sum != tally.second) && !*is_abandoned)
-        tables_damaged(transaction->tables, "the records are not those of the last checkpoint");
+    if (!*is_abandoned)
+        census_check(&census, transaction, set);
 }
 
 struct view {
     struct disk_view face;
     struct transaction transaction;
     enum table set;
+    /* A backup or a copy reads every record, in slices, and perhaps before a large file has been
+     * checked. So those that are read from the first on, without a gap, are counted. */
+    struct census census;
+    struct bytes uncounted; /* The key at which that stopped. */
+    bool is_counted;
 };
 
 static bool view_get(struct disk_view *face, struct bytes key, struct bytes *value)
@@ -187,11 +204,40 @@ static bool view_get(struct disk_view *face, struct bytes key, struct bytes *val
     return table_get(&view->transaction, view->set, key, value);
 }
 
+struct slice {
+    struct view *view;
+    record_visitor *visit;
+    void *context;
+    bool has_stopped;
+};
+
+static bool visit_and_count(void *context, struct bytes key, struct bytes value)
+{
+    struct slice *slice = context;
+    struct view *view = slice->view;
+    slice->has_stopped = !slice->visit(slice->context, key, value);
+    if (bytes_compare(key, view->uncounted) < 0)
+        return !slice->has_stopped;
+    if (slice->has_stopped)
+        view->uncounted = key;
+    else
+        census_add(&view->census, key, value);
+    return !slice->has_stopped;
+}
+
 static void view_scan(struct disk_view *face, struct bytes from, record_visitor *visit,
                       void *context)
 {
     struct view *view = CONTAINER_OF(face, struct view, face);
-    table_scan(&view->transaction, view->set, from, visit, context);
+    if (view->is_counted || bytes_compare(from, view->uncounted) > 0) {
+        table_scan(&view->transaction, view->set, from, visit, context);
+        return;
+    }
+    struct slice slice = {view, visit, context, .has_stopped = false};
+    table_scan(&view->transaction, view->set, from, visit_and_count, &slice);
+    view->is_counted = !slice.has_stopped;
+    if (view->is_counted)
+        census_check(&view->census, &view->transaction, view->set);
 }
 
 static void view_close(struct disk_view *face)

@@ -2,6 +2,7 @@
 
 #include <sys/resource.h>
 
+#include "storage/records.h"
 #include "tests/unit/storage/rig.h"
 
 enum { PAGE_BYTES = 4096 };
@@ -260,12 +261,50 @@ static void a_large_file_is_checked_beside_the_writes(void **state)
     buffer_close(&output);
 }
 
+static bool take_one(void *keys, struct bytes key, struct bytes value)
+{
+    (void)value;
+    struct bytes *taken = keys, *next = taken + 1;
+    *(taken->size ? next : taken) = key;
+    return !next->size;
+}
+
+/* As a copy to a follower does: each slice begins with the key that the last one left. */
+static void copy_in_slices(void)
+{
+    struct disk_view *view = disk->open_view(disk);
+    struct bytes from = {0};
+    do {
+        struct bytes keys[2] = {0};
+        view->scan(view, from, take_one, keys);
+        from = keys[1];
+    } while (from.size);
+    view->close(view);
+}
+
+/* As a backup does: through the changes in memory, and each slice begins with the last key taken.
+ */
+static void back_up_in_slices(void)
+{
+    struct records *records = records_open(disk);
+    records_put(records, bytes_of_text("job-0"), bytes_of_text("fresh"));
+    struct bytes keys[2] = {0};
+    records_scan(records, (struct bytes){0}, 0, take_one, keys);
+    struct buffer rest = {0};
+    records_scan(records, keys[0], 0, describe_record, &rest);
+    buffer_close(&rest);
+    records_close(records);
+}
+
 static void a_scan_misses_no_record_of_a_file_that_is_yet_to_be_checked(void **state)
 {
     (void)state;
     enum { OFFSETS_END_AT = sizeof(size_t) + 4 };
     write_record((struct disk_write){.kind = WRITE_CHECKPOINT}, "job-1", "kept");
-    write_record((struct disk_write){.kind = WRITE_CHECKPOINT}, "job-2", "dropped");
+    write_record((struct disk_write){.kind = WRITE_CHECKPOINT}, "job-2", "kept");
+    write_record((struct disk_write){.kind = WRITE_CHECKPOINT}, "job-3", "dropped");
+    copy_in_slices();
+    back_up_in_slices();
     struct buffer file = {0}, output = {0};
     close_store();
     assert_true(file_read(data_file.text, 1 << 20, &file, &error));
@@ -277,6 +316,10 @@ static void a_scan_misses_no_record_of_a_file_that_is_yet_to_be_checked(void **s
     assert_int_equal(truncate(data_file.text, 257 << 20), 0);
     assert_int_equal(run_apart(print_contents, &output), 1);
     assert_contains(buffer_text(&output), "keys are missing");
+    assert_int_equal(run_apart(copy_in_slices, &output), 1);
+    assert_contains(buffer_text(&output), "not those of the last checkpoint");
+    assert_int_equal(run_apart(back_up_in_slices, &output), 1);
+    assert_contains(buffer_text(&output), "not those of the last checkpoint");
     buffer_close(&file);
     buffer_close(&output);
 }
