@@ -16,14 +16,17 @@ struct slot {
 
 struct namesakes {
     size_t used, mask;
+    /* Users choose the names. An address keeps them from choosing collisions. It differs between
+     * replicas, so the order of the slots must never show. */
+    uint64_t seed;
     struct slot slots[];
 };
 
 enum { SLOTS_MIN = 64 };
 
-static uint32_t hash_of(const struct job *job)
+static uint32_t hash_of(const struct namesakes *table, const struct job *job)
 {
-    return hash_bytes(job->name, strlen(job->name), (uint64_t)job->user);
+    return hash_bytes(job->name, strlen(job->name), table->seed + (uint64_t)job->user);
 }
 
 /* The slot of the job's user and name, or the empty one that would be. */
@@ -42,6 +45,7 @@ static void resize(struct state *state, size_t slots)
     struct namesakes *old = state->namesakes;
     struct namesakes *table = must_alloc(sizeof *table + slots * sizeof *table->slots);
     table->mask = slots - 1;
+    table->seed = old ? old->seed : (uintptr_t)state;
     for (size_t i = 0; old && i <= old->mask; i++) {
         if (!old->slots[i].jobs)
             continue;
@@ -57,8 +61,9 @@ static void resize(struct state *state, size_t slots)
 
 void namesakes_expect(const struct state *state, const struct job *job)
 {
-    if (state->namesakes)
-        __builtin_prefetch(&state->namesakes->slots[hash_of(job) & state->namesakes->mask]);
+    const struct namesakes *table = state->namesakes;
+    if (table)
+        __builtin_prefetch(&table->slots[hash_of(table, job) & table->mask]);
 }
 
 void namesakes_add(struct state *state, struct job *job)
@@ -67,7 +72,7 @@ void namesakes_add(struct state *state, struct job *job)
         resize(state, SLOTS_MIN);
     else if (state->namesakes->used > state->namesakes->mask / 4 * 3)
         resize(state, 2 * (state->namesakes->mask + 1));
-    uint32_t hash = hash_of(job);
+    uint32_t hash = hash_of(state->namesakes, job);
     struct slot *slot = find(state->namesakes, job, hash);
     state->namesakes->used += !slot->jobs;
     DL_APPEND2(slot->jobs, job, prev_namesake, next_namesake);
@@ -90,7 +95,7 @@ static void close_hole(struct namesakes *table, size_t hole)
 void namesakes_remove(struct state *state, struct job *job)
 {
     struct namesakes *table = state->namesakes;
-    struct slot *slot = find(table, job, hash_of(job));
+    struct slot *slot = find(table, job, hash_of(table, job));
     ALLOT_ASSERT(slot->jobs);
     DL_DELETE2(slot->jobs, job, prev_namesake, next_namesake);
     if (--slot->count)
@@ -102,8 +107,9 @@ void namesakes_remove(struct state *state, struct job *job)
 
 const struct job *namesakes_find(const struct state *state, const struct job *record, size_t *count)
 {
+    struct namesakes *table = state->namesakes;
     const struct slot *slot =
-        state->namesakes ? find(state->namesakes, record, hash_of(record)) : &(struct slot){0};
+        table ? find(table, record, hash_of(table, record)) : &(struct slot){0};
     *count = slot->count;
     return slot->jobs;
 }
