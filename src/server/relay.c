@@ -123,7 +123,9 @@ void relay_attach(struct caller *executor, const struct message *message)
         channel_close(caller_detach(executor));
         return;
     }
-    if (!unread_may_outlive(stream->client)) {
+    /* From here on, what the client sends and leaves unread counts towards no shared bound. */
+    if (stream->client->intake.arriving_bytes > STREAM_FRAME_BYTES_MAX ||
+        !unread_may_outlive(stream->client)) {
         caller_expel(stream->client);
         caller_expel(executor);
         return;
@@ -134,7 +136,7 @@ void relay_attach(struct caller *executor, const struct message *message)
     splice->client = caller_detach(stream->client);
     splice->executor = caller_detach(executor);
     DL_APPEND(callers->splices, splice);
-    channel_adopt(splice->client, &hooks, splice, REQUEST_BYTES_MAX);
+    channel_adopt(splice->client, &hooks, splice, STREAM_FRAME_BYTES_MAX);
     channel_adopt(splice->executor, &hooks, splice, REQUEST_BYTES_MAX);
 }
 

@@ -9,7 +9,7 @@
 
 enum {
     CONSOLE_OF_JOB = 0, /* The terminal of a job that has one. Clients choose the other ids. */
-    CONSOLE_FRAME_BYTES_MAX = 128 << 10,
+    CONSOLE_FRAME_BYTES_MAX = STREAM_FRAME_BYTES_MAX,
     CONSOLE_PIECE_BYTES_MAX = 32 << 10,
     CONSOLE_WINDOW_BYTES = 256 << 10,
     CONSOLE_TERMINAL_WINDOW_BYTES = 32 << 10, /* Small, so that Ctrl-C soon shows. */

@@ -178,6 +178,8 @@ struct stream_request {
     int64_t lines;
 };
 
+enum { STREAM_FRAME_BYTES_MAX = 128 << 10 }; /* From the client of a stream. */
+
 /* Tells an executor to dial `address`, send MESSAGE_STREAM_ATTACH, and then serve the request. */
 struct stream_dial {
     int64_t token;

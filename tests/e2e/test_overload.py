@@ -101,6 +101,21 @@ def test_unread_replies_do_not_outlast_their_count(cluster):
                    "the stream to be refused")
 
 
+@pytest.mark.cluster(replicas=1)
+def test_a_stream_holds_no_part_of_a_large_frame(cluster):
+    """Whether that begins before the node has attached, or after."""
+    follow = {1: cluster.submit("sleep", "600"), 2: 1, 5: True}
+    head = request(wire.PING, 2, bytes(129 << 10))[:100]
+    with contextlib.ExitStack() as stack:
+        late, early = (connect(stack, cluster, cluster.config) for _ in range(2))
+        wait_until(lambda: wire.CODE not in late.ask(STREAM_OPEN, follow), "the stream")
+        late.write(head)
+        while late.receive():
+            pass
+        early.write(request(STREAM_OPEN, 1, msgpack.packb(follow)) + head)
+        assert early.receive() is None
+
+
 @ONE_REPLICA
 def test_a_replica_short_of_files_says_so_and_keeps_room_for_nodes(cluster):
     address = cluster.address("r1")
