@@ -357,8 +357,10 @@ void callers_take_remote(struct callers *callers, struct peer *peer,
 void callers_deliver(struct callers *callers, struct peer *peer, const struct peer_message *message)
 {
     struct caller *caller;
-    if (message->kind == PEER_TAKEN)
+    if (message->kind == PEER_TAKEN) {
         peer->acknowledged = min_i64(max_i64(message->index, 0), peer->sent);
+        intake_count_taking(callers->intake);
+    }
     HASH_FIND(hh, callers->forwarded, &message->caller, sizeof message->caller, caller);
     if (caller && message->kind == PEER_DELIVER)
         send_frame(caller, message->frame);

@@ -29,6 +29,7 @@ struct intake {
     int64_t turn, spent;
     struct caller *waiting, *arriving; /* Each oldest first. */
     int64_t n_waiting;
+    int64_t takings; /* How often in this turn the leader has said that it took more. */
     size_t arriving_bytes;
 };
 
@@ -55,10 +56,18 @@ static void begin_turn(uv_check_t *end_of_turn)
     struct intake *intake = end_of_turn->data;
     intake->turn++;
     intake->spent = 0;
+    int64_t takings = intake->takings;
+    intake->takings = 0;
     if (!intake->waiting)
         return;
     int64_t credit = max_i64(TURN_UNITS / intake->n_waiting, FRESH_UNITS);
-    int64_t units = callers_are_backed_up(intake->callers) ? 0 : TURN_UNITS;
+    int64_t units = TURN_UNITS;
+    /* Quiet connections alone can keep the link backed up. So those that wait get a part of what
+     * the leader takes, which is too little to keep it so. */
+    if (callers_are_backed_up(intake->callers)) {
+        credit = FRESH_UNITS;
+        units = min_i64(takings * FRESH_UNITS, TURN_UNITS);
+    }
     for (; intake->waiting && units >= credit; units -= credit) {
         intake->waiting->intake.turn = intake->turn;
         intake->waiting->intake.credit = credit;
@@ -149,6 +158,11 @@ void intake_count_frame(struct caller *caller)
 void intake_count_bytes(struct caller *caller, size_t size)
 {
     spend(caller, (int64_t)(size / UNIT_BYTES));
+}
+
+void intake_count_taking(struct intake *intake)
+{
+    intake->takings++;
 }
 
 static size_t arriving_for(const struct intake *intake, const char *user)

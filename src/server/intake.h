@@ -26,6 +26,10 @@ struct intake *intake_open(struct callers *callers);
 /* After the callers have gone. */
 void intake_close(struct intake *intake);
 
+/* The leader has said that it took more of what this replica forwarded: at least 256 KiB, as
+ * server/callers.c weighs requests. */
+void intake_count_taking(struct intake *intake);
+
 /* These are for any caller that is connected here, and hold back only users. */
 void intake_enter(struct caller *caller);
 void intake_leave(struct caller *caller);

@@ -1,4 +1,5 @@
 allot_unit_tests(allot_server allot_cli)
+target_link_options(test_ops_intake PRIVATE LINKER:--wrap=channel_pause)
 
 # A server with a fault, for tests/e2e/test_drill.py.
 add_executable(allot-server-forgetful ${PROJECT_SOURCE_DIR}/src/server/main.c
