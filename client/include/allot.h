@@ -1,9 +1,9 @@
 /* liballot: submit and follow jobs on an Allot cluster.
  *
- * Every request finds a working replica by itself and retries through a failover. It blocks, unless
- * it was begun with allot_submit_start. One thread uses a handle at a time, and a child of fork
- * opens its own. The library installs no signal handler and raises no SIGPIPE. It ends the process
- * if memory runs out.
+ * Every request finds a working replica by itself and retries through a failover. It waits for the
+ * answer, unless it was begun with allot_submit_start. One thread uses a handle at a time, and a
+ * child of fork opens its own. The library installs no signal handler and raises no SIGPIPE. It
+ * ends the process if memory runs out.
  *
  * Later versions only add: functions, option names, result codes, and members at the end of
  * struct allot_job_status, which only the library allocates. */
@@ -78,7 +78,9 @@ ALLOT_API int allot_submit(struct allot_job *job, const char *request_id, int64_
 /* allot_submit for an event loop, which may have a submit pending on each of many handles. While
  * the result is ALLOT_PENDING, wait for what allot_pollfds gives and call allot_submit_resume;
  * calling it early does no harm. Meanwhile the job may be freed, and the handle takes no other
- * request. Closing the handle leaves the outcome unknown. */
+ * request. Closing the handle leaves the outcome unknown. Neither call waits for the network.
+ * Either may wait for the disk, to save the list of replicas when that or the nearest of them
+ * changes. */
 ALLOT_API int allot_submit_start(struct allot_job *job, const char *request_id, int64_t *id);
 ALLOT_API int allot_submit_resume(struct allot *handle, int64_t *id);
 
