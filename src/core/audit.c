@@ -9,6 +9,7 @@
 #include "core/budget.h"
 #include "core/care.h"
 #include "core/constraint.h"
+#include "core/expect.h"
 #include "core/history.h"
 #include "core/index_audit.h"
 #include "core/loan.h"
@@ -24,12 +25,7 @@
 #include "core/stay.h"
 #include "core/timetable.h"
 
-#define EXPECT(condition, what, id)                                                                \
-    do {                                                                                           \
-        if (!(condition))                                                                          \
-            return FAIL(audit->error, ERROR_SYSTEM, "%s %" PRId64 ": expected %s", (what),         \
-                        (int64_t)(id), #condition);                                                \
-    } while (0)
+#define AUDIT_ERROR (audit->error)
 
 struct account_sums {
     struct holdings holdings;

@@ -2,13 +2,9 @@
 
 #include "core/booked_job.h"
 #include "core/booking.h"
+#include "core/expect.h"
 
-#define EXPECT(condition, what, id)                                                                \
-    do {                                                                                           \
-        if (!(condition))                                                                          \
-            return FAIL(error, ERROR_SYSTEM, "%s %" PRId64 ": expected %s", (what), (int64_t)(id), \
-                        #condition);                                                               \
-    } while (0)
+#define AUDIT_ERROR error
 
 static bool audit_booking(const struct state *state, const struct booking *booking,
                           struct error *error)

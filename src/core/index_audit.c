@@ -3,16 +3,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/expect.h"
 #include "core/form.h"
 #include "core/occupancy.h"
 #include "core/queue.h"
 
-#define EXPECT(condition, what, id)                                                                \
-    do {                                                                                           \
-        if (!(condition))                                                                          \
-            return FAIL(error, ERROR_SYSTEM, "%s %" PRId64 ": expected %s", (what), (int64_t)(id), \
-                        #condition);                                                               \
-    } while (0)
+#define AUDIT_ERROR error
 
 static bool audit_lane(const struct queue *queue, struct error *error)
 {

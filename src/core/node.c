@@ -189,7 +189,8 @@ static int64_t gpu_memory_of(const struct node_join *join)
     return least || !join->gpus ? least : join->gpu_memory_mib;
 }
 
-bool node_has_joined_as(const struct node *node, const struct node_join *join)
+/* Whether joining would change nothing, so that it needs no log entry. */
+static bool node_has_joined_as(const struct node *node, const struct node_join *join)
 {
     if (node->n_devices != join->n_devices)
         return false;

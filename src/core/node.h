@@ -36,9 +36,6 @@ void node_withdraw(struct state *state, struct node *node);
 bool nodes_check_for_job(struct state *state, const struct job *job, const int64_t *nodes,
                          size_t count, struct error *error);
 
-/* Whether joining would change nothing, so that it needs no log entry. */
-bool node_has_joined_as(const struct node *node, const struct node_join *join);
-
 bool node_add_check(const void *body, struct error *error);
 bool node_add_apply(struct call *call, const void *body);
 bool node_join_check(const void *body, struct error *error);

@@ -81,6 +81,12 @@ int64_t window_used(const struct window *window, int64_t window_ms, int64_t now_
     return used;
 }
 
+void window_prefetch(const struct window *window)
+{
+    if (window->total)
+        __builtin_prefetch(&window->buckets[(window->newest + 1) % WINDOW_BUCKETS]);
+}
+
 int64_t window_next_slide_ms(int64_t window_ms, int64_t now_ms)
 {
     return (now_ms / bucket_ms(window_ms) + 1) * bucket_ms(window_ms);

@@ -31,6 +31,9 @@ void window_charge(struct window *window, int64_t window_ms, int64_t now_ms, str
 
 int64_t window_used(const struct window *window, int64_t window_ms, int64_t now_ms);
 
+/* Has the processor fetch what that will read. */
+void window_prefetch(const struct window *window);
+
 /* When the next bucket leaves the window. */
 int64_t window_next_slide_ms(int64_t window_ms, int64_t now_ms);
 

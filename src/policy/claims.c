@@ -165,6 +165,7 @@ static size_t gather_tenancies(struct pass *pass, const struct job *job, const b
                                : !is_barred[all[i].top->index]))
             open[count++] = all[i];
     free(is_barred);
+    pass->effort += (int64_t)(count / 2) * EFFORT_GLANCE;
     return count;
 }
 

@@ -11,7 +11,9 @@
 
 enum { GPUS_PER_HEADROOM = 400 };
 
-int64_t filler_headroom(const struct pass *pass)
+/* The GPUs, in thousandths, that small unallocated jobs leave idle, so that the next small
+ * allocated job need not stop one that has only just started. None in a small pool. */
+static int64_t filler_headroom(const struct pass *pass)
 {
     return min_i64(pass->pool->rate / WHOLE_GPU / GPUS_PER_HEADROOM, pass->rooms.largest / 2) *
            WHOLE_GPU;

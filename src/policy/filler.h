@@ -10,8 +10,4 @@ void fill_idle_gpus(struct pass *pass);
 /* One unallocated job, by any means. True if it was placed. */
 bool filler_find(struct pass *pass, const struct job *job);
 
-/* The GPUs, in thousandths, that small unallocated jobs leave idle, so that the next small
- * allocated job need not stop one that has only just started. None in a small pool. */
-int64_t filler_headroom(const struct pass *pass);
-
 #endif

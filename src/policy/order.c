@@ -82,6 +82,7 @@ static void prefetch_users(const struct account *budget, bool allocated)
         __builtin_prefetch(&child->user);
         __builtin_prefetch(&child->parent);
         __builtin_prefetch(&child->waiting[allocated]);
+        __builtin_prefetch(&child->lanes[allocated]);
         __builtin_prefetch(&child->stoppable[true]);
     }
 }
@@ -91,6 +92,8 @@ static struct heap *gather_children(struct pass *pass, const struct account *acc
 {
     struct heap *heap =
         heap_new(pass->arena, account->children.count, allocated ? stands_lower : holds_less);
+    for (size_t i = 0; i < account->children.count; i++)
+        window_prefetch(&account->children.items[i]->usage);
     for (size_t i = 0; i < account->children.count; i++) {
         const struct account *child = account->children.items[i];
         if (!child->waiting[allocated] || (allocated && !child->weight))
@@ -124,6 +127,7 @@ static bool serve_user(struct pass *pass, struct heap *lanes, order_offer *offer
 
 static bool is_sifted_out(struct pass *pass, const struct account *user, const struct sweep *sweep)
 {
+    pass->effort += (int64_t)user->lanes[sweep->allocated].count / LANES_PER_EFFORT;
     return sweep->sift && sieve_applies(pass, user) && !sweep->sift(pass, user);
 }
 
@@ -147,6 +151,13 @@ static bool are_users_sifted_out(struct pass *pass, const struct account *budget
     return true;
 }
 
+static bool stops_after(struct pass *pass, int64_t effort)
+{
+    struct plan *plan = pass->plan;
+    return plan->is_cut_short |=
+           pass->effort > effort && plan->decisions.count && !pass->survey && !plan->is_exhaustive;
+}
+
 /* Places one job under the account, or returns false when no more can be. */
 static bool serve(struct pass *pass, struct tally *tally, const struct sweep *sweep)
 {
@@ -159,7 +170,7 @@ static bool serve(struct pass *pass, struct tally *tally, const struct sweep *sw
             (account->user ? gather_lanes : gather_children)(pass, account, sweep->allocated);
     if (account->user)
         return serve_user(pass, tally->heap, sweep->offer);
-    for (; tally->heap->count; heap_pop(tally->heap))
+    for (; tally->heap->count && !stops_after(pass, PASS_EFFORT_MAX); heap_pop(tally->heap))
         if (serve(pass, tally->heap->items[0], sweep)) {
             heap_sink(tally->heap);
             return true;
@@ -175,6 +186,5 @@ void order_serve(struct pass *pass, bool allocated, order_offer *offer, order_si
     root->heap = NULL;
     while (!pass_is_full(pass) && (allocated || pass->rooms.idle) &&
            serve(pass, root, &(struct sweep){allocated, offer, sift}))
-        pass->plan->is_cut_short =
-            pass->effort > PASS_EFFORT_MAX && !pass->survey && !pass->plan->is_exhaustive;
+        stops_after(pass, PASS_EFFORT_ENOUGH);
 }

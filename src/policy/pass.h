@@ -10,12 +10,15 @@
  * takes. */
 enum { PLAN_DECISIONS_MAX = 1024 };
 
-/* It also stops at the first placement by which it has spent this much effort, which takes a few
- * milliseconds. It cannot stop without one, since no pass would follow. */
+/* It also stops at the first placement by which it has spent enough effort, which takes a few
+ * milliseconds, and anywhere once it has spent the most. It cannot stop without a decision, since
+ * no pass would follow. */
 enum {
     EFFORT_GLANCE = 1, /* At what the pass holds of a room. */
     EFFORT_ROOM = 8,   /* A look at the jobs there. */
-    PASS_EFFORT_MAX = 16000,
+    LANES_PER_EFFORT = 6,
+    PASS_EFFORT_ENOUGH = 16000,
+    PASS_EFFORT_MAX = 24000,
 };
 
 /* An account, with this pass's placements added. */

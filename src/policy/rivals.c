@@ -90,7 +90,9 @@ static void add_job(struct pass *pass, struct footholds *footholds, const struct
     }
 }
 
-const struct footholds *footholds_of(struct pass *pass, const struct account *account)
+/* Those under the account that no guarantee shields from a job outside it, at least. This pass may
+ * have taken some. */
+static const struct footholds *footholds_of(struct pass *pass, const struct account *account)
 {
     static const struct footholds none;
     if (!account->holdings.exposed || guarantee_shields_all(pass, account))

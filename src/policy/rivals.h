@@ -36,10 +36,6 @@ struct footholds {
     size_t stamp;
 };
 
-/* Those under the account that no guarantee shields from a job outside it, at least. This pass may
- * have taken some. */
-const struct footholds *footholds_of(struct pass *pass, const struct account *account);
-
 typedef void foothold_visitor(void *context, const struct footholds *footholds);
 
 /* Visits, at least, the members of every allocated job that this one outranks. */
