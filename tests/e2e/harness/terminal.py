@@ -4,12 +4,20 @@ import fcntl
 import os
 import re
 import select
+import signal
 import struct
 import termios
 import time
 
 from harness import commands
 from harness.waiting import PATIENCE
+
+
+def _take_terminal():
+    fcntl.ioctl(0, termios.TIOCSCTTY, 0)
+    # Tests that a script starts in the background inherit these as ignored.
+    for number in (signal.SIGINT, signal.SIGQUIT):
+        signal.signal(number, signal.SIG_DFL)
 
 
 class Terminal:
@@ -23,8 +31,7 @@ class Terminal:
         self._seen = 0
         self.process = commands.spawn(
             *argv, stdin=self._slave, stdout=self._slave, stderr=self._slave,
-            start_new_session=True, preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),
-            **options)
+            start_new_session=True, preexec_fn=_take_terminal, **options)
 
     def modes(self):
         return termios.tcgetattr(self._master)
