@@ -64,6 +64,9 @@ static bool fails_with(int number)
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name) */
 EXPORTED ssize_t pwrite(int file, const void *data, size_t size, off_t offset)
 {
+    /* A direct write would reach the image, and outlast a power cut with no sync. The page cache
+     * stands in for the cache of a real drive. */
+    (void)fcntl(file, F_SETFL, fcntl(file, F_GETFL) & ~O_DIRECT);
     return fails_with(control->write_errno) ? -1 : NEXT(pwrite)(file, data, size, offset);
 }
 
