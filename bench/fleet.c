@@ -206,7 +206,7 @@ static bool parse_plan(int argc, char **argv, struct plan *plan, struct arena *a
             return false;
     if (argc - optind != 1)
         return REFUSE(error, "give an administrator's configuration");
-    if (!client_config_load(argv[optind], NULL, &plan->config, arena, error))
+    if (!client_config_load(argv[optind], "", &plan->config, arena, error))
         return false;
     const char *first = plan->setting.first_replica;
     for (size_t i = 0; first && i < plan->config.n_replicas; i++)

@@ -188,7 +188,7 @@ static bool add_user(struct flood *flood, const char *path, int64_t count, struc
 {
     struct client_config config;
     struct connection one = {.flood = flood};
-    if (!client_config_load(path, NULL, &config, &flood->arena, error) ||
+    if (!client_config_load(path, "", &config, &flood->arena, error) ||
         !credential_parse(config.identity, config.key, &one.credential, error))
         return false;
     for (int64_t i = 0; i < count; i++) {

@@ -205,6 +205,7 @@ static void step(struct bench *bench, int64_t by_ms)
     struct state *state = &bench->estate.state;
     int64_t now_ms = state->cluster.now_ms + by_ms, wake_ms = bench->round.plans[0].wake_ms;
     next_entry(state, now_ms);
+    ALLOT_ASSERT(bench->events);
     while (bench->events->count && ((struct event *)bench->events->items[0])->at_ms <= now_ms)
         play_event(bench);
     obey(bench);

@@ -270,7 +270,7 @@ enum call_progress client_step(struct client *client)
     if (!client->current && dialer_is_denied(&client->dialer))
         return report_denial(exchange);
     /* A long wait on a steady replica needs no spare connections. */
-    if (!exchange->seeking && !exchange->busy_pause_ms &&
+    if (client->current && !exchange->seeking && !exchange->busy_pause_ms &&
         exchange->heard_ms - client->current->dialled_ms > SILENCE_MAX_MS)
         dialer_settle(&client->dialer, client->current);
     return CALL_PENDING;

@@ -26,7 +26,7 @@ void remote_close(struct remote *remote)
 {
     disconnect(remote);
     buffer_close(&remote->in.data);
-    for (enum lane lane = LANE_OUT; lane < LANES; lane++)
+    for (enum console_lane lane = LANE_OUT; lane < LANES; lane++)
         buffer_close(&remote->out[lane].data);
 }
 

@@ -93,7 +93,7 @@ static void take_input(struct attendance *at)
 }
 
 /* A pipe that polls as ready takes PIPE_BUF bytes without blocking. */
-static bool give_output(struct attendance *at, enum lane lane)
+static bool give_output(struct attendance *at, enum console_lane lane)
 {
     struct buffer *data = &at->remote.out[lane].data;
     struct pollfd room = {.fd = lane, .events = POLLOUT};
@@ -131,7 +131,7 @@ static bool serve_local(struct attendance *at, int64_t until_ms)
             return false;
     if (watched[LANE_IN].revents && !at->done)
         take_input(at);
-    for (enum lane lane = LANE_OUT; lane < LANES; lane++)
+    for (enum console_lane lane = LANE_OUT; lane < LANES; lane++)
         if (watched[lane].revents && !at->done && !give_output(at, lane))
             return false;
     return true;

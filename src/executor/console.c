@@ -85,7 +85,7 @@ void console_connect(struct console *console, int socket, int64_t visitor)
     console->state_due = true;
     console->unattended = false;
     console->full_ms = 0;
-    for (enum lane lane = LANE_OUT; lane < LANES; lane++)
+    for (enum console_lane lane = LANE_OUT; lane < LANES; lane++)
         outbox_rewind(&console->tether.out[lane]);
 }
 
@@ -208,7 +208,7 @@ static void check_exec(struct console *console)
         watched_close(&console->failure, console->consoles->epoll);
 }
 
-static void take_output(struct console *console, enum lane lane)
+static void take_output(struct console *console, enum console_lane lane)
 {
     const struct consoles *consoles = console->consoles;
     struct outbox *out = &console->tether.out[lane];
@@ -229,7 +229,7 @@ static void send_news(struct console *console)
     struct console_state *state = &console->state;
     struct console_data piece;
     console->peer_is_full = false;
-    for (enum lane lane = LANE_OUT; lane < LANES; lane++) {
+    for (enum console_lane lane = LANE_OUT; lane < LANES; lane++) {
         struct outbox *out = &console->tether.out[lane];
         while (outbox_peek(out, lane, &piece)) {
             if (!send_message(console, (struct message){.kind = MESSAGE_CONSOLE_DATA},

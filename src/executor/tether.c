@@ -31,13 +31,13 @@ void watched_close(struct watched *watched, int epoll)
 void tether_init(struct tether *tether, int epoll)
 {
     *tether = (struct tether){.epoll = epoll, .terminal = -1};
-    for (enum lane lane = 0; lane < LANES; lane++)
+    for (enum console_lane lane = 0; lane < LANES; lane++)
         tether->ends[lane].descriptor = -1;
 }
 
 void tether_close(struct tether *tether)
 {
-    for (enum lane lane = 0; lane < LANES; lane++) {
+    for (enum console_lane lane = 0; lane < LANES; lane++) {
         watched_close(&tether->ends[lane], tether->epoll);
         buffer_close(&tether->out[lane].data);
     }
@@ -60,7 +60,7 @@ static bool open_terminal(struct tether *tether, int streams[LANES])
     fcntl(tether->terminal, F_SETFD, FD_CLOEXEC);
     tether->ends[LANE_OUT].descriptor = fcntl(*master, F_DUPFD_CLOEXEC, 0);
     bool ok = tether->ends[LANE_OUT].descriptor >= 0;
-    for (enum lane lane = 0; ok && lane < LANES; lane++) {
+    for (enum console_lane lane = 0; ok && lane < LANES; lane++) {
         streams[lane] = fcntl(tether->terminal, F_DUPFD_CLOEXEC, 0);
         ok = streams[lane] >= 0;
     }
@@ -69,7 +69,7 @@ static bool open_terminal(struct tether *tether, int streams[LANES])
 
 static bool open_pipes(struct tether *tether, int streams[LANES])
 {
-    for (enum lane lane = 0; lane < LANES; lane++) {
+    for (enum console_lane lane = 0; lane < LANES; lane++) {
         int ends[2];
         if (pipe2(ends, O_CLOEXEC) != 0)
             return false;
@@ -85,7 +85,7 @@ bool tether_open(struct tether *tether, bool terminal, int streams[LANES], struc
     if (!(terminal ? open_terminal(tether, streams) : open_pipes(tether, streams)))
         return FAIL(error, ERROR_SYSTEM, "cannot create a %s: %s", terminal ? "terminal" : "pipe",
                     strerror(errno));
-    for (enum lane lane = 0; lane < LANES; lane++)
+    for (enum console_lane lane = 0; lane < LANES; lane++)
         if (tether->ends[lane].descriptor >= 0)
             fcntl(tether->ends[lane].descriptor, F_SETFL, O_NONBLOCK);
     return true;
@@ -121,18 +121,18 @@ void tether_write(struct tether *tether)
         watched_close(end, tether->epoll);
 }
 
-static size_t room_in(const struct tether *tether, enum lane lane)
+static size_t room_in(const struct tether *tether, enum console_lane lane)
 {
     return outbox_room(&tether->out[lane],
                        tether->terminal < 0 ? CONSOLE_WINDOW_BYTES : CONSOLE_TERMINAL_WINDOW_BYTES);
 }
 
-bool tether_is_full(const struct tether *tether, enum lane lane)
+bool tether_is_full(const struct tether *tether, enum console_lane lane)
 {
     return !room_in(tether, lane);
 }
 
-struct bytes tether_read(struct tether *tether, enum lane lane, bool exited)
+struct bytes tether_read(struct tether *tether, enum console_lane lane, bool exited)
 {
     struct watched *end = &tether->ends[lane];
     struct buffer *data = &tether->out[lane].data;
@@ -153,6 +153,6 @@ struct bytes tether_read(struct tether *tether, enum lane lane, bool exited)
 void tether_watch(struct tether *tether, void *owner)
 {
     watched_set(&tether->ends[LANE_IN], tether->epoll, tether->in.data.size ? EPOLLOUT : 0, owner);
-    for (enum lane lane = LANE_OUT; lane < LANES; lane++)
+    for (enum console_lane lane = LANE_OUT; lane < LANES; lane++)
         watched_set(&tether->ends[lane], tether->epoll, room_in(tether, lane) ? EPOLLIN : 0, owner);
 }

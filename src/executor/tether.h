@@ -45,12 +45,12 @@ pid_t tether_foreground(const struct tether *tether);
 void tether_write(struct tether *tether);
 
 /* Whether the lane's window is full, so that the process waits. */
-bool tether_is_full(const struct tether *tether, enum lane lane);
+bool tether_is_full(const struct tether *tether, enum console_lane lane);
 
 /* Adds one piece to the lane's outbox, and returns it; it is empty if there is none for now. Once
  * the process has `exited`, the window is ignored and an empty read closes the lane: descendants
  * that still hold it are not waited for. */
-struct bytes tether_read(struct tether *tether, enum lane lane, bool exited);
+struct bytes tether_read(struct tether *tether, enum console_lane lane, bool exited);
 
 /* Has the epoll set report `owner` when there is something to do. */
 void tether_watch(struct tether *tether, void *owner);

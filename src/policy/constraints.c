@@ -40,6 +40,7 @@ static int64_t opens_ms(const struct rooms *rooms, const struct room *room, cons
     if (!known->rooms)
         *known = (struct suitability){job->terms.constraint,
                                       ARENA_NEW(rooms->arena, uint8_t, rooms->count)};
+    ALLOT_ASSERT(known->rooms);
     size_t index = (size_t)(room - rooms->all);
     if (known->rooms[index] == UNKNOWN)
         known->rooms[index] =

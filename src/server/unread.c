@@ -16,6 +16,7 @@ void unread_forget(struct unread *unread, struct caller *caller)
 {
     if (!caller->unread.bytes)
         return;
+    ALLOT_ASSERT(caller != unread->behind || caller->unread.prev == caller || caller->unread.next);
     DL_DELETE2(unread->behind, caller, unread.prev, unread.next);
     unread->bytes -= caller->unread.bytes;
     caller->unread.bytes = 0;

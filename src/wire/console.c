@@ -69,7 +69,7 @@ void outbox_rewind(struct outbox *outbox)
     outbox->close_sent = false;
 }
 
-bool outbox_peek(const struct outbox *outbox, enum lane lane, struct console_data *piece)
+bool outbox_peek(const struct outbox *outbox, enum console_lane lane, struct console_data *piece)
 {
     int64_t left = outbox_end(outbox) - outbox->sent;
     *piece = (struct console_data){.lane = lane,

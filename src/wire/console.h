@@ -17,7 +17,7 @@ enum {
 };
 
 /* Numbered as their descriptors are. A terminal has no LANE_ERR. */
-enum lane { LANE_IN, LANE_OUT, LANE_ERR, LANES };
+enum console_lane { LANE_IN, LANE_OUT, LANE_ERR, LANES };
 
 /* The client's first message on each stream. */
 struct console_join {
@@ -88,7 +88,7 @@ void outbox_acknowledge(struct outbox *outbox, int64_t taken, int64_t kept_bytes
 void outbox_rewind(struct outbox *outbox);
 
 /* The next piece to send, if there is one, and that it has been sent. */
-bool outbox_peek(const struct outbox *outbox, enum lane lane, struct console_data *piece);
+bool outbox_peek(const struct outbox *outbox, enum console_lane lane, struct console_data *piece);
 void outbox_advance(struct outbox *outbox, const struct console_data *piece);
 
 /* The receiving end. Zero is empty. Take from the front of `data`. */

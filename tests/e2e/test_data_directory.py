@@ -74,7 +74,7 @@ def test_a_newer_format_is_refused_and_left_untouched(cluster):
 def test_a_replica_that_cannot_write_stops_and_the_others_carry_on(cluster, role):
     victim = cluster.leader() if role == "leader" else cluster.followers()[0]
     member = cluster.members()[victim]
-    # The next write to either file is past this, and fails whole. Its own log has room for the news.
+    # The next write to either file is past this, and fails whole. Its log has room for the news.
     limit = 2 * resource.getpagesize()
     resource.prlimit(member["pid"], resource.RLIMIT_FSIZE, (limit, limit))
 

@@ -95,8 +95,10 @@ static void it_serves_no_other_user(void **state)
 {
     struct rig *rig = *state;
     const struct passwd *own = getpwuid(geteuid());
-    if (!own)
+    if (!own) {
         skip();
+        return;
+    }
     rig_start(rig);
     struct process shim = run_job(rig, 1, "true");
     /* Users are told apart by how they are written, so this needs no second one. */

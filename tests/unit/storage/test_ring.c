@@ -40,7 +40,7 @@ static void lose_sectors(const struct buffer *written)
 }
 
 /* Takes the place of the C library's. The ring runs on after the failure, to no effect. */
-int fdatasync(int file)
+int fdatasync(int file) /* NOLINT(readability-inconsistent-declaration-parameter-name) */
 {
     (void)file;
     struct buffer written = {0};
