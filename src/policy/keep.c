@@ -241,13 +241,19 @@ static bool is_wasteful(struct pass *pass, const struct account *owner, const st
                owner->guarantee - below.idle;
 }
 
+/* A survey of demand changes rooms and tallies with no decision. */
+static bool may_remember(const struct pass *pass)
+{
+    return !pass->survey && !pass->plan->is_exhaustive;
+}
+
 static void find_demand_after(struct keep *keep, const struct account *owner, const struct job *job)
 {
     int64_t rate = job->pledge ? 0 : terms_rate(&job->terms);
     struct remembered_demand *known = &keep->remembered[rate % REMEMBERED_DEMANDS];
     if (!known->demand.pieces)
         known->demand = (struct demand){.pieces = new_array(keep), .others = new_array(keep)};
-    if (known->owner != owner || known->rate != rate || keep->pass->plan->is_exhaustive)
+    if (known->owner != owner || known->rate != rate || !may_remember(keep->pass))
         find_demand(keep, &known->demand, job);
     known->owner = owner;
     known->rate = rate;
@@ -397,8 +403,7 @@ static enum verdict verdict_on(struct keep *keep, int64_t size)
 void keep_narrow(struct pass *pass, const struct job *job, uint64_t *set)
 {
     struct keep *keep = pass->rooms.keep;
-    if (!keep || keep->mode == KEEP_NOTHING || !terms_allocated(&job->terms) ||
-        pass->plan->is_exhaustive)
+    if (!keep || keep->mode == KEEP_NOTHING || !terms_allocated(&job->terms) || !may_remember(pass))
         return;
     take_in_hand(keep, job);
     for (int64_t size = max_i64(member_units(&job->terms), 1); size < (int64_t)keep->sizes;
