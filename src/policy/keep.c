@@ -327,9 +327,9 @@ static bool allows(struct keep *keep, int64_t size)
 }
 
 /* By count alone. Where pieces fit nowhere, a shortfall need not rise with each GPU taken. */
-static bool leaves_others_short(const struct keep *keep)
+static bool leaves_others_short(const struct keep *keep, int64_t taken)
 {
-    int64_t left = keep->loose_rate / WHOLE_GPU - keep->terms.nodes * member_units(&keep->terms);
+    int64_t left = keep->loose_rate / WHOLE_GPU - taken;
     for (int64_t piece = 1; piece <= keep->whole; piece++)
         left -= piece * keep->after.others[piece];
     return left < 0;
@@ -340,7 +340,8 @@ static enum verdict judge(struct keep *keep, int64_t size)
 {
     if (!allows(keep, size))
         return BARRED;
-    return keep->is_wasteful && (leaves_others_short(keep) || harms_others(keep, size))
+    int64_t taken = keep->terms.nodes * member_units(&keep->terms);
+    return keep->is_wasteful && (leaves_others_short(keep, taken) || harms_others(keep, size))
                ? ALLOWED_IN_GAPS
                : ALLOWED;
 }
@@ -376,6 +377,7 @@ static bool spares(struct keep *keep, const struct job *job, const struct room *
         return false;
     keep->unclaimed[size]--;
     if (count_survives(keep, keep->claimed_rate + size * WHOLE_GPU) &&
+        !(keep->is_wasteful && leaves_others_short(keep, keep->claimed_rate / WHOLE_GPU + size)) &&
         shortfall_of(keep, keep->unclaimed, keep->after.pieces) <= keep->shortfall) {
         keep->claimed_rate += size * WHOLE_GPU;
         return true;
