@@ -35,7 +35,7 @@ ROWS = [
     Row("Stop notice to the next job's start, median (ms)", "handover", "p50_ms"),
     Row("Stop notice to the next job's start, p99 (ms)", "handover", "p99_ms"),
     Row("Idle node's daemon, resident (MiB)", "idle", "daemon_mib"),
-    Row("With what its helpers add (MiB)", "idle", "all_mib"),
+    Row("With the process that forks shims (MiB)", "idle", "all_mib"),
     Row("Leader killed, to the next write, median (ms)", "kill", "median_ms"),
     Row("Leader killed, to the next write, worst (ms)", "kill", "worst_ms"),
     Row("Writes acknowledged before the kills", "kill", "acknowledged", False),
