@@ -42,6 +42,7 @@ struct sieve {
     const struct account *budget;
     size_t stamp;
     int64_t wake_ms;
+    struct leeway leeway; /* A job that waits at a limit takes some, with no decision. */
     uint32_t mark, *marks;
 };
 
@@ -285,11 +286,13 @@ static bool admits_lane(const struct asker *asker, const struct lane *lane, int6
            (shape->is_in_reach && (asker->would_wake || might_place(asker, lane, shape)));
 }
 
-static uint32_t mark_of(struct pass *pass, const struct account *budget)
+static uint32_t mark_of(struct pass *pass, const struct account *budget, struct leeway leeway)
 {
     struct sieve *sieve = sieve_of(pass);
     sieve->mark += sieve->budget != budget || sieve->stamp != pass_stamp(pass) ||
-                   sieve->wake_ms != pass->plan->wake_ms;
+                   sieve->wake_ms != pass->plan->wake_ms || sieve->leeway.now != leeway.now ||
+                   sieve->leeway.soon != leeway.soon || sieve->leeway.tightest != leeway.tightest;
+    sieve->leeway = leeway;
     sieve->budget = budget;
     sieve->stamp = pass_stamp(pass);
     sieve->wake_ms = pass->plan->wake_ms;
@@ -309,7 +312,8 @@ static bool admits(struct pass *pass, const struct account *user, int64_t cover)
     asker.would_wake =
         !asker.has_woken && pass->pool->root->holdings.exposed != user->parent->holdings.exposed;
     /* The two kinds of offer share no marks. */
-    uint32_t mark = 2 * mark_of(pass, user->parent) + (cover < 0), *marks = pass->sieve->marks;
+    uint32_t mark = 2 * mark_of(pass, user->parent, asker.leeway) + (cover < 0),
+             *marks = pass->sieve->marks;
     const struct lane *lane = user->lanes[true].items, *end = lane + user->lanes[true].count;
     for (; lane < end; lane++) {
         if (marks[lane->form] == mark && lane->priority <= asker.least_priority)

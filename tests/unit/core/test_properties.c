@@ -404,11 +404,11 @@ static void test_promises_are_kept_with_every_ability_in_use(void **state)
 
 /* An owner's fractions in a pool that is short of its guarantees; a booking that moves up while
  * another pool makes a promise under the same limit; a promise to such an owner; an owner's jobs in
- * a survey of demand. */
+ * a survey of demand; a limit that a waiting job takes during a pass. */
 static void test_rare_histories(void **state)
 {
     (void)state;
-    static const uint64_t seeds[] = {5710, 6444, 8347, 7347};
+    static const uint64_t seeds[] = {5710, 6444, 8347, 7347, 9645};
     for (size_t i = 0; i < COUNT_OF(seeds); i++) {
         struct trial trial = {.dice = {seeds[i]}};
         trial.lab.round.planner = plan_and_cross_check;
