@@ -128,6 +128,8 @@ static void on_frame(void *context, struct channel *channel, struct bytes frame)
     arena_reset(&flood->scratch);
     if (!codec_decode(frame, &message_schema, CODEC_LENIENT, &reply, &flood->scratch, &error))
         log_fatal("%s", error.message);
+    if (reply.kind == MESSAGE_WORKING)
+        return;
     if (reply.kind == MESSAGE_RESET || reply.code == ERROR_UNAVAILABLE) {
         channel_close(channel);
         on_closed(context, NULL, NULL);

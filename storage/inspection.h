@@ -4,8 +4,8 @@
 #ifndef ALLOT_STORAGE_INSPECTION_H
 #define ALLOT_STORAGE_INSPECTION_H
 
+#include "base/thread.h"
 #include "storage/tables.h"
-#include "storage/thread.h"
 
 /* Zero is one that has not begun. */
 struct inspection {

@@ -5,8 +5,8 @@
 #include <string.h>
 #include <time.h>
 
+#include "base/thread.h"
 #include "storage/layout.h"
-#include "storage/thread.h"
 
 enum {
     TIMINGS_KEPT = 32,

@@ -60,7 +60,7 @@ static void write_json(struct buffer *out, const struct budget_weight *rows, siz
     buffer_add_byte(out, '[');
     for (const struct budget_weight *row = rows; row < rows + count; row++) {
         struct field fields[4] = {FIELD(1, budget_weight, budget)};
-        struct schema schema = {"budget", sizeof *row, fields, 1};
+        struct schema schema = {"budget", sizeof *row, fields, 1, NULL};
         if (!row->keeps_weight)
             fields[schema.n_fields++] =
                 (struct field)FIELD(2, budget_weight, weight, .flags = MILLIONTHS);

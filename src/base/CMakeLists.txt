@@ -1,1 +1,1 @@
-allot_room(allot_base PkgConfig::CRYPTO)
+allot_room(allot_base PkgConfig::CRYPTO Threads::Threads)

@@ -49,10 +49,18 @@ char *must_copy_text(const char *text)
     return text ? must_copy(text, strlen(text) + 1) : must_alloc(1);
 }
 
+char no_text[1];
+
+void release_text(char *text)
+{
+    if (text != no_text)
+        free(text);
+}
+
 void replace_text(char **text, const char *value)
 {
     char *copy = must_copy_text(value);
-    free(*text);
+    release_text(*text);
     *text = copy;
 }
 

@@ -22,7 +22,11 @@ void *must_resize(void *memory, size_t size) __attribute__((returns_nonnull));
 void *must_copy(const void *data, size_t size) __attribute__((malloc, returns_nonnull));
 char *must_copy_text(const char *text) __attribute__((malloc, returns_nonnull)); /* NULL is "". */
 
-/* Frees `*text`, and puts a copy of `value` in its place. */
+/* Empty text that takes no memory. What may hold it is freed only by these two. */
+extern char no_text[1];
+void release_text(char *text);
+
+/* Releases `*text`, and puts a copy of `value` in its place. */
 void replace_text(char **text, const char *value);
 
 /* A growing array, zero when empty. Release with free(vector.items). */

@@ -1,20 +1,24 @@
 /* For filling much of the heap at once, as a restart with a long queue does: malloc then takes its
- * memory in large steps, and the kernel is asked for huge pages. That saves a fault for every
- * 4 KiB, and most misses of the TLB. Where it has none to give, nothing changes. */
+ * memory in large steps, the kernel is asked for huge pages, and another thread has it clear them
+ * before they are needed. Where the kernel offers neither, nothing changes. */
 #ifndef ALLOT_BASE_HUGE_HEAP_H
 #define ALLOT_BASE_HUGE_HEAP_H
 
-#include "base/common.h"
+#include "base/thread.h"
 
 /* Zero at first. */
 struct huge_heap {
     size_t steps;
-    char *advised; /* The end of the heap, when it was last looked at. */
+    char *start, *end; /* What the heap last grew by. */
+    struct thread clearing;
 };
 
 /* Call after each of many small allocations, on the main thread. The first thousands change
  * nothing. */
 void huge_heap_step(struct huge_heap *heap);
-void huge_heap_end(const struct huge_heap *heap);
+void huge_heap_end(struct huge_heap *heap);
+
+/* As must_alloc, for a table that is read at random: a large one gets huge pages. */
+void *huge_alloc(size_t size);
 
 #endif

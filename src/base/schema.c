@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-const struct schema empty_schema = {"empty", 0, NULL, 0};
+const struct schema empty_schema = {.name = "empty"};
 
 size_t field_item_size(const struct field *field)
 {
@@ -70,17 +70,33 @@ bool field_is_zero(const struct field *field, const void *object)
     return struct_is_zero(field->schema, item);
 }
 
-static bool may_own_memory(const struct field *field)
+uint64_t schema_owners(const struct schema *schema)
 {
-    return field->is_list || field->type == FIELD_TEXT || field->type == FIELD_STRUCT;
+    const uint64_t known = UINT64_C(1) << 63;
+    uint64_t set = schema->owners ? *schema->owners : 0;
+    if (set)
+        return set & ~known;
+    ALLOT_ASSERT(schema->n_fields < 64);
+    for (size_t i = 0; i < schema->n_fields; i++) {
+        const struct field *field = &schema->fields[i];
+        if (field->is_list || field->type == FIELD_TEXT ||
+            (field->type == FIELD_STRUCT && schema_owners(field->schema)))
+            set |= UINT64_C(1) << i;
+    }
+    if (schema->owners)
+        *schema->owners = set | known;
+    return set;
+}
+
+static char *adopt_text(const struct field *field, const char *text)
+{
+    return field->flags & MOSTLY_EMPTY && !(text && *text) ? no_text : must_copy_text(text);
 }
 
 void schema_adopt(const struct schema *schema, void *object)
 {
-    for (size_t i = 0; i < schema->n_fields; i++) {
-        const struct field *field = &schema->fields[i];
-        if (!may_own_memory(field))
-            continue;
+    for (uint64_t left = schema_owners(schema); left;) {
+        const struct field *field = schema_take_field(schema, &left);
         size_t count, size = field_item_size(field);
         char *items = (char *)field_items(field, object, &count);
         if (field->is_list) {
@@ -88,7 +104,7 @@ void schema_adopt(const struct schema *schema, void *object)
             field_set_list(field, object, items, count);
         }
         for (size_t j = 0; j < count && field->type == FIELD_TEXT; j++)
-            ((char **)items)[j] = must_copy_text(((char **)items)[j]);
+            ((char **)items)[j] = adopt_text(field, ((char **)items)[j]);
         for (size_t j = 0; j < count && field->type == FIELD_STRUCT; j++)
             schema_adopt(field->schema, items + j * size);
     }
@@ -96,17 +112,15 @@ void schema_adopt(const struct schema *schema, void *object)
 
 void schema_release(const struct schema *schema, void *object)
 {
-    for (size_t i = 0; i < schema->n_fields; i++) {
-        const struct field *field = &schema->fields[i];
-        if (!may_own_memory(field))
-            continue;
+    for (uint64_t left = schema_owners(schema); left;) {
+        const struct field *field = schema_take_field(schema, &left);
         size_t count;
         char *items = (char *)field_items(field, object, &count);
         for (size_t j = 0; j < count && field->type == FIELD_TEXT; j++)
-            free(((char **)items)[j]);
+            release_text(((char **)items)[j]);
         for (size_t j = 0; j < count && field->type == FIELD_STRUCT; j++)
             schema_release(field->schema, items + j * field->schema->size);
-        if (field->is_list)
+        if (field->is_list && items)
             free(items);
     }
 }

@@ -20,7 +20,7 @@ enum field_type {
     FIELD_STRUCT,
 };
 
-/* How a field is shown to people and scripts. None of these changes its encoding. */
+/* How a field is shown to people and scripts, or kept. None of these changes its encoding. */
 enum field_flag {
     NULL_IF_ZERO = 1 << 0,     /* JSON has null for 0 or "". */
     NULL_IF_NEGATIVE = 1 << 1, /* JSON has null for a number below 0. */
@@ -30,6 +30,7 @@ enum field_flag {
     THOUSANDTHS = 1 << 5,      /* JSON has the value over 1,000, and drops "milli_" in the key. */
     MILLIONTHS = 1 << 6,       /* JSON has the value over 1,000,000. */
     REQUIRED = 1 << 7,         /* YAML must give it. */
+    MOSTLY_EMPTY = 1 << 8,     /* schema_adopt makes it no_text if it is. */
 };
 
 struct field {
@@ -49,7 +50,8 @@ struct schema {
     const char *name;
     size_t size;
     const struct field *fields; /* In rising order of number. */
-    size_t n_fields;
+    size_t n_fields;            /* Under 64. */
+    _Atomic uint64_t *owners;   /* Where schema_owners remembers its answer, if anywhere. */
 };
 
 /* clang-format off */
@@ -70,7 +72,8 @@ struct schema {
 /* Defines `const struct schema OWNER_schema` from the array `OWNER_fields`. */
 #define SCHEMA(owner)                                                                              \
     const struct schema owner##_schema =                                                           \
-        {#owner, sizeof(struct owner), owner##_fields, COUNT_OF(owner##_fields)}
+        {#owner, sizeof(struct owner), owner##_fields, COUNT_OF(owner##_fields),                   \
+         &(_Atomic uint64_t){0}}
 /* clang-format on */
 
 /* For a request or reply with no fields. */
@@ -85,6 +88,17 @@ void field_set_list(const struct field *field, void *object, void *items, size_t
 
 /* Whether the field holds what an absent one reads as. */
 bool field_is_zero(const struct field *field, const void *object);
+
+/* A bit for each field that holds text or a list, in itself or in a struct. Most hold neither. */
+uint64_t schema_owners(const struct schema *schema);
+
+/* Removes the first from such a set. */
+static inline const struct field *schema_take_field(const struct schema *schema, uint64_t *set)
+{
+    const struct field *field = &schema->fields[__builtin_ctzll(*set)];
+    *set &= *set - 1;
+    return field;
+}
 
 /* Replaces the object's text and lists, which it borrowed, with copies on the heap. Not for bytes.
  */

@@ -240,7 +240,7 @@ static const struct field job_fields[] = {
     FIELD(17, job, preemptions),
     FIELD(18, job, exit_code),
     FIELD(19, job, cancelled),
-    FIELD(20, job, reason),
+    FIELD(20, job, reason, .flags = MOSTLY_EMPTY),
     LIST(21, job, attempt, .schema = &attempt_schema),
     LIST(22, job, pledge, .schema = &pledge_schema),
     FIELD(23, job, retries),

@@ -355,7 +355,6 @@ struct job {
     int64_t pool, budget, user;
     struct terms terms;
     int64_t time_limit_ms;
-    bool no_resume;
     int64_t state;
     int64_t version;
     int64_t submit_ms;
@@ -363,42 +362,43 @@ struct job {
     int64_t end_ms;
     int64_t attempts; /* The number of the last that was launched. */
     int64_t preemptions;
-    int64_t exit_code; /* -1 until there is one. */
-    bool cancelled;
+    int64_t exit_code;       /* -1 until there is one. */
     char *reason;            /* Why it ended, or was last requeued. */
     struct attempt *attempt; /* None or one; those that have ended are in the archive. */
     size_t n_attempt;
     struct pledge *pledge; /* None or one: the promise made to it. */
     size_t n_pledge;
     int64_t retries, failures;
-    bool held;
     struct dependency *after; /* Those that are not yet met. */
     size_t n_after;
     int64_t array; /* The id of the first job of its array, or 0. */
     int64_t array_index;
-    bool array_limited;
-    bool throttled;   /* It waits for an earlier job of its array to end. */
     int64_t ready_ms; /* Since when it could have made its first start; 0 while it is parked. */
     int64_t first_start_ms;
-    int64_t ran_ms; /* Over the attempts that have ended. */
-    bool wait_if_lost;
+    int64_t ran_ms;         /* Over the attempts that have ended. */
     int64_t awaited_nodes;  /* That have it in their `awaited_by`. */
     int64_t node_failures;  /* Attempts that a fault of their node killed. */
     int64_t suspect_losses; /* Attempts that were lost in a way that it could have caused. */
     struct leap *leaps;     /* In its attempts' numbers. */
     size_t n_leaps;
-    bool salvaged;           /* Found running after a restore. Its command is unknown. */
-    bool is_shell;           /* It ends with rank 0, whose terminal a person holds. */
     int64_t doubted_attempt; /* The last that it was held for, since it might still be running. */
     struct constraint *constraint; /* None or one. */
     size_t n_constraint;
     int64_t begin_ms, start_by_ms; /* core/timetable.h; 0 is none. */
-    bool early;                    /* It waits for the first of those. */
-    bool sized_by_memory;          /* Its part of a GPU follows from `terms.gpu_memory_mib`. */
     struct choice *choice;         /* None or one. */
     size_t n_choice;
     int64_t option; /* Of those, the one that its pool and terms are. */
-    bool runs_once; /* On rank 0, and its other nodes are held until that ends. */
+    bool no_resume;
+    bool cancelled;
+    bool held;
+    bool array_limited;
+    bool throttled; /* It waits for an earlier job of its array to end. */
+    bool wait_if_lost;
+    bool salvaged;        /* Found running after a restore. Its command is unknown. */
+    bool is_shell;        /* It ends with rank 0, whose terminal a person holds. */
+    bool early;           /* It waits for `begin_ms`. */
+    bool sized_by_memory; /* Its part of a GPU follows from `terms.gpu_memory_mib`. */
+    bool runs_once;       /* On rank 0, and its other nodes are held until that ends. */
 
     /* Derived. */
     bool changed;

@@ -6,6 +6,7 @@
 #include <utlist.h>
 
 #include "base/hash.h"
+#include "base/huge_heap.h"
 
 /* Most jobs have a name of their own, for which uthash would take over 100 bytes and several cache
  * misses. So this is a table with linear probing, and the first job of a slot is its key. */
@@ -43,7 +44,7 @@ static struct slot *find(struct namesakes *table, const struct job *job, uint32_
 static void resize(struct state *state, size_t slots)
 {
     struct namesakes *old = state->namesakes;
-    struct namesakes *table = must_alloc(sizeof *table + slots * sizeof *table->slots);
+    struct namesakes *table = huge_alloc(sizeof *table + slots * sizeof *table->slots);
     table->mask = slots - 1;
     table->seed = old ? old->seed : (uintptr_t)state;
     for (size_t i = 0; old && i <= old->mask; i++) {

@@ -41,13 +41,14 @@ static const struct field node_listing_fields[] = {
     FIELD(4, nodes_query, pool),
 };
 const struct schema node_listing_schema = {"node_listing", sizeof(struct nodes_query),
-                                           node_listing_fields, COUNT_OF(node_listing_fields)};
+                                           node_listing_fields, COUNT_OF(node_listing_fields),
+                                           NULL};
 
 static const struct field node_naming_fields[] = {
     FIELD(1, nodes_query, name),
 };
 const struct schema node_naming_schema = {"node_naming", sizeof(struct nodes_query),
-                                          node_naming_fields, COUNT_OF(node_naming_fields)};
+                                          node_naming_fields, COUNT_OF(node_naming_fields), NULL};
 
 static void send_for_page(struct exchange *exchange, int64_t *limit)
 {

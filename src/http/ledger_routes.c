@@ -28,7 +28,8 @@ SCHEMA(lines_query);
 
 /* An export takes all but `limit`. */
 const struct schema export_query_schema = {"export_query", sizeof(struct lines_query),
-                                           lines_query_fields, COUNT_OF(lines_query_fields) - 1};
+                                           lines_query_fields, COUNT_OF(lines_query_fields) - 1,
+                                           NULL};
 
 struct ledger_line {
     int64_t seq, time_ms;

@@ -22,7 +22,7 @@ static const struct field done_fields[] = {
     FIELD(3, receipt, note, .flags = NULL_IF_ZERO),
 };
 const struct schema done_schema = {"receipt", sizeof(struct receipt), done_fields,
-                                   COUNT_OF(done_fields)};
+                                   COUNT_OF(done_fields), NULL};
 
 /* clang-format off */
 #define COMMAND(type, body) .kind = COMMAND_##type, .schema = &body##_schema, .reply = &done_schema

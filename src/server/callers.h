@@ -41,7 +41,8 @@ struct callers {
     struct throttle stale_reads;
     struct intake *intake;
     struct unread unread;
-    size_t held_bytes; /* Of them all. */
+    size_t held_bytes;                      /* Of them all. */
+    int64_t reassured_ms[IDENTITY_REPLICA]; /* By kind: server/toil.h. */
 };
 
 struct callers *callers_open(struct server *server);

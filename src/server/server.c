@@ -12,6 +12,7 @@
 #include "server/mesh.h"
 #include "server/roster.h"
 #include "server/tenure.h"
+#include "server/toil.h"
 #include "server/upkeep.h"
 
 enum {
@@ -79,16 +80,6 @@ void server_take_peer_message(struct server *server, struct peer *peer,
         secrets_take(server->upkeep, peer->config->id, message);
 }
 
-/* One entry can cancel 100,000 jobs, which takes longer than an election's timeout. */
-static void on_toiled(struct machine *machine)
-{
-    struct server *server = CONTAINER_OF(machine, struct server, machine);
-    if (!server->replica)
-        return;
-    replica_reassure(server->replica);
-    network_flush(server->network);
-}
-
 static void on_restore(void *context, struct records *records)
 {
     struct server *server = context;
@@ -96,7 +87,7 @@ static void on_restore(void *context, struct records *records)
     ALLOT_ASSERT(!server->leader);
     if (!machine_restore(&server->machine, records, &error))
         log_fatal("%s: %s", server->config->data, error.message);
-    server->machine.toiled = on_toiled;
+    server->machine.toiled = toil_reassure;
     clock_follow(&server->clock, server->machine.state.cluster.now_ms, monotonic_ms());
     upkeep_follow(server->upkeep);
     admission_review(server->callers->admission, true);

@@ -70,7 +70,7 @@ static bool is_present(const struct field *field, const char *object)
 
 static void pack_struct(struct buffer *out, const struct schema *schema, const void *object)
 {
-    ALLOT_ASSERT(schema->n_fields <= 64);
+    ALLOT_ASSERT(schema->n_fields < 64);
     uint64_t present = 0;
     size_t n_present = 0;
     for (size_t i = 0; i < schema->n_fields; i++) {
@@ -79,8 +79,8 @@ static void pack_struct(struct buffer *out, const struct schema *schema, const v
         n_present += has;
     }
     msgpack_pack_map(PACKER(out), n_present);
-    for (int64_t number = 0; present; present &= present - 1) {
-        const struct field *field = &schema->fields[__builtin_ctzll(present)];
+    for (int64_t number = 0; present;) {
+        const struct field *field = schema_take_field(schema, &present);
         ALLOT_ASSERT(number < field->number);
         number = field->number;
         pack_scalar(out, FIELD_INT, &number);

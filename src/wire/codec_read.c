@@ -138,8 +138,8 @@ static bool read_item(struct reader *reader, int depth, const struct field *fiel
 
 static void fill_absent_text(const struct schema *schema, void *object)
 {
-    for (const struct field *field = schema->fields; field != schema->fields + schema->n_fields;
-         field++) {
+    for (uint64_t left = schema_owners(schema); left;) {
+        const struct field *field = schema_take_field(schema, &left);
         if (field->type == FIELD_TEXT && !field->is_list)
             *(const char **)((char *)object + field->offset) = "";
         else if (field->type == FIELD_STRUCT && !field->is_list)

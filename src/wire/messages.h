@@ -56,6 +56,7 @@ enum message_kind {
     MESSAGE_STREAM_DIAL = 772, /* stream_dial */
     MESSAGE_REPLICAS = 773,    /* replica_list, to an asker whose `replicas_ms` is older */
     MESSAGE_KEY = 774,         /* key_notice */
+    MESSAGE_WORKING = 775,     /* empty, from a replica that is too busy to answer a ping */
 
     /* Between the ends of a stream. */
     MESSAGE_STREAM_DATA = 1024,  /* stream_data */

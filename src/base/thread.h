@@ -1,6 +1,6 @@
-/* Private to this room. */
-#ifndef ALLOT_STORAGE_THREAD_H
-#define ALLOT_STORAGE_THREAD_H
+/* A thread that takes no signals but its own faults. */
+#ifndef ALLOT_BASE_THREAD_H
+#define ALLOT_BASE_THREAD_H
 
 #include <pthread.h>
 

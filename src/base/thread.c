@@ -1,4 +1,4 @@
-#include "storage/thread.h"
+#include "base/thread.h"
 
 #include <signal.h>
 #include <string.h>
