@@ -17,6 +17,8 @@ add_executable(allot-pass pass.c pass_estate.c)
 target_link_libraries(allot-pass PRIVATE allot_policy)
 # The property tests' pools are too small for some of the policy's shortcuts.
 add_test(NAME pass_shortcuts COMMAND allot-pass 256 30 3000 1 15 200 checks)
+add_test(NAME pass_shortcuts_with_limits
+         COMMAND allot-pass 1024 120 3000 1 10 200 checks labels limits)
 add_test(NAME pass_shortcuts_with_features
          COMMAND allot-pass 256 20 1500 1 10 100 checks guarantees limits labels sharing bookings)
 add_executable(allot-flood flood.c)

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 import isolation
 from crowd import PATIENCE, add_users, disk_bytes, fill
-from pretend_nodes import heap_bytes
+from pretend_nodes import cpu_seconds, heap_bytes
 from processes import daemon, run, state_directory, wait_for
 from system import Figures
 from system_allot import JOB, Allot, ask
@@ -24,6 +24,8 @@ from system_allot import JOB, Allot, ask
 TARGET_JOBS = 1_000_000
 SLACK = 1.5  # For noise, and for the caches that a larger state misses.
 SWEEP_MAX = 100_000  # Jobs that one command may cancel.
+RESTARTS = 3
+INSPECTION_DELAY_S = 5  # From storage/store.c.
 
 
 class Row(NamedTuple):
@@ -92,8 +94,8 @@ def restart(lab: Path, replicas: list[Any], stack: contextlib.ExitStack,
     return time.monotonic() - began
 
 
-def time_restarts(lab: Path, last_job: int, stack: contextlib.ExitStack) -> Figures:
-    replicas = ask("dev", "status", "--dir", str(lab))["replicas"]
+def time_restarts(lab: Path, replicas: list[Any], last_job: int,
+                  stack: contextlib.ExitStack) -> Figures:
     follower = next(replica for replica in replicas if replica["role"] == "follower")
     alone = lab.parent / "follower.yaml"
     alone.touch(mode=0o600)
@@ -108,8 +110,19 @@ def time_restarts(lab: Path, last_job: int, stack: contextlib.ExitStack) -> Figu
     def write() -> None:
         run("allot", "submit", *JOB, "--timeout", f"{PATIENCE}s", "--", "true", timeout=PATIENCE)
 
-    return {"one_s": restart(lab, [follower], stack, read),
-            "all_s": restart(lab, replicas, stack, write)}
+    return {name: statistics.median(restart(lab, some, stack, serve) for _ in range(RESTARTS))
+            for name, some, serve in [("one_s", [follower], read), ("all_s", replicas, write)]}
+
+
+def wait_for_inspection(replicas: list[Any]) -> None:
+    """Soon after it starts, a replica reads all of its records to check them."""
+    def is_idle() -> bool:
+        before = sum(cpu_seconds(replica["pid"]) for replica in replicas)
+        time.sleep(1)
+        return sum(cpu_seconds(replica["pid"]) for replica in replicas) - before < 0.2
+
+    time.sleep(INSPECTION_DELAY_S)
+    wait_for("the replicas to fall idle", is_idle, PATIENCE)
 
 
 def time_sweep(sweeper: str, jobs: int) -> float:
@@ -139,9 +152,10 @@ def measure(jobs: int, users: int) -> Figures:
         heap = max(heap_bytes(replica["pid"]) for replica in replicas)
         figures |= {"heap_mb": heap / 1e6, "heap_each": heap / jobs,
                     "disk_mb": disk_bytes(lab / "r1/data") / 1e6, "elections": term() - first_term}
-        figures |= time_restarts(lab, jobs + 1, restarted)
-        if run("allot", "queue", "--state", "queued").count("\n") != jobs + 2:
+        figures |= time_restarts(lab, replicas, jobs + 1, restarted)
+        if run("allot", "queue", "--state", "queued").count("\n") != jobs + 1 + RESTARTS:
             sys.exit("the restarted cluster does not list every job")
+        wait_for_inspection(replicas)
         first_term = term()
         figures["cancel_ms"] = time_sweep(configs[0], jobs)
         figures["elections"] += term() - first_term

@@ -5,6 +5,16 @@
 #include "base/hash.h"
 #include "core/rate.h"
 
+static uint8_t take_tag(struct state *state)
+{
+    for (unsigned tag = 1; tag < TAGS; tag++)
+        if (!tags_have(&state->tags, tag)) {
+            tags_add(&state->tags, tag);
+            return (uint8_t)tag;
+        }
+    return 0;
+}
+
 struct form *form_acquire(struct state *state, const struct terms *terms, bool resuming)
 {
     struct form_key key = {*terms, resuming};
@@ -24,6 +34,8 @@ struct form *form_acquire(struct state *state, const struct terms *terms, bool r
     key.terms.milli_cpus = terms_count_cores(terms) ? terms->milli_cpus : 0;
     if (terms->memory_mib || terms->milli_cpus != key.terms.milli_cpus)
         form->outline = form_acquire(state, &key.terms, resuming);
+    else if (terms_allocated(terms))
+        form->tag = take_tag(state);
     return form;
 }
 
@@ -33,6 +45,7 @@ void form_release(struct state *state, struct form *form)
         return;
     HASH_DEL(state->forms, form);
     VECTOR_PUSH(&state->spare_forms, form->number);
+    tags_remove(&state->tags, form->tag);
     if (form->outline != form)
         form_release(state, form->outline);
     free(form);

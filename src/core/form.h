@@ -11,6 +11,7 @@ struct form {
         int64_t resuming;   /* As in a queue's key. */
     } key;
     uint32_t number; /* From 1. It differs between replicas, so it must decide nothing. */
+    uint8_t tag;     /* Of an outline: core/lane_summary.h. It too differs. */
     int64_t uses;
     /* The same with no memory or CPUs asked for beside its GPUs or cores, which may be itself. */
     struct form *outline;

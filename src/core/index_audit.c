@@ -22,6 +22,12 @@ static bool audit_lane(const struct queue *queue, struct error *error)
                lane->form == (queue->form ? queue->form->number : 0) &&
                lane->outline == (queue->form ? queue->form->outline->number : 0),
            "job", queue->jobs->id);
+    const struct lane_summary *summary = &user->summary;
+    EXPECT(lane->tag == (queue->form ? queue->form->outline->tag : 0) &&
+               (!allocated ||
+                (lane->priority <= summary->priority &&
+                 tags_have(lane_is_plain(lane) ? &summary->plain : &summary->special, lane->tag))),
+           "job", queue->jobs->id);
     EXPECT(!queue->inserted || queue->inserted->queue == queue, "job", queue->jobs->id);
     EXPECT(!queue->form || memcmp(&queue->form->key, &key, sizeof key) == 0, "job",
            queue->jobs->id);
@@ -50,6 +56,17 @@ static bool audit_queues(const struct state *state, int64_t *uses, struct error 
         EXPECT(form->uses && uses[form->number] == form->uses, "form", form->number);
     for (size_t i = 0; i < state->spare_forms.count; i++)
         EXPECT(!uses[state->spare_forms.items[i]]++, "form", state->spare_forms.items[i]);
+    return true;
+}
+
+static bool audit_tags(const struct state *state, struct error *error)
+{
+    struct tags left = state->tags;
+    for (const struct form *form = state->forms; form; form = form->hh.next) {
+        EXPECT(!form->tag || tags_have(&left, form->tag), "form", form->number);
+        tags_remove(&left, form->tag);
+    }
+    EXPECT(tags_are_among(&left, &(struct tags){0}), "tags, of forms:", HASH_COUNT(state->forms));
     return true;
 }
 
@@ -101,7 +118,8 @@ static bool audit_holder(const struct node *node, struct error *error)
 bool indexes_audit(const struct state *state, struct error *error)
 {
     int64_t *uses = must_alloc(forms_numbered(state) * sizeof *uses);
-    bool ok = audit_queues(state, uses, error) && audit_stoppable(state, error);
+    bool ok = audit_queues(state, uses, error) && audit_tags(state, error) &&
+              audit_stoppable(state, error);
     free(uses);
     for (size_t i = 0; ok && i < state->nodes.count; i++)
         ok = audit_holder(state->nodes.items[i], error);

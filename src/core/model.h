@@ -7,6 +7,7 @@
 #include <uthash.h>
 
 #include "core/commands.h"
+#include "core/lane_summary.h"
 #include "core/resources.h"
 #include "core/sharing.h"
 #include "core/window.h"
@@ -178,7 +179,8 @@ struct account {
     /* Of a user, and indexed likewise. */
     VECTOR(struct lane) lanes[2]; /* One for each queue, in no particular order: core/queue.h. */
     struct job *stoppable[2];     /* Launched, unprotected and not stopping; by rising priority. */
-    UT_hash_handle hh;            /* Users, by the first three members. */
+    struct lane_summary summary;
+    UT_hash_handle hh; /* Users, by the first three members. */
     /* For core/meter.h, of a budget's own jobs. */
     int64_t wanted[2]; /* Thousandths of a GPU, waiting or held; indexed as `waiting` is. */
     int64_t weighed_weight, weighed_parent;

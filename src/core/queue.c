@@ -11,12 +11,27 @@
 #include "core/meter.h"
 #include "core/options.h"
 
+enum { LANES_READ_PER_DEPARTURE = 128 };
+
 static bool has_options_in_pool(const struct job *job)
 {
     size_t count = 0;
     for (size_t i = 0; job->choice && i < job->choice->n_options; i++)
         count += job->choice->options[i].pool == job->pool;
     return count > 1;
+}
+
+static void summarize_lane(struct lane_summary *summary, const struct lane *lane)
+{
+    tags_add(lane_is_plain(lane) ? &summary->plain : &summary->special, lane->tag);
+    summary->priority = (int32_t)max_i64(summary->priority, lane->priority);
+}
+
+static void summarize_again(struct account *user)
+{
+    user->summary = (struct lane_summary){.priority = INT32_MIN};
+    for (size_t i = 0; i < user->lanes[true].count; i++)
+        summarize_lane(&user->summary, &user->lanes[true].items[i]);
 }
 
 /* A booking's jobs compete only with each other, so no account has them among its waiting. */
@@ -33,9 +48,12 @@ static void list_queue(struct state *state, struct queue *queue, const struct jo
         queue->form = form_acquire(state, &job->terms, queue->key.resuming);
         lane.form = queue->form->number;
         lane.outline = queue->form->outline->number;
+        lane.tag = queue->form->outline->tag;
     }
     queue->lane = job->account->lanes[allocated].count;
     VECTOR_PUSH(&job->account->lanes[allocated], lane);
+    if (allocated)
+        summarize_lane(&job->account->summary, &lane);
 }
 
 static void unlist_queue(struct state *state, struct queue *queue)
@@ -46,9 +64,13 @@ static void unlist_queue(struct state *state, struct queue *queue)
         return;
     }
     bool allocated = terms_allocated(&queue->key.terms);
-    struct lane *lanes = queue->key.account->lanes[allocated].items;
-    lanes[queue->lane] = lanes[--queue->key.account->lanes[allocated].count];
+    struct account *user = queue->key.account;
+    struct lane *lanes = user->lanes[allocated].items;
+    lanes[queue->lane] = lanes[--user->lanes[allocated].count];
     lanes[queue->lane].queue->lane = queue->lane;
+    if (allocated &&
+        ++user->summary.departures > user->lanes[true].count / LANES_READ_PER_DEPARTURE)
+        summarize_again(user);
     if (queue->form)
         form_release(state, queue->form);
 }

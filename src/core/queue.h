@@ -11,7 +11,13 @@ struct lane {
      */
     uint32_t form, outline;
     int32_t priority;
+    uint8_t tag; /* The outline's. */
 };
+
+static inline bool lane_is_plain(const struct lane *lane)
+{
+    return lane->form == lane->outline;
+}
 
 void queue_add(struct state *state, struct job *job);
 void queue_remove(struct state *state, struct job *job);

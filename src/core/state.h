@@ -37,6 +37,7 @@ struct state {
     struct queue *queues;
     struct form *forms;           /* core/form.h */
     VECTOR(uint32_t) spare_forms; /* Numbers that none has. */
+    struct tags tags;             /* That outlines have. */
     struct namesakes *namesakes;
     VECTOR(struct budget *) limited;       /* Those with a limit, by id. */
     struct timeline beginnings, deadlines; /* Jobs, by --begin and by --start-by. */

@@ -14,6 +14,11 @@ struct leeway {
     bool awaits_bookings;           /* The gate may also wait for a booking in another pool. */
 };
 
+static inline bool leeways_equal(struct leeway a, struct leeway b)
+{
+    return a.now == b.now && a.soon == b.soon && a.tightest == b.tightest;
+}
+
 struct leeway limits_leeway(struct pass *pass, const struct account *user);
 
 /* Stops jobs of budgets that are over a limit, as far as the contract lets it. */

@@ -7,7 +7,7 @@
 #include "policy/options.h"
 #include "policy/sieve.h"
 
-enum { PREFETCHED_MAX = 16, LANES_IN_A_LINE = 64 / sizeof(struct lane) };
+enum { PREFETCHED_MAX = 16 };
 
 /* What is left, in this pass, of one queue. */
 struct rest {
@@ -84,6 +84,8 @@ static void prefetch_users(const struct account *budget, bool allocated)
         __builtin_prefetch(&child->waiting[allocated]);
         __builtin_prefetch(&child->lanes[allocated]);
         __builtin_prefetch(&child->stoppable[true]);
+        __builtin_prefetch(&child->summary.special);
+        __builtin_prefetch(&child->summary.priority);
     }
 }
 
@@ -137,9 +139,8 @@ static bool are_users_sifted_out(struct pass *pass, const struct account *budget
 {
     for (size_t i = 0; i < budget->children.count && i < PREFETCHED_MAX; i++) {
         const struct account *child = budget->children.items[i];
-        const struct lane *lanes = child->lanes[sweep->allocated].items;
-        for (size_t j = 0; j < child->lanes[sweep->allocated].count; j += LANES_IN_A_LINE)
-            __builtin_prefetch(&lanes[j]);
+        if (!sweep->allocated)
+            __builtin_prefetch(child->lanes[false].items);
         if (child->stoppable[true])
             __builtin_prefetch(&child->stoppable[true]->terms.priority);
     }

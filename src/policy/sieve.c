@@ -9,6 +9,9 @@
 #include "policy/openings.h"
 #include "policy/promises.h"
 #include "policy/rivals.h"
+#include "policy/rulings.h"
+
+enum { LANES_IN_A_LINE = 64 / sizeof(struct lane) };
 
 /* A search that failed although the openings were enough. */
 struct failure {
@@ -44,6 +47,8 @@ struct sieve {
     int64_t wake_ms;
     struct leeway leeway; /* A job that waits at a limit takes some, with no decision. */
     uint32_t mark, *marks;
+    struct rulings rulings;
+    bool has_weighed_form; /* The last verdict took more than the outline. */
 };
 
 /* What holds for all of one user's allocated jobs. */
@@ -216,6 +221,7 @@ static bool has_chance(struct pass *pass, const struct lane *lane, const struct 
 {
     if (!chances->are_enough)
         return false;
+    pass->sieve->has_weighed_form = true;
     struct fit *fit = sieve_fit(pass, lane);
     if (fit->weighed != chances) {
         const struct terms *terms = &lane->queue->key.terms;
@@ -250,6 +256,7 @@ static enum reach least_reach(const struct asker *asker, const struct lane *lane
     if (gentle->at_worst == NOWHERE)
         return REACH_COUNT;
     struct chances *chances = chances_of(asker, lane, shape, claim.side);
+    asker->pass->sieve->has_weighed_form |= debugs;
     return (debugs ? !has_failed(chances, lane, true)
                    : has_chance(asker->pass, lane, gentle, chances))
                ? REACH_EXPOSED
@@ -290,13 +297,39 @@ static uint32_t mark_of(struct pass *pass, const struct account *budget, struct 
 {
     struct sieve *sieve = sieve_of(pass);
     sieve->mark += sieve->budget != budget || sieve->stamp != pass_stamp(pass) ||
-                   sieve->wake_ms != pass->plan->wake_ms || sieve->leeway.now != leeway.now ||
-                   sieve->leeway.soon != leeway.soon || sieve->leeway.tightest != leeway.tightest;
+                   sieve->wake_ms != pass->plan->wake_ms || !leeways_equal(sieve->leeway, leeway);
     sieve->leeway = leeway;
     sieve->budget = budget;
     sieve->stamp = pass_stamp(pass);
     sieve->wake_ms = pass->plan->wake_ms;
     return sieve->mark;
+}
+
+/* `rulings` may be NULL. */
+static bool admits_any_lane(const struct asker *asker, struct rulings *rulings, int64_t cover)
+{
+    struct pass *pass = asker->pass;
+    const struct account *user = asker->user;
+    /* The two kinds of offer share no marks. */
+    uint32_t mark = 2 * mark_of(pass, user->parent, asker->leeway) + (cover < 0),
+             *marks = pass->sieve->marks;
+    const struct lane *lane = user->lanes[true].items, *end = lane + user->lanes[true].count;
+    for (const struct lane *ahead = lane; ahead < end; ahead += LANES_IN_A_LINE)
+        __builtin_prefetch(ahead);
+    for (; lane < end; lane++) {
+        bool is_like_others = lane->priority <= asker->least_priority;
+        if (is_like_others &&
+            ((rulings && rulings_cover_lane(rulings, lane)) || marks[lane->form] == mark))
+            continue;
+        pass->sieve->has_weighed_form = false;
+        if (!lane->form || admits_lane(asker, lane, cover))
+            return true;
+        marks[lane->form] = mark;
+        if (rulings && is_like_others)
+            rulings_add(rulings, lane, shape_of(pass, lane)->protection,
+                        !pass->sieve->has_weighed_form);
+    }
+    return false;
 }
 
 static bool admits(struct pass *pass, const struct account *user, int64_t cover)
@@ -311,18 +344,15 @@ static bool admits(struct pass *pass, const struct account *user, int64_t cover)
     asker.is_due_promise = promises_turn_is_open(pass, asker.top);
     asker.would_wake =
         !asker.has_woken && pass->pool->root->holdings.exposed != user->parent->holdings.exposed;
-    /* The two kinds of offer share no marks. */
-    uint32_t mark = 2 * mark_of(pass, user->parent, asker.leeway) + (cover < 0),
-             *marks = pass->sieve->marks;
-    const struct lane *lane = user->lanes[true].items, *end = lane + user->lanes[true].count;
-    for (; lane < end; lane++) {
-        if (marks[lane->form] == mark && lane->priority <= asker.least_priority)
-            continue;
-        if (!lane->form || admits_lane(&asker, lane, cover))
-            return true;
-        marks[lane->form] = mark;
-    }
-    return false;
+    if (cover >= 0 || pass->survey)
+        return admits_any_lane(&asker, NULL, cover);
+    struct rulings *rulings = &sieve_of(pass)->rulings;
+    rulings_turn_to(rulings,
+                    &(struct circumstances){pass_stamp(pass), pass->plan->wake_ms, asker.owner,
+                                            asker.leeway, asker.is_due_promise, asker.would_wake},
+                    user->parent, asker.rivals);
+    return (user->summary.priority > asker.least_priority || !rulings_cover_user(rulings, user)) &&
+           admits_any_lane(&asker, rulings, cover);
 }
 
 bool sieve_admits(struct pass *pass, const struct account *user)

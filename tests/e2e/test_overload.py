@@ -9,7 +9,7 @@ import pytest
 
 from harness import BIN, commands, wait_until, wire
 
-BUSY, QUERY_JOB, QUERY_POOLS, STREAM_OPEN = 6, 257, 259, 515
+BUSY, CANCEL, QUERY_JOB, QUERY_POOLS, STREAM_OPEN = 6, 8, 257, 259, 515
 ONE_REPLICA = pytest.mark.cluster(replicas=1, nodes=0)
 
 
@@ -144,3 +144,17 @@ def test_a_flood_through_a_follower_is_all_answered_and_its_jobs_all_end(cluster
         jobs = cluster.json("queue", "--all")
         assert {job["state"] for job in jobs} == {"succeeded"}
         assert flood["jobs"] <= len(jobs) == counts()["ended"]
+
+
+@pytest.mark.cluster(replicas=1, nodes=1)
+def test_a_replica_that_applies_a_long_entry_tells_those_who_wait(cluster):
+    cluster.budgets(team=1)
+    submit = "submit --budget team --gpus 1 --min-runtime 1h --hold --array 1-10000 -- true"
+    jobs = [int(job) for _ in range(10) for job in cluster.allot(*submit.split()).stdout.split()]
+    with contextlib.ExitStack() as stack:
+        asker, idler = (connect(stack, cluster, cluster.config) for _ in range(2))
+        idler.ask(wire.PING)
+        assert wire.CODE not in asker.ask(CANCEL, {1: jobs}, request_id="all")
+        idler.ask(wire.PING)
+        assert asker.reassurances and not idler.reassurances
+    assert not cluster.json("queue")

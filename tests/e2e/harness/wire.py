@@ -17,6 +17,7 @@ from harness.waiting import PATIENCE
 # From src/wire/messages.h, src/core/commands.h and src/base/error.h.
 KIND, CALL, BODY, REQUEST_ID, STALE, CODE, TEXT = range(1, 8)
 BUDGET_SET, SUBMIT, QUERY_BUDGETS, PING, REPLY, RESET = 6, 7, 258, 512, 768, 769
+WORKING = 775
 REFUSED, UNAVAILABLE, DENIED, MALFORMED = 1, 3, 5, 7
 REQUEST_BYTES_MAX = 4 << 20
 
@@ -45,6 +46,7 @@ class Session:
         pipe = subprocess.PIPE
         self._process = subprocess.Popen(argv, stdin=pipe, stdout=pipe, stderr=pipe, bufsize=0)
         self._calls = itertools.count(1)
+        self.reassurances = 0
 
     def __enter__(self):
         return self
@@ -83,8 +85,12 @@ class Session:
 
     def receive(self):
         """The next message as a dict by field number, or None once the connection has ended."""
-        header = self._read(4)
-        return None if header is None else unpack(self._read(struct.unpack(">I", header)[0]))
+        while header := self._read(4):
+            message = unpack(self._read(struct.unpack(">I", header)[0]))
+            if message.get(KIND) != WORKING:
+                return message
+            self.reassurances += 1
+        return None
 
     def answer(self, call):
         """The reply to that call, or None if the leader changed and it must be sent again."""
