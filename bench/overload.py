@@ -17,7 +17,7 @@ import isolation
 from fleet import Lab
 from loading import Targets
 from pretend_nodes import Counts, all_back, fleet, heap_bytes
-from processes import run, state_directory
+from processes import run, show_logs, state_directory
 from system_allot import JOB, ask
 
 USERS = 8
@@ -146,6 +146,8 @@ def measure(flood: Flood, route: str, seconds: float, targets: Targets) -> None:
         counts, stored = nodes.counts(), newest_job() - first - 1
         elections = ask("cluster", "status")["term"] - term
         lost = sum(node["state"] == "lost" for node in ask("node", "list"))
+        if elections or lost:
+            show_logs(directory)
 
         targets.row(f"**{flood.title}; at the {route}**", "")
         report(outcome, counts, stored, targets)

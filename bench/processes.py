@@ -38,6 +38,12 @@ def wait_for(what: str, ready: Callable[[], object], limit: float = 60,
     raise TimeoutError(f"gave up waiting for {what}")
 
 
+def show_logs(directory: Path) -> None:
+    for log in sorted(directory.rglob("*.log")):
+        tail = log.read_text(errors="replace").splitlines()[-10:]
+        print(f"--- {log}", *tail, sep="\n", file=sys.stderr)
+
+
 @contextlib.contextmanager
 def state_directory() -> Iterator[Path]:
     """Yield an empty directory, and show the end of each log in it on failure."""
@@ -45,9 +51,7 @@ def state_directory() -> Iterator[Path]:
         try:
             yield Path(name)
         except Exception:
-            for log in sorted(Path(name).rglob("*.log")):
-                tail = log.read_text(errors="replace").splitlines()[-10:]
-                print(f"--- {log}", *tail, sep="\n", file=sys.stderr)
+            show_logs(Path(name))
             raise
 
 
