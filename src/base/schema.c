@@ -73,7 +73,7 @@ bool field_is_zero(const struct field *field, const void *object)
 uint64_t schema_owners(const struct schema *schema)
 {
     const uint64_t known = UINT64_C(1) << 63;
-    uint64_t set = schema->owners ? *schema->owners : 0;
+    uint64_t set = schema->owners ? __atomic_load_n(schema->owners, __ATOMIC_RELAXED) : 0;
     if (set)
         return set & ~known;
     ALLOT_ASSERT(schema->n_fields < 64);
@@ -84,7 +84,7 @@ uint64_t schema_owners(const struct schema *schema)
             set |= UINT64_C(1) << i;
     }
     if (schema->owners)
-        *schema->owners = set | known;
+        __atomic_store_n(schema->owners, set | known, __ATOMIC_RELAXED);
     return set;
 }
 

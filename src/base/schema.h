@@ -51,7 +51,7 @@ struct schema {
     size_t size;
     const struct field *fields; /* In rising order of number. */
     size_t n_fields;            /* Under 64. */
-    _Atomic uint64_t *owners;   /* Where schema_owners remembers its answer, if anywhere. */
+    uint64_t *owners;           /* Where schema_owners remembers its answer, if anywhere. */
 };
 
 /* clang-format off */
@@ -73,7 +73,7 @@ struct schema {
 #define SCHEMA(owner)                                                                              \
     const struct schema owner##_schema =                                                           \
         {#owner, sizeof(struct owner), owner##_fields, COUNT_OF(owner##_fields),                   \
-         &(_Atomic uint64_t){0}}
+         &(uint64_t){0}}
 /* clang-format on */
 
 /* For a request or reply with no fields. */
