@@ -8,8 +8,7 @@ from collections.abc import Callable
 from jepsen.checkers.recovery import RECOVERY_SECONDS
 from jepsen.cluster import Cluster
 from jepsen.faults import FAULTS
-from jepsen.faults.injection import Claims, Injection, NotInjected
-from jepsen.system import wait_for
+from jepsen.faults.injection import Claims, Injection, NotInjected, await_write
 from jepsen.threads import Threads
 
 STORM_SECONDS = 7
@@ -79,7 +78,4 @@ class Nemesis:
         self._threads.join()
         for daemon in self._cluster.daemons.values():
             daemon.start()
-        history = self._cluster.history
-        healed, seen = history.now(), len(history.operations)
-        wait_for(lambda: any(each.kind == "write" and each.outcome == "ok" and each.start > healed
-                             for each in history.operations[seen:]), 3 * RECOVERY_SECONDS)
+        await_write(self._cluster.history, 3 * RECOVERY_SECONDS)

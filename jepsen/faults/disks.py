@@ -5,13 +5,14 @@ import signal
 
 from jepsen import damage
 from jepsen.daemon import Daemon
-from jepsen.faults.injection import Injection
+from jepsen.faults.injection import Injection, await_write
 from jepsen.history import Fault
 from jepsen.network import both_ways
 from jepsen.system import wait_for
 
 CANNOT_WRITE = "cannot write the data in|its disk is full or failing"
 DAMAGED = "the data in .* is damaged|cannot open the data in"
+WRITE_AWAITED_SECONDS = 1.5
 
 
 def _restart_if_ended(daemon: Daemon, fault: Fault) -> None:
@@ -63,6 +64,9 @@ def hung(injection: Injection) -> None:
 def _cut_power(injection: Injection, count: int) -> None:
     daemons = injection.claim(injection.replicas(), count)
     disks = [injection.cluster.disks[daemon.name] for daemon in daemons]
+    if count == len(injection.cluster.replicas):
+        # Or one cut would follow another with nothing to lose.
+        await_write(injection.cluster.history, WRITE_AWAITED_SECONDS)
     injection.begin(daemons)
     for daemon in daemons:
         daemon.signal(signal.SIGKILL)

@@ -7,11 +7,19 @@ from collections.abc import Iterable
 
 from jepsen.cluster import Cluster
 from jepsen.daemon import Daemon
-from jepsen.history import Fault
+from jepsen.history import Fault, History
+from jepsen.system import wait_for
 
 
 class NotInjected(Exception):
     """The fault's hosts are taken by another, or it needs a leader. It is not counted."""
+
+
+def await_write(history: History, seconds: float) -> None:
+    """Wait that long at most for a write that begins after now to be acknowledged."""
+    now, seen = history.now(), len(history.operations)
+    wait_for(lambda: any(each.kind == "write" and each.outcome == "ok" and each.start > now
+                         for each in history.operations[seen:]), seconds)
 
 
 class Claims:
