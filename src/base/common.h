@@ -22,7 +22,7 @@ void *must_resize(void *memory, size_t size) __attribute__((returns_nonnull));
 void *must_copy(const void *data, size_t size) __attribute__((malloc, returns_nonnull));
 char *must_copy_text(const char *text) __attribute__((malloc, returns_nonnull)); /* NULL is "". */
 
-/* Empty text that takes no memory. What may hold it is freed only by these two. */
+/* Empty text that takes no memory. Text that may be this must never meet free or realloc. */
 extern char no_text[1];
 void release_text(char *text);
 
