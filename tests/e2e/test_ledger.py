@@ -19,8 +19,11 @@ def test_usage_tiles_every_kind_of_attempt_through_a_failover(cluster, replicas)
 
     submitted = now()
     wide = cluster.submit(*gang.command, budget="rival", gpus=16, min_runtime="1s")
-    first = gang.wait("started")
+    gang.wait("started")
     gang.wait("started", rank=1)
+    # The charge begins at the exec. A recorder's start is the fork, which can be long before.
+    cluster.wait_state(wide, "running")
+    running = now()
     cluster.kill_leader()
     cluster.wait_state(wide, "running")
     gang.release()
@@ -39,8 +42,8 @@ def test_usage_tiles_every_kind_of_attempt_through_a_failover(cluster, replicas)
     assert {(line["job"], line["attempt"]) for line in usage} >= {
         (unallocated, 1), (wide, 1), (cancelled, 1)}
     charged = sum(line["to_ms"] - line["from_ms"] for line in usage if line["job"] == wide) / 1000
-    rounding = 0.02
-    assert gang.wait("ended").ended - first.started - rounding <= charged <= elapsed + rounding
+    rounding = 0.002
+    assert gang.wait("ended").ended - running - rounding <= charged <= elapsed + rounding
     cluster.allot("ledger", "verify")
 
 
