@@ -17,9 +17,16 @@ static void on_signal(int number)
 
 static void handle(const int *numbers, void (*handler)(int))
 {
-    for (struct sigaction old; *numbers; numbers++)
-        if (sigaction(*numbers, NULL, &old) == 0 && old.sa_handler != SIG_IGN)
-            sigaction(*numbers, &(struct sigaction){.sa_handler = handler}, NULL);
+    sigset_t handled;
+    sigemptyset(&handled);
+    for (struct sigaction old; *numbers; numbers++) {
+        if (sigaction(*numbers, NULL, &old) != 0 || old.sa_handler == SIG_IGN)
+            continue;
+        sigaction(*numbers, &(struct sigaction){.sa_handler = handler}, NULL);
+        sigaddset(&handled, *numbers);
+    }
+    /* A parent may have left some blocked. */
+    sigprocmask(SIG_UNBLOCK, &handled, NULL);
 }
 
 int signals_catch(const int *numbers, struct error *error)

@@ -56,7 +56,9 @@ def sleeper(cluster, **options):
 
 
 def test_a_shell_is_a_real_terminal(cluster, shell):
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGWINCH])  # As a parent may leave it.
     terminal = shell("--gpus", 2, size=(31, 111))
+    signal.pthread_sigmask(signal.SIG_SETMASK, mask)
     assert ask(terminal, "stty size </dev/tty; echo $CUDA_VISIBLE_DEVICES") == "31 111 0,1"
     terminal.resize(40, 100)
     wait_until(lambda: ask(terminal, "stty size") == "40 100", "the new size")
