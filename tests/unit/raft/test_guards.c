@@ -1,125 +1,9 @@
-/* Replica 1 of three is real, and each test plays the other two. Its log starts after index 1. */
-#include "tests/unit/unit.h"
+/* The packets that would expose each of libraft's faults, and those that make no sense. */
+#include "tests/unit/raft/script.h"
 
 #include "raft/membership.h"
-#include "raft/packet.h"
-#include "tests/unit/raft/world.h"
-#include "wire/codec.h"
 
-enum { COMMAND = 1, ENTRIES_MAX = 16 };
-
-static struct world world;
-static struct world_node *const node = &world.nodes[1];
-static struct arena arena;
-
-static bool try_tell(int64_t from, struct packet packet, struct error *error)
-{
-    struct buffer bytes = {0};
-    packet.to = packet.to_disk = 1;
-    packet.from_disk = from;
-    codec_encode(&bytes, &packet_schema, &packet);
-    bool ok = consensus_receive(node->consensus, from, buffer_bytes(&bytes), error);
-    buffer_close(&bytes);
-    return ok;
-}
-
-static void tell(int64_t from, struct packet packet)
-{
-    struct error error;
-    if (!try_tell(from, packet, &error))
-        fail_msg("%s", error.message);
-}
-
-/* The last packet of this kind that it sent to the member, or one of kind 0. */
-static struct packet last_sent(int64_t to, enum packet_kind kind)
-{
-    for (size_t i = world.packets.count; i-- > 0;) {
-        struct packet packet;
-        struct error error;
-        assert_true(packet_decode(world.packets.items[i].bytes, &packet, &arena, &error));
-        if (world.packets.items[i].to == to && packet.kind == kind)
-            return packet;
-    }
-    return (struct packet){0};
-}
-
-static void sync_disk(void)
-{
-    memory_disk_sync(&node->disk, SIZE_MAX);
-    consensus_written(node->consensus);
-}
-
-/* From the leader of `term`: `count` entries of that term. */
-static void append(int64_t from, int64_t term, int64_t after, int64_t after_term, size_t count,
-                   int64_t commit)
-{
-    struct disk_entry entries[ENTRIES_MAX];
-    for (size_t i = 0; i < count; i++)
-        entries[i] = (struct disk_entry){term, COMMAND, bytes_of_text("entry")};
-    tell(from, (struct packet){PACKET_APPEND, term, after, after_term, commit, .entries = entries,
-                               .n_entries = count});
-}
-
-static int64_t term(void)
-{
-    return consensus_status(node->consensus).term;
-}
-
-static int64_t applied(void)
-{
-    return consensus_status(node->consensus).applied_index;
-}
-
-static void acknowledge(int64_t from, int64_t index)
-{
-    tell(from, (struct packet){.kind = PACKET_APPENDED, .term = term(), .index = index});
-}
-
-static struct packet campaign(void)
-{
-    world_drop_packets(&world);
-    for (int64_t end_ms = world.now_ms + 1000;
-         !last_sent(2, PACKET_ASK_VOTE).kind && world.now_ms < end_ms;) {
-        world.now_ms = max_i64(world.now_ms, consensus_due_ms(node->consensus));
-        consensus_tick(node->consensus);
-    }
-    return last_sent(2, PACKET_ASK_VOTE);
-}
-
-static void grant(int64_t vote_term, bool pre_vote)
-{
-    tell(2, (struct packet){PACKET_VOTE, vote_term, .pre_vote = pre_vote, .granted = true});
-}
-
-static void elect(void)
-{
-    int64_t new_term = campaign().term;
-    grant(new_term, true);
-    grant(new_term, false);
-    assert_int_equal(node->machine.status.role, ROLE_LEADER);
-}
-
-static int set_up(void **state)
-{
-    (void)state;
-    world_init(&world, 3, 1);
-    world.options.checkpoint_entries = 10;
-    world.options.trailing_entries = 2;
-    for (int64_t id = 1; id <= 3; id++)
-        world.members[id - 1].disk = id;
-    world_start(&world, 1);
-    /* Until then it suspects that there is a leader. */
-    world.now_ms += 250;
-    return 0;
-}
-
-static int tear_down(void **state)
-{
-    (void)state;
-    world_close(&world);
-    arena_close(&arena);
-    return 0;
-}
+struct world world;
 
 static void a_follower_does_not_vouch_for_a_stale_tail(void **state)
 {
@@ -189,90 +73,6 @@ static void commits_keep_up_with_followers_slower_than_the_leader(void **state)
     }
 }
 
-static void tick_for(int64_t duration_ms, int64_t index, int64_t followers_that_have_it)
-{
-    for (int64_t until_ms = world.now_ms + duration_ms; world.now_ms < until_ms; world.now_ms++) {
-        acknowledge(2, index);
-        acknowledge(3, followers_that_have_it == 2 ? index : index - 1);
-        consensus_tick(node->consensus);
-    }
-}
-
-/* The disk here finishes a write only when it is waited for. */
-static void a_leader_whose_disk_alone_hangs_hands_over_or_falls_silent(void **state)
-{
-    (void)state;
-    elect();
-    sync_disk();
-    acknowledge(2, consensus_status(node->consensus).last_index);
-    int64_t index = consensus_propose(node->consensus, bytes_of_text("entry"));
-    tick_for(550, index, 2);
-    assert_int_equal(node->disk.queue.count, 1);
-    assert_int_equal(last_sent(2, PACKET_TIMEOUT_NOW).kind, 0);
-    tick_for(150, index, 2);
-    assert_int_equal(last_sent(2, PACKET_TIMEOUT_NOW).index, index);
-    assert_false(node->machine.status.serving);
-    /* Its heir does nothing. */
-    tick_for(350, index, 2);
-    assert_int_equal(node->disk.queue.count, 0);
-    sync_disk();
-    tick_for(10, index + 1, 2);
-    assert_true(node->machine.status.serving);
-
-    index = consensus_propose(node->consensus, bytes_of_text("entry"));
-    tick_for(2000, index, 1);
-    assert_int_equal(node->disk.queue.count, 1);
-}
-
-/* No copy starts during a checkpoint, so the follower that needs one cannot get the entry. */
-static void a_leader_that_hangs_in_a_checkpoint_falls_silent_too(void **state)
-{
-    (void)state;
-    elect();
-    int64_t index = consensus_status(node->consensus).last_index;
-    /* Until the second checkpoint is queued with an entry. */
-    while (consensus_status(node->consensus).checkpoint_index == 1 || node->disk.queue.count < 2) {
-        assert_true(index < 100);
-        sync_disk();
-        acknowledge(2, index);
-        index = consensus_propose(node->consensus, bytes_of_text("entry"));
-    }
-    for (int i = 0; i < 1100; i++, world.now_ms++) {
-        acknowledge(2, index);
-        struct packet sent = last_sent(3, PACKET_APPEND);
-        tell(3, (struct packet){PACKET_APPENDED, term(), .index = 1,
-                                .rejected = sent.index > 1 ? sent.index : 0});
-        consensus_tick(node->consensus);
-    }
-    assert_int_equal(node->disk.queue.count, 0);
-}
-
-/* The checkpoint is behind an append that waits for a commit, which waits for the copy. */
-static void a_copy_does_not_wait_for_a_checkpoint_that_is_written(void **state)
-{
-    (void)state;
-    elect();
-    int64_t index = consensus_status(node->consensus).last_index;
-    sync_disk();
-    acknowledge(2, index);
-    for (bool is_held = false; !is_held && index < 50;) {
-        index = consensus_propose(node->consensus, bytes_of_text("entry"));
-        sync_disk();
-        int64_t finished = consensus_status(node->consensus).checkpoint_index;
-        is_held = finished > 1 && node->disk.checkpoint.index > finished;
-        if (!is_held)
-            acknowledge(2, max_i64(index - 3, 1));
-    }
-    for (int i = 0; i < 200 && !last_sent(3, PACKET_COPY).kind; i++, world.now_ms++) {
-        struct packet sent = last_sent(3, PACKET_APPEND);
-        tell(3, (struct packet){PACKET_APPENDED, term(), .index = 1,
-                                .rejected = sent.index > 1 ? sent.index : 0});
-        consensus_tick(node->consensus);
-        sync_disk();
-    }
-    assert_int_equal(last_sent(3, PACKET_COPY).index, node->disk.checkpoint.index);
-}
-
 static void a_leader_searches_back_without_waiting_for_heartbeats(void **state)
 {
     (void)state;
@@ -307,35 +107,6 @@ static void a_vote_is_durable_before_it_is_sent_and_ends_the_old_leader(void **s
     tell(2, request);
     assert_int_equal(last_sent(2, PACKET_VOTE).term, 3);
     assert_false(last_sent(2, PACKET_VOTE).granted);
-}
-
-static void hear_busy_for_a_while(int64_t from, int64_t busy_term)
-{
-    world_drop_packets(&world);
-    for (int64_t end_ms = world.now_ms + 3000; world.now_ms < end_ms; world.now_ms += 50) {
-        tell(from, (struct packet){.kind = PACKET_BUSY, .term = busy_term});
-        consensus_tick(node->consensus);
-    }
-}
-
-static void a_replica_at_work_is_not_taken_for_gone(void **state)
-{
-    (void)state;
-    append(2, 2, 1, 1, 0, 1);
-    hear_busy_for_a_while(2, 2);
-    assert_false(last_sent(2, PACKET_ASK_VOTE).kind);
-    consensus_reassure(node->consensus);
-    assert_int_equal(last_sent(2, PACKET_BUSY).term, 2);
-    hear_busy_for_a_while(3, 2);
-    assert_true(last_sent(2, PACKET_ASK_VOTE).kind);
-
-    elect();
-    hear_busy_for_a_while(3, term());
-    assert_int_equal(node->machine.status.role, ROLE_LEADER);
-    consensus_reassure(node->consensus);
-    assert_true(last_sent(2, PACKET_BUSY).kind && last_sent(3, PACKET_BUSY).kind);
-    hear_busy_for_a_while(3, term() - 1);
-    assert_int_not_equal(node->machine.status.role, ROLE_LEADER);
 }
 
 static void a_refused_pre_vote_reveals_the_later_term(void **state)
@@ -438,8 +209,6 @@ static void senseless_packets_are_refused(void **state)
     assert_int_equal(term(), 1);
 }
 
-#define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -448,12 +217,8 @@ int main(void)
         TEST(a_follower_acknowledges_only_what_is_durable),
         TEST(a_leader_does_not_commit_an_old_term_by_counting),
         TEST(commits_keep_up_with_followers_slower_than_the_leader),
-        TEST(a_leader_whose_disk_alone_hangs_hands_over_or_falls_silent),
-        TEST(a_leader_that_hangs_in_a_checkpoint_falls_silent_too),
-        TEST(a_copy_does_not_wait_for_a_checkpoint_that_is_written),
         TEST(a_leader_searches_back_without_waiting_for_heartbeats),
         TEST(a_vote_is_durable_before_it_is_sent_and_ends_the_old_leader),
-        TEST(a_replica_at_work_is_not_taken_for_gone),
         TEST(a_refused_pre_vote_reveals_the_later_term),
         TEST(a_candidate_that_is_cut_off_stays_in_its_term),
         TEST(compacted_entries_count_as_matching),

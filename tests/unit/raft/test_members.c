@@ -1,82 +1,13 @@
-/* Founding, changes of membership, handovers and distance. All times are the simulated clock's. */
-#include "tests/unit/unit.h"
+/* Founding, and changes of membership. */
+#include "tests/unit/raft/steward.h"
 
 #include <stdlib.h>
 
 #include "raft/membership.h"
-#include "tests/unit/raft/world.h"
 
 enum { SCHEDULES = 150, EVENTS_PER_SCHEDULE = 30, SETTLE_MS_MAX = 10000 };
 
-static struct world world;
-
-/* What the operator wants of each id. As with the seats, one only ever moves forwards. */
-static enum wish { UNUSED, WANTED, UNWANTED } wishes[REPLICAS_MAX + 1];
-static const char *leader_site;
-static int64_t wishes_revision, steered[REPLICAS_MAX + 1];
-
-static void begin(int64_t founders, uint64_t seed)
-{
-    static const char *const sites[] = {"east", "west", "north"};
-    world_init(&world, REPLICAS_MAX, seed);
-    world.options.n_members = (size_t)founders;
-    leader_site = "";
-    wishes_revision = 1;
-    for (int64_t id = 1; id <= REPLICAS_MAX; id++) {
-        wishes[id] = id <= founders ? WANTED : UNUSED;
-        steered[id] = 0;
-        world.members[id - 1].site = sites[(id - 1) % 3];
-    }
-}
-
-static void wish(int64_t id, enum wish wish)
-{
-    wishes[id] = wish;
-    wishes_revision++;
-}
-
-static void start_all(void)
-{
-    for (int64_t id = 1; id <= REPLICAS_MAX; id++)
-        if (wishes[id] != UNUSED)
-            world_start(&world, id);
-}
-
-static void steer(struct world_node *node)
-{
-    struct replica_plan plan = {.leader_site = leader_site};
-    for (int64_t id = 1; id <= REPLICAS_MAX; id++) {
-        if (wishes[id] == WANTED)
-            plan.joining[plan.n_joining++] = world.members[id - 1];
-        if (wishes[id] == UNWANTED)
-            plan.leaving[plan.n_leaving++] = id;
-    }
-    consensus_steer(node->consensus, &plan);
-}
-
-static void run(int64_t duration_ms, int load_percent)
-{
-    for (int64_t end_ms = world.now_ms + duration_ms; world.now_ms < end_ms; world_step(&world))
-        for (int64_t id = 1; id <= REPLICAS_MAX; id++) {
-            struct world_node *node = &world.nodes[id];
-            uint64_t entry = dice_roll(&world.dice);
-            if (!node->consensus || !node->machine.status.serving)
-                steered[id] = 0;
-            if (!node->consensus || node->is_paused || !node->machine.status.serving)
-                continue;
-            if (steered[id] != wishes_revision)
-                steer(node);
-            steered[id] = wishes_revision;
-            if (dice_chance(&world.dice, load_percent))
-                consensus_propose(node->consensus,
-                                  (struct bytes){(const uint8_t *)&entry, sizeof entry});
-        }
-}
-
-#define RUN_UNTIL(within_ms, condition)                                                            \
-    for (int64_t end_ms = world.now_ms + (within_ms); !(condition); run(1, 5))                     \
-        if (world.now_ms > end_ms)                                                                 \
-    fail_msg("seed %" PRIu64 ": never %s", world.seed, #condition)
+struct world world;
 
 static struct membership members_of(int64_t id)
 {
@@ -105,18 +36,6 @@ static bool wanted_have_applied(int64_t index)
         if (wishes[id] == WANTED && world.nodes[id].machine.head.index < index)
             return false;
     return true;
-}
-
-static void heal(void)
-{
-    memset(world.is_cut, 0, sizeof world.is_cut);
-    world.loss_percent = world.repeat_percent = 0;
-    world.delay_ms_max = 1;
-    for (int64_t id = 1; id <= REPLICAS_MAX; id++) {
-        world.nodes[id].is_paused = false;
-        world.nodes[id].sync_ms = 1;
-    }
-    start_all();
 }
 
 static void isolate(int64_t id)
@@ -237,15 +156,6 @@ static void random_changes_under_faults_lose_nothing(void **state)
                   removed, interrupted);
     if (count >= SCHEDULES)
         assert_true(added > 300 && removed > 200 && interrupted > 200);
-}
-
-static struct world_node *begin_healthy(int64_t founders, uint64_t seed)
-{
-    begin(founders, seed);
-    start_all();
-    RUN_UNTIL(1000, world_leader(&world));
-    run(500, 5);
-    return world_leader(&world);
 }
 
 static void an_emptied_disk_never_votes(void **state)
@@ -415,78 +325,6 @@ static void a_removal_waits_for_a_quorum_without_it(void **state)
     world_close(&world);
 }
 
-static void the_leader_moves_to_its_site_but_not_to_a_half_connected_replica(void **state)
-{
-    (void)state;
-    struct world_node *old = begin_healthy(3, 1);
-    int64_t heir = old->id % 3 + 1, third = heir % 3 + 1;
-    world.is_cut[heir][third] = world.is_cut[third][heir] = true;
-    leader_site = world.members[heir - 1].site;
-    run(1000, 5);
-    wishes_revision++;
-    run(10000, 5);
-    assert_int_equal(old->machine.status.term, 2);
-    heal();
-    RUN_UNTIL(1000, world.nodes[heir].machine.status.serving);
-    run(10000, 5);
-    assert_int_equal(world.nodes[heir].machine.status.term, 3);
-    world_close(&world);
-}
-
-static void a_returning_replica_does_not_side_with_one_that_is_cut_off(void **state)
-{
-    (void)state;
-    for (uint64_t seed = 1; seed <= 20; seed++) {
-        struct world_node *leader = begin_healthy(3, seed);
-        int64_t deaf = leader->id % 3 + 1, returning = deaf % 3 + 1;
-        world.is_cut[leader->id][deaf] = true;
-        run(1000 + 10 * (int64_t)seed, 0);
-        /* Its link to the leader takes longer to come up. */
-        world_crash(&world, returning, true);
-        world.is_cut[leader->id][returning] = true;
-        world_start(&world, returning);
-        for (int i = 0; i < 150; i++)
-            world_step(&world);
-        world.is_cut[leader->id][returning] = false;
-        run(2000, 5);
-        assert_int_equal(leader->machine.status.term, 2);
-        assert_true(leader->machine.status.serving);
-        world_close(&world);
-    }
-}
-
-static void timeouts_follow_the_round_trip(void **state)
-{
-    (void)state;
-    static const int64_t trips_ms[] = {80, 700};
-    for (size_t i = 0; i < COUNT_OF(trips_ms); i++)
-        for (uint64_t seed = 1; seed <= 5; seed++) {
-            int64_t trip_ms = trips_ms[i];
-            begin(seed % 2 ? 3 : 5, seed);
-            world.distance_ms = trip_ms * 9 / 20;
-            world.delay_ms_max = trip_ms / 10;
-            start_all();
-            RUN_UNTIL(30 * trip_ms, world_leader(&world));
-            struct world_node *leader = world_leader(&world);
-            int64_t term = leader->machine.status.term;
-            run(10000, 1);
-            assert_int_equal(consensus_status(leader->consensus).term, term);
-            assert_in_range(consensus_status(leader->consensus).election_timeout_ms, 4 * trip_ms,
-                            6 * trip_ms);
-            /* A handover takes a round trip less than the quickest election that waits for its
-             * turn. */
-            if (seed <= 2) {
-                /* Here, unlike in TCP, its last word could overtake an entry. */
-                run(trip_ms, 0);
-                consensus_abdicate(leader->consensus);
-            }
-            world_crash(&world, leader->id, seed <= 2);
-            RUN_UNTIL(seed <= 2 ? 13 * trip_ms / 4 : 12 * trip_ms, world_leader(&world));
-            assert_int_equal(world_leader(&world)->machine.status.term, term + 1);
-            world_close(&world);
-        }
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -499,9 +337,6 @@ int main(void)
         cmocka_unit_test(one_that_missed_its_promotion_still_votes),
         cmocka_unit_test(a_step_that_only_a_deposed_leader_took_is_undone),
         cmocka_unit_test(a_removal_waits_for_a_quorum_without_it),
-        cmocka_unit_test(the_leader_moves_to_its_site_but_not_to_a_half_connected_replica),
-        cmocka_unit_test(a_returning_replica_does_not_side_with_one_that_is_cut_off),
-        cmocka_unit_test(timeouts_follow_the_round_trip),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
