@@ -232,22 +232,25 @@ int64_t consensus_due_ms(const struct consensus *consensus)
                                                                  : consensus->election.due_ms);
 }
 
-/* Whether a majority without this leader has stored an entry that it has long been writing, or is
- * waiting for a copy, which may need its disk too. When every disk is slow, another leader would do
- * no better. */
+/* Whether this leader has long been writing an entry, while a majority without it has stored all
+ * that are a timeout old, or is waiting for a copy, which may need its disk too. When every disk is
+ * slow, another leader would do no better, though some may be a few entries ahead. */
 static bool is_disk_holding_all_back(const struct consensus *consensus)
 {
     const struct job *job = jobs_first_unwritten(consensus, WRITE_ENTRIES);
-    if (!job ||
-        now_ms(consensus) - job->submitted_ms < HUNG_DISK_TIMEOUTS * consensus->election.timeout_ms)
+    int64_t timeout_ms = consensus->election.timeout_ms, time_ms = now_ms(consensus);
+    if (!job || time_ms - job->submitted_ms < HUNG_DISK_TIMEOUTS * timeout_ms)
         return false;
+    int64_t due_index = job->write.index;
+    for (; job && time_ms - job->submitted_ms >= timeout_ms; job = job->next)
+        if (job->write.kind == WRITE_ENTRIES)
+            due_index = job->write.index;
     size_t waiting = 0;
     for (size_t i = 0; i < REPLICAS_MAX; i++) {
         const struct follower *follower = &consensus->followers[i];
         if (membership_has_voter(&consensus->membership, follower->id))
-            waiting += max_i64(follower->match, follower->held_match) >= job->write.index ||
-                       (follower->transfer.is_wanted &&
-                        now_ms(consensus) - follower->heard_ms < consensus->election.timeout_ms);
+            waiting += max_i64(follower->match, follower->held_match) >= due_index ||
+                       (follower->transfer.is_wanted && time_ms - follower->heard_ms < timeout_ms);
     }
     return waiting > membership_count_voters(&consensus->membership) / 2;
 }
@@ -256,8 +259,12 @@ static void lead(struct consensus *consensus)
 {
     /* If it cannot hand over, its heartbeats would keep it in office. Waiting silences it, to
      * clients as well. */
-    if (is_disk_holding_all_back(consensus) && !succession_begin(consensus))
-        consensus->host.disk->wait(consensus->host.disk);
+    if (is_disk_holding_all_back(consensus)) {
+        if (!consensus->heir)
+            log_warning("this replica's disk has stalled while the others' work, so it gives way");
+        if (!succession_begin(consensus))
+            consensus->host.disk->wait(consensus->host.disk);
+    }
     consensus->heartbeat_due_ms = now_ms(consensus) + core_heartbeat_ms(consensus);
     core_heartbeat(consensus);
     if (is_leading(consensus))

@@ -38,6 +38,23 @@ static void a_leader_whose_disk_alone_hangs_hands_over_or_falls_silent(void **st
     assert_int_equal(node->disk.queue.count, 1);
 }
 
+static void a_leader_stays_while_the_other_disks_are_as_far_behind(void **state)
+{
+    (void)state;
+    elect();
+    sync_disk();
+    acknowledge(2, consensus_status(node->consensus).last_index);
+    int64_t first = consensus_propose(node->consensus, bytes_of_text("entry"));
+    int64_t second = consensus_propose(node->consensus, bytes_of_text("entry"));
+    tick_for(2000, first, 2);
+    assert_true(node->machine.status.serving);
+    assert_int_equal(node->disk.queue.count, 2);
+    /* Nobody could have this one yet, so it is not held against them. */
+    consensus_propose(node->consensus, bytes_of_text("entry"));
+    tick_for(100, second, 2);
+    assert_false(node->machine.status.serving);
+}
+
 /* No copy starts during a checkpoint, so the follower that needs one cannot get the entry. */
 static void a_leader_that_hangs_in_a_checkpoint_falls_silent_too(void **state)
 {
@@ -120,6 +137,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(a_leader_whose_disk_alone_hangs_hands_over_or_falls_silent),
+        TEST(a_leader_stays_while_the_other_disks_are_as_far_behind),
         TEST(a_leader_that_hangs_in_a_checkpoint_falls_silent_too),
         TEST(a_copy_does_not_wait_for_a_checkpoint_that_is_written),
         TEST(a_replica_at_work_is_not_taken_for_gone),
