@@ -202,14 +202,16 @@ static bool is_known(const struct inventory *inventory, const struct gpu_reading
 static struct slot *slot_for_newcomer(struct inventory *inventory, const struct survey *survey,
                                       bool is_vacant)
 {
-    for (struct slot *slot = inventory->slots; slot < inventory->slots + inventory->n_slots; slot++)
-        if (!*slot->info.uuid || !find_reading(survey, slot)) {
-            if (*slot->info.uuid && !is_vacant)
-                return NULL;
-            slot->ecc_errors = 0;
-            replace_text(&slot->fault, "");
-            return slot;
-        }
+    for (size_t i = 0; i < inventory->n_slots; i++) {
+        struct slot *slot = &inventory->slots[i];
+        if (*slot->info.uuid && find_reading(survey, slot))
+            continue;
+        if (*slot->info.uuid && !is_vacant)
+            return NULL;
+        slot->ecc_errors = 0;
+        replace_text(&slot->fault, "");
+        return slot;
+    }
     return add_slot(inventory);
 }
 

@@ -146,8 +146,8 @@ int64_t openings_fitting(struct openings openings, const struct terms *terms)
 {
     struct resources capacity = {0}, need = {0};
     int64_t count = openings.is_partial ? terms->nodes : 0;
-    for (const struct opening *at = openings.items;
-         at < openings.items + openings.count && count < terms->nodes; at++) {
+    for (size_t i = 0; i < openings.count && count < terms->nodes; i++) {
+        const struct opening *at = &openings.items[i];
         if (!resources_equal(at->capacity, capacity))
             need = terms_share(terms, capacity = at->capacity, 0);
         count += resources_fit(need, at->most) ? at->rooms : 0;

@@ -30,7 +30,8 @@ void operator_watch(const struct host *host)
     struct seats old = operations->seats;
     operations->revision = state->cluster.seats_revision;
     operations->seats = seats_read(state, &world->arena);
-    for (const struct seat *seat = old.all; seat < old.all + old.n_all; seat++) {
+    for (size_t i = 0; i < old.n_all; i++) {
+        const struct seat *seat = &old.all[i];
         const struct seat *now = seats_find(&operations->seats, seat->id);
         REQUIRE(now ? now->stage >= seat->stage : seat->stage == STAGE_LEAVING,
                 "replica %" PRId64 " lost its seat, and nobody asked for that", seat->id);

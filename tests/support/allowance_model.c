@@ -72,8 +72,8 @@ static const char *limit_passed(const struct state *state, const struct job *new
 {
     for (const struct budget *budget = state_budget(state, newcomer->budget); budget;
          budget = budget->parent)
-        for (const struct pool_weight *limit = budget->limits;
-             limit < budget->limits + budget->n_limits; limit++) {
+        for (size_t i = 0; i < budget->n_limits; i++) {
+            const struct pool_weight *limit = &budget->limits[i];
             int64_t held = 0;
             if (limit->pool ? limit->pool != newcomer->pool : !newcomer->terms.milli_gpus)
                 continue;
