@@ -8,9 +8,11 @@ foreach(suite IN LISTS suites)
 endforeach()
 add_subdirectory(dst)
 
-# tests/fuzz/run builds these its own way. They are listed here so that the linter has their flags.
-file(GLOB fuzz_sources CONFIGURE_DEPENDS fuzz/*.c)
-add_library(fuzz_sources OBJECT EXCLUDE_FROM_ALL ${fuzz_sources})
-target_link_libraries(fuzz_sources PRIVATE allot_server allot_cli)
-# Likewise these, which tests/e2e/test_gpus.py builds.
+# What is not built is still listed, so that the linter has its flags.
+if(ALLOT_FUZZ)
+  add_subdirectory(fuzz)
+else()
+  add_subdirectory(fuzz EXCLUDE_FROM_ALL)
+endif()
+# tests/e2e/test_gpus.py builds these.
 add_library(nvml_sources OBJECT EXCLUDE_FROM_ALL nvml/check_header.c nvml/stand_in.c)

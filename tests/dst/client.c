@@ -77,7 +77,7 @@ void clients_init(struct world *world)
     static const char *const budgets[USERS] = {"a/x", "a/y", "b"};
     world->administrator = (struct client){
         .terminal = {world,
-                     {IDENTITY_USER, ADMINISTRATOR_NAME, ADMINISTRATOR_NONCE},
+                     {.kind = IDENTITY_USER, ADMINISTRATOR_NAME, ADMINISTRATOR_NONCE},
                      .receive = receive},
         .name = ADMINISTRATOR_NAME,
     };

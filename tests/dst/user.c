@@ -23,7 +23,7 @@ static void submit_job(struct client *client)
     struct submit *submit =
         KEEP(client, struct submit,
              arena_printf(&world->arena, "%s-%" PRId64, client->name, client->requests),
-             client->budget, .has_grace = true, .launch = {arguments, 1, "/"});
+             client->budget, .has_grace = true, .launch = {.arguments = arguments, 1, "/"});
     int64_t nodes = chance(world, 15) ? roll(world, 2, (int64_t)world->n_executors) : 1;
     int64_t gpus = nodes > 1 ? nodes * world->node_gpus : roll(world, 1, world->node_gpus);
     submit->milli_gpus = gpus * WHOLE_GPU;

@@ -192,7 +192,7 @@ struct submit lab_submission(const char *budget, int64_t gpus, int64_t min_runti
                            "",
                            gpus * WHOLE_GPU,
                            .min_runtime_ms = min_runtime_ms,
-                           .launch = {command, 1, "/"}};
+                           .launch = {.arguments = command, 1, "/"}};
 }
 
 int64_t lab_submit(struct lab *lab, int64_t user, const struct submit *submit,

@@ -115,7 +115,7 @@ static void a_script_names_its_interpreter(void **state)
         struct arena arena = {0};
         struct buffer all = {0};
         struct assignment job = {.script = bytes_of_text(cases[i][0]),
-                                 .launch = {(const char *[]){"a b"}, 1, "/"}};
+                                 .launch = {.arguments = (const char *[]){"a b"}, 1, "/"}};
         for (char **at = program_arguments(&job, "/s", &arena); *at; at++)
             buffer_printf(&all, "%s|", *at);
         assert_string_equal(buffer_text(&all), cases[i][1]);
