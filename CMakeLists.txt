@@ -63,7 +63,7 @@ endif()
 foreach(room IN LISTS rooms)
   add_subdirectory(${room})
 endforeach()
-foreach(room cli client executor server sim)
+foreach(room cli client executor server)
   target_compile_options(allot_${room} PRIVATE ${COLD_OPTIONS})
 endforeach()
 

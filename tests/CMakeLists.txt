@@ -1,5 +1,8 @@
 add_library(memory_disk STATIC support/memory_disk.c)
 target_link_libraries(memory_disk PUBLIC allot_storage)
+# An object, so that it replaces base/log.c in a program that has both.
+add_library(test_log OBJECT support/log.c)
+target_link_libraries(test_log PRIVATE allot_base)
 
 file(GLOB suites CONFIGURE_DEPENDS unit/*/CMakeLists.txt)
 foreach(suite IN LISTS suites)

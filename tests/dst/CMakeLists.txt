@@ -1,7 +1,7 @@
 file(GLOB sources CONFIGURE_DEPENDS *.c)
-add_executable(allot-dst ${sources} ../support/allowance_model.c ../support/log.c)
+add_executable(allot-dst ${sources} ../support/allowance_model.c)
 allot_parts(ability)
-target_link_libraries(allot-dst PRIVATE memory_disk allot_server allot_cli PkgConfig::JANSSON)
+target_link_libraries(allot-dst PRIVATE memory_disk test_log allot_server allot_cli PkgConfig::JANSSON)
 set_target_properties(allot-dst PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 
 foreach(source plants.c plants_raft.c)

@@ -1,11 +1,11 @@
-add_library(fuzz_support OBJECT fuzz.c mutate.c roundtrip.c ../support/log.c)
+add_library(fuzz_support OBJECT fuzz.c mutate.c roundtrip.c)
 target_link_libraries(fuzz_support PUBLIC allot_wire PkgConfig::JANSSON)
 
 # fuzz_target(NAME SOURCE... LIBRARIES ROOM...): the program fuzz_NAME, from fuzz_NAME.c.
 function(fuzz_target name)
   cmake_parse_arguments(PARSE_ARGV 1 given "" "" LIBRARIES)
   add_executable(fuzz_${name} fuzz_${name}.c ${given_UNPARSED_ARGUMENTS})
-  target_link_libraries(fuzz_${name} PRIVATE fuzz_support ${given_LIBRARIES})
+  target_link_libraries(fuzz_${name} PRIVATE fuzz_support test_log ${given_LIBRARIES})
   target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
 endfunction()
 
