@@ -244,13 +244,16 @@ def test_the_leader_returns_to_its_site(cluster):
     wait_until(lambda: cluster.leader() == "r2", "the leader to return")
 
 
-@pytest.mark.cluster(replicas=5, nodes=0, election_timeout="10m")
+@pytest.mark.cluster(replicas=5, nodes=0, election_timeout="150s")
 def test_a_stopping_leader_hands_over(cluster):
-    """In an election the first turn would be the dead r1's, and the next a minute later."""
+    """In an election the first turn would be the dead r1's, and the next 15 s later.
+
+    Longer turns would not do: founding takes up to two, if r1 asks before the others are ready.
+    """
     cluster.allot("cluster", "transfer", "r2")
     cluster.kill("r1")
     cluster.kill("r2", signum=signal.SIGTERM)
-    assert cluster.leader() in ("r3", "r4", "r5")
+    assert cluster.json("cluster", "status", "--timeout", "10s")["leader"] in ("r3", "r4", "r5")
 
 
 @pytest.mark.cluster(nodes=2)
