@@ -90,6 +90,13 @@ void elect(void)
     assert_int_equal(node->machine.status.role, ROLE_LEADER);
 }
 
+void take_office(void)
+{
+    elect();
+    sync_disk();
+    acknowledge(2, consensus_status(node->consensus).last_index);
+}
+
 int set_up(void **state)
 {
     (void)state;

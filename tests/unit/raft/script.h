@@ -28,6 +28,10 @@ void acknowledge(int64_t from, int64_t index);
 struct packet campaign(void);
 void grant(int64_t vote_term, bool pre_vote);
 void elect(void);
+
+/* It is elected, and commits its first entry. */
+void take_office(void);
+
 int set_up(void **state);
 int tear_down(void **state);
 

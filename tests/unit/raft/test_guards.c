@@ -59,9 +59,7 @@ static void a_leader_does_not_commit_an_old_term_by_counting(void **state)
 static void commits_keep_up_with_followers_slower_than_the_leader(void **state)
 {
     (void)state;
-    elect();
-    sync_disk();
-    acknowledge(2, consensus_status(node->consensus).last_index);
+    take_office();
     int64_t earlier = consensus_propose(node->consensus, bytes_of_text("entry"));
     for (int i = 0; i < 5; i++) {
         int64_t later = consensus_propose(node->consensus, bytes_of_text("entry"));

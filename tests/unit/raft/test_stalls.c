@@ -16,9 +16,7 @@ static void tick_for(int64_t duration_ms, int64_t index, int64_t followers_that_
 static void a_leader_whose_disk_alone_hangs_hands_over_or_falls_silent(void **state)
 {
     (void)state;
-    elect();
-    sync_disk();
-    acknowledge(2, consensus_status(node->consensus).last_index);
+    take_office();
     int64_t index = consensus_propose(node->consensus, bytes_of_text("entry"));
     tick_for(550, index, 2);
     assert_int_equal(node->disk.queue.count, 1);
@@ -41,9 +39,7 @@ static void a_leader_whose_disk_alone_hangs_hands_over_or_falls_silent(void **st
 static void a_leader_stays_while_the_other_disks_are_as_far_behind(void **state)
 {
     (void)state;
-    elect();
-    sync_disk();
-    acknowledge(2, consensus_status(node->consensus).last_index);
+    take_office();
     int64_t first = consensus_propose(node->consensus, bytes_of_text("entry"));
     int64_t second = consensus_propose(node->consensus, bytes_of_text("entry"));
     tick_for(2000, first, 2);
